@@ -1,0 +1,164 @@
+//! AWS partitions, hosted zones and the classes of error that lead to different advice.
+
+use super::name::{Id, Name};
+
+#[derive(Debug, PartialEq)]
+pub struct Partition {
+    pub id: &'static str,
+    region_prefix: &'static str,
+    /// Route 53 is global, and its calls are signed for this one region.
+    pub route53_region: &'static str,
+    route53_hosts: [&'static str; 2],
+    domains: [&'static str; 2],
+}
+
+/// Hosts are given as IPv4, then dual-stack. The last entry matches any region.
+static PARTITIONS: [Partition; 4] = [
+    Partition {
+        id: "aws-cn",
+        region_prefix: "cn-",
+        route53_region: "cn-northwest-1",
+        route53_hosts: ["route53.amazonaws.com.cn", "route53.global.api.amazonwebservices.com.cn"],
+        domains: ["amazonaws.com.cn", "api.amazonwebservices.com.cn"],
+    },
+    Partition {
+        id: "aws-us-gov",
+        region_prefix: "us-gov-",
+        route53_region: "us-gov-west-1",
+        route53_hosts: ["route53.us-gov.amazonaws.com", "route53.us-gov.api.aws"],
+        domains: ["amazonaws.com", "api.aws"],
+    },
+    Partition {
+        id: "aws-eusc",
+        region_prefix: "eusc-",
+        route53_region: "eusc-de-east-1",
+        route53_hosts: ["route53.amazonaws.eu", "route53.global.api.amazonwebservices.eu"],
+        domains: ["amazonaws.eu", "api.amazonwebservices.eu"],
+    },
+    Partition {
+        id: "aws",
+        region_prefix: "",
+        route53_region: "us-east-1",
+        route53_hosts: ["route53.amazonaws.com", "route53.global.api.aws"],
+        domains: ["amazonaws.com", "api.aws"],
+    },
+];
+
+impl Partition {
+    pub fn of(region: &str) -> &'static Partition {
+        let [.., standard] = &PARTITIONS;
+        PARTITIONS.iter().find(|partition| region.starts_with(partition.region_prefix)).unwrap_or(standard)
+    }
+
+    pub fn route53_host(&self, dual_stack: bool) -> &'static str {
+        self.route53_hosts[usize::from(dual_stack)]
+    }
+
+    pub fn domain(&self, dual_stack: bool) -> &'static str {
+        self.domains[usize::from(dual_stack)]
+    }
+}
+
+/// The region of an availability zone: `ap-southeast-2` for `ap-southeast-2b`.
+pub fn region_of_zone(text: &str) -> Option<&str> {
+    let region = text.strip_suffix(|c: char| c.is_ascii_lowercase())?;
+    let (place, number) = region.rsplit_once('-')?;
+    let numbered = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
+    (numbered && place.contains('-')).then_some(region)
+}
+
+/// What the process's environment says about reaching AWS.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    /// `AWS_REGION` and `AWS_DEFAULT_REGION`, where set. They are reported, never used.
+    pub regions: Vec<(&'static str, String)>,
+    /// The host of the Route 53 endpoint, where a variable overrides it.
+    pub route53_host: Option<String>,
+    /// The proxy that Route 53 calls go through, without its password.
+    pub proxy: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Zone {
+    pub id: Id,
+    /// Unknown when the role may use a configured id and may not read the zone.
+    pub name: Option<Name>,
+    pub private: Option<bool>,
+    pub details: Option<ZoneDetails>,
+}
+
+/// What only `GetHostedZone` tells.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ZoneDetails {
+    pub name_servers: Vec<Name>,
+    pub vpcs: Vec<Id>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Resolve,
+    Connect,
+    Proxy,
+    Tls,
+    Timeout,
+    /// A 5xx, or a reply that is too large or makes no sense.
+    Server,
+    NoCredentials,
+    /// AWS does not accept the credentials or the signature.
+    Signature,
+    Clock,
+    Denied,
+    Throttled,
+    /// `InvalidChangeBatch` or `InvalidInput`: a lost race, or a lasting refusal.
+    Refused,
+    NoSuchZone,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AwsError {
+    pub failure: Failure,
+    /// As IAM names it: `route53:GetChange`.
+    pub action: &'static str,
+    pub code: Option<String>,
+    pub message: String,
+    pub request_id: Option<String>,
+}
+
+impl AwsError {
+    pub fn new(failure: Failure, action: &'static str, message: impl Into<String>) -> AwsError {
+        AwsError { failure, action, code: None, message: message.into(), request_id: None }
+    }
+}
+
+/// What the AWS clients learned in passing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AwsSession {
+    /// The instance role's name, or the kind of credentials in use.
+    pub principal: Option<String>,
+    pub instance_role: bool,
+    /// Seconds by which this host's clock is ahead of the last reply's `Date`.
+    pub clock_ahead: Option<i64>,
+    /// The last endpoint was resolved by the VPC resolver, since no assigned one could.
+    pub used_vpc_resolver: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zones_are_told_from_regions() {
+        assert_eq!(region_of_zone("ap-southeast-2b"), Some("ap-southeast-2"));
+        assert_eq!(region_of_zone("us-gov-west-1a"), Some("us-gov-west-1"));
+        for other in ["ap-southeast-2", "autoscaling", "s3-1a", ""] {
+            assert_eq!(region_of_zone(other), None);
+        }
+    }
+
+    #[test]
+    fn each_partition_has_its_own_endpoints() {
+        assert_eq!(Partition::of("cn-north-1").route53_host(false), "route53.amazonaws.com.cn");
+        assert_eq!(Partition::of("us-gov-east-1").route53_region, "us-gov-west-1");
+        assert_eq!(Partition::of("eu-west-1").route53_host(true), "route53.global.api.aws");
+    }
+}

@@ -1,0 +1,104 @@
+//! DNS questions, and the answers that one server gave.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use super::name::Name;
+use super::record::Family;
+use super::text::{clean, joined};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ask {
+    Address(Family),
+    NameServers,
+    Authority,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    /// UDP, and TCP only if the reply is truncated.
+    Udp,
+    Tcp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    pub server: SocketAddr,
+    pub name: Name,
+    pub ask: Ask,
+    pub transport: Transport,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Response {
+    /// NOERROR, which may still carry no records.
+    NoError,
+    NxDomain,
+    ServFail,
+    Refused,
+    Timeout,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Answer {
+    pub response: Response,
+    pub addresses: Vec<IpAddr>,
+    pub name_servers: Vec<Name>,
+    /// The zone that answered, where the reply carries its SOA.
+    pub zone: Option<Name>,
+    /// Seconds for which a cache may keep this answer, negative ones too.
+    pub ttl: Option<u32>,
+    pub latency: Duration,
+}
+
+impl Answer {
+    pub fn empty(response: Response) -> Answer {
+        Answer {
+            response,
+            addresses: Vec::new(),
+            name_servers: Vec::new(),
+            zone: None,
+            ttl: None,
+            latency: Duration::ZERO,
+        }
+    }
+
+    /// NXDOMAIN comes from a working resolver.
+    pub fn is_usable(&self) -> bool {
+        matches!(self.response, Response::NoError | Response::NxDomain)
+    }
+
+    pub fn code(&self) -> &'static str {
+        match self.response {
+            Response::NoError if self.addresses.is_empty() && self.name_servers.is_empty() => "NODATA",
+            Response::NoError => "NOERROR",
+            Response::NxDomain => "NXDOMAIN",
+            Response::ServFail => "SERVFAIL",
+            Response::Refused => "REFUSED",
+            Response::Timeout => "timeout",
+            Response::Failed(_) => "error",
+        }
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.response {
+            Response::Failed(why) => formatter.write_str(&clean(why)),
+            _ if self.addresses.is_empty() => formatter.write_str(self.code()),
+            _ => formatter.write_str(&joined(&self.addresses, " ")),
+        }
+    }
+}
+
+/// How the agent resolves the hosts of its own AWS calls.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DnsRoute {
+    pub assigned: Vec<SocketAddr>,
+    pub vpc_resolver: Option<SocketAddr>,
+    pub search: Vec<Name>,
+    /// The entries of `/etc/hosts`.
+    pub pinned: Vec<(Name, IpAddr)>,
+}

@@ -1,0 +1,205 @@
+//! What the host's own files, units and containers say.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::time::SystemTime;
+
+use super::identity::Role;
+use super::name::{Id, Name};
+use super::record::Family;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HostFiles {
+    pub resolvers: ResolverSetup,
+    pub hosts: Vec<HostsEntry>,
+    pub kube_env: Option<KubeEnv>,
+    pub api_manifest: Manifest,
+    /// The control plane's static pods.
+    pub pods: Vec<StaticPod>,
+    pub unreadable: Vec<UnreadableFile>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnreadableFile {
+    pub path: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ResolverSetup {
+    pub assigned: Vec<SocketAddr>,
+    /// The file that gave `assigned`.
+    pub source: String,
+    /// The local forwarder that `/etc/resolv.conf` sends the host's programs to.
+    pub stub: Option<SocketAddr>,
+    pub search: Vec<Name>,
+    /// A search domain that is really several, and the file that holds it.
+    pub glued_domain: Option<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostsEntry {
+    pub name: Name,
+    pub address: IpAddr,
+    pub line: usize,
+    pub managed_by_kops: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KubeEnv {
+    pub cluster: Option<Name>,
+    pub role: Option<Role>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Manifest {
+    #[default]
+    Absent,
+    Unreadable,
+    Read(ApiManifest),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ApiManifest {
+    pub internal_names: Vec<Name>,
+    pub external_names: Vec<Name>,
+    pub ready_url: Option<ReadyUrl>,
+    pub port: Option<u16>,
+    pub family: Option<Family>,
+    pub certificates: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StaticPod {
+    pub name: String,
+    pub containers: Vec<PodContainer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodContainer {
+    pub name: String,
+    pub image: String,
+}
+
+impl PodContainer {
+    pub fn is_etcd_manager(&self) -> bool {
+        self.name == "etcd-manager"
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReadyUrl {
+    pub tls: bool,
+    pub address: SocketAddr,
+    pub path: String,
+}
+
+impl fmt::Display for ReadyUrl {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}://{}{}", if self.tls { "https" } else { "http" }, self.address, self.path)
+    }
+}
+
+/// The outcome of one probe, of this host or of a peer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Health {
+    Ready,
+    /// It answers and is not ready, for the reason given.
+    Unready(String),
+    /// It answers, and its readiness could not be asked.
+    Open(String),
+    Silent(String),
+    /// The probe failed on this side, so it says nothing of the target.
+    Unprobed(String),
+}
+
+impl Health {
+    pub fn answers(&self) -> bool {
+        matches!(self, Health::Ready | Health::Unready(_) | Health::Open(_))
+    }
+
+    pub fn fails(&self) -> bool {
+        matches!(self, Health::Unready(_) | Health::Silent(_))
+    }
+}
+
+/// A part that the host may not have at all.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part<T> {
+    NotApplicable,
+    Failed(String),
+    Read(T),
+}
+
+pub const NODEUP_UNIT: &str = "kops-configuration.service";
+pub const KUBELET_UNIT: &str = "kubelet.service";
+pub const RUNTIME_UNITS: [&str; 2] = ["containerd.service", "docker.service"];
+
+/// A unit that is installed on the host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unit {
+    pub name: String,
+    pub active_state: String,
+    pub sub_state: String,
+    pub result: String,
+    pub restarts: u32,
+    /// Its main process has ended at least once in this boot.
+    pub exited: bool,
+    /// A one-shot unit that has run to its end.
+    pub finished: bool,
+    pub last_error: Option<String>,
+}
+
+impl Unit {
+    pub fn is_up(&self) -> bool {
+        self.active_state == "active" || self.active_state == "reloading" || self.finished
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuntimeKind {
+    Docker,
+    Cri,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Runtime {
+    pub kind: RuntimeKind,
+    /// The newest run of each control-plane container.
+    pub containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Container {
+    pub pod: String,
+    pub name: String,
+    pub restarts: u32,
+    /// Set unless it has been running steadily since it last ended.
+    pub exit: Option<Exit>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exit {
+    pub container: Id,
+    pub code: i64,
+    pub oom_killed: bool,
+    pub last_lines: Vec<String>,
+}
+
+/// Slow-moving facts about the host. What the host lacks is `None`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Vitals {
+    pub oom_kills: Option<u64>,
+    pub memory: Option<Memory>,
+    /// The interface, and its count of packets dropped by the link-local allowance.
+    pub linklocal_drops: Option<(String, u64)>,
+    /// The control-plane certificate that ends first.
+    pub certificate: Option<(String, SystemTime)>,
+    pub kubelet_version: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Memory {
+    pub total_kib: u64,
+    pub available_kib: u64,
+}

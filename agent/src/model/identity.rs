@@ -1,0 +1,143 @@
+//! Who this host is, according to IMDS and EC2.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::Ipv4Net;
+
+use super::name::Id;
+
+const VPC_RESOLVER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x253);
+
+/// The tags that mark an instance as one that may serve the API.
+pub const MASTER_TAGS: [&str; 3] = ["k8s.io/role/master", "k8s.io/role/control-plane", "k8s.io/role/apiserver"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub instance: Id,
+    pub region: Id,
+    pub availability_zone: Id,
+    pub vpc: Option<Id>,
+    pub cidr: Option<Ipv4Net>,
+    pub mac: String,
+    pub private_v4: Option<Ipv4Addr>,
+    pub public_v4: Option<Ipv4Addr>,
+    pub v6: Option<Ipv6Addr>,
+}
+
+impl Identity {
+    pub fn is_ipv6_only(&self) -> bool {
+        self.private_v4.is_none()
+    }
+
+    pub fn primary_address(&self) -> Option<IpAddr> {
+        self.private_v4.map(IpAddr::V4).or(self.v6.map(IpAddr::V6))
+    }
+
+    pub fn vpc_resolver(&self) -> Option<IpAddr> {
+        if self.is_ipv6_only() {
+            return Some(VPC_RESOLVER_V6.into());
+        }
+        let base = self.cidr?.network().to_bits();
+        Some(Ipv4Addr::from_bits(base.checked_add(2)?).into())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ImdsError {
+    /// IMDS answered 403: it is switched off, or this caller is not allowed.
+    pub refused: bool,
+    pub detail: String,
+}
+
+impl ImdsError {
+    pub fn new(detail: impl Into<String>) -> ImdsError {
+        ImdsError { refused: false, detail: detail.into() }
+    }
+}
+
+/// A warning from IMDS that this instance is about to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Spot,
+    Lifecycle,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Master,
+    /// Serves the API, and runs neither etcd nor kops-controller.
+    ApiServer,
+    Worker,
+}
+
+impl Role {
+    /// Reads every spelling that kOps has used in tags and in `kube_env.yaml`.
+    pub fn parse(text: &str) -> Option<Role> {
+        match text.trim().to_ascii_lowercase().replace('-', "").as_str() {
+            "master" | "controlplane" => Some(Role::Master),
+            "apiserver" => Some(Role::ApiServer),
+            "node" | "worker" | "bastion" => Some(Role::Worker),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Role::Master => "master",
+            Role::ApiServer => "apiserver",
+            Role::Worker => "worker",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instance {
+    pub id: Id,
+    /// Pending or running.
+    pub running: bool,
+    pub primary: Option<IpAddr>,
+    /// Every address of every interface, public ones included.
+    pub addresses: Vec<IpAddr>,
+    pub cluster_tag: Option<ClusterTag>,
+    pub role: Option<Role>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterTag {
+    pub key: String,
+    pub value: String,
+    pub cluster: String,
+}
+
+/// One etcd member's volume, attached to this instance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EtcdVolume {
+    pub id: Id,
+    pub etcd_cluster: String,
+    pub member: String,
+    pub cluster: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_vpc_resolver_follows_the_family() {
+        let id = Id::parse("x").unwrap();
+        let mut identity = Identity {
+            instance: id.clone(),
+            region: id.clone(),
+            availability_zone: id,
+            vpc: None,
+            cidr: "10.42.0.0/16".parse().ok(),
+            mac: String::new(),
+            private_v4: "10.42.1.7".parse().ok(),
+            public_v4: None,
+            v6: None,
+        };
+        assert_eq!(identity.vpc_resolver(), "10.42.0.2".parse().ok());
+        identity.private_v4 = None;
+        assert_eq!(identity.vpc_resolver(), "fd00:ec2::253".parse().ok());
+    }
+}

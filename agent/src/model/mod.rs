@@ -1,0 +1,16 @@
+//! Plain data. Nothing here does I/O, reads a clock or logs.
+
+pub mod aws;
+pub mod condition;
+pub mod dns;
+pub mod host;
+pub mod identity;
+pub mod intent;
+pub mod name;
+pub mod observation;
+pub mod plan;
+pub mod record;
+pub mod settings;
+pub mod status;
+pub mod text;
+pub mod time;

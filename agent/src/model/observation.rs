@@ -1,0 +1,42 @@
+//! What the outside world answered. Errors are values, so the loop has no way to fail.
+
+use super::aws::{AwsError, Zone};
+use super::dns::{Answer, Question};
+use super::host::{Health, HostFiles, Part, Runtime, Unit, Vitals};
+use super::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
+use super::intent::Saved;
+use super::name::Id;
+use super::plan::{ProbeKey, Purpose};
+use super::record::Page;
+
+#[derive(Clone, Debug)]
+pub enum Fact {
+    Identity(Result<Identity, ImdsError>),
+    Notices(Result<Option<Notice>, ImdsError>),
+    Saved(Saved),
+    HostFiles(std::sync::Arc<HostFiles>),
+    Units(Part<Vec<Unit>>),
+    Containers(Part<Runtime>),
+    Vitals(Vitals),
+    OwnInstance(Result<Vec<Instance>, AwsError>),
+    Instances(Result<Vec<Instance>, AwsError>),
+    Volumes(Result<Vec<EtcdVolume>, AwsError>),
+    Probe(ProbeKey, Health),
+    Answer(Purpose, Question, Answer),
+    Route53(Result<Reply, AwsError>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Zones {
+        zones: Vec<Zone>,
+        next: Option<String>,
+    },
+    Zone(Zone),
+    Sets(Page),
+    /// To a write, and to the question of how far it has come.
+    Change {
+        id: Id,
+        in_sync: bool,
+    },
+}

@@ -1,0 +1,66 @@
+//! Keeps text from outside (logs, tags, AWS messages) from acting as anything but text.
+
+use std::fmt::Display;
+
+/// Holds the longest real IAM refusal, which names a role, an action and a resource.
+const LINE_LIMIT: usize = 600;
+
+/// One bounded line, with control and direction characters spelled out.
+pub fn clean(text: &str) -> String {
+    let mut line = String::new();
+    for (count, character) in text.trim().chars().enumerate() {
+        if count == LINE_LIMIT {
+            line.push_str("...");
+            break;
+        }
+        match character {
+            '\t' => line.push(' '),
+            _ if is_active(character) => line.extend(character.escape_default()),
+            _ => line.push(character),
+        }
+    }
+    line
+}
+
+fn is_active(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// One word of a command that an operator may paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    let text = clean(text);
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@".contains(c);
+    if !text.is_empty() && text.chars().all(plain) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `a`, `a and b`, `a, b and c`; `nothing` for none.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<T> = items.into_iter().collect();
+    match items.as_slice() {
+        [] => "nothing".to_owned(),
+        [only] => only.to_string(),
+        [most @ .., last] => format!("{} and {last}", joined(most, ", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_stay_text() {
+        assert_eq!(clean("a\x1b[2J\nb\u{202e}\tc\u{9b}"), r"a\u{1b}[2J\nb\u{202e} c\u{9b}");
+        assert_eq!(clean(&"é".repeat(9000)).chars().count(), LINE_LIMIT + 3);
+    }
+
+    #[test]
+    fn shell_words_cannot_end_their_quotes() {
+        assert_eq!(shell_word("/etc/hosts"), "/etc/hosts");
+        assert_eq!(shell_word("a'; $(reboot)"), r"'a'\''; $(reboot)'");
+    }
+}
