@@ -1,1 +1,2 @@
+pub mod decide;
 pub mod model;
