@@ -1,2 +1,3 @@
 pub mod decide;
+pub mod formats;
 pub mod model;

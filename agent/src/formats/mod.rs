@@ -1,0 +1,10 @@
+//! Parsers for what hosts, AWS and clients hand the agent. They take text and do no I/O.
+
+pub mod ec2;
+pub mod hosts;
+pub mod kube_env;
+pub mod leases;
+pub mod manifest;
+pub mod protocol;
+pub mod resolv_conf;
+pub mod text;

@@ -1,0 +1,59 @@
+//! Text files as people and their editors really save them.
+
+use serde::de::DeserializeOwned;
+
+const BRACKET_LIMIT: usize = 2000;
+
+/// Drops a byte-order mark, reads UTF-16, and ends every line with `\n`.
+pub fn decode(bytes: &[u8]) -> String {
+    let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    // A no-break space comes along when a line is copied from a web page.
+    text.trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{a0}', " ")
+        .replace('\u{1a}', "")
+}
+
+/// The part of a line before any of the comment `marks`.
+pub fn uncommented<'a>(line: &'a str, marks: &[char]) -> &'a str {
+    line.split(marks).next().unwrap_or_default().trim()
+}
+
+/// The last value of `key` in lines of `KEY=value`.
+pub fn value_of<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let mut pairs = text.lines().rev().filter_map(|line| line.split_once('='));
+    pairs.find(|(found, _)| found.trim().eq_ignore_ascii_case(key)).map(|(_, value)| value.trim())
+}
+
+/// The parser's own message may quote a secret, so an error gives only the place.
+pub fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // The parser's time grows with the square of the depth, and real files hardly nest this way.
+    if text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() > BRACKET_LIMIT {
+        return Err(format!("it holds more than {BRACKET_LIMIT} brackets"));
+    }
+    serde_yaml_ng::from_str(text).map_err(|error| {
+        let (line, column) = error.location().map_or((1, 1), |place| (place.line(), place.column()));
+        format!("not the expected YAML at line {line}, column {column}")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        let wide: Vec<u8> = "\u{feff}a b\r\nc\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [b"a b\nc\n".as_slice(), b"\xef\xbb\xbfa b\r\nc\r\n", b"a\xc2\xa0b\rc\r", &wide] {
+            assert_eq!(decode(bytes), "a b\nc\n");
+        }
+    }
+}
