@@ -1,7 +1,21 @@
-pub mod act;
-pub mod clients;
-pub mod config;
-pub mod decide;
-pub mod formats;
-pub mod model;
-pub mod observe;
+//! Registers a Kubernetes master's etcd and API names in Route 53, and says why when it cannot.
+//!
+//! The interfaces are the two programs. This library only gives each its entry point.
+
+mod act;
+mod cli;
+mod clients;
+mod config;
+mod control;
+mod ctl;
+mod daemon;
+mod decide;
+mod formats;
+mod model;
+mod observe;
+mod report;
+mod runner;
+mod store;
+
+pub use ctl::main as agentctl;
+pub use daemon::main as master_dns_agent;

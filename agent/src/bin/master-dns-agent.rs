@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    master_dns_agent::master_dns_agent()
+}
