@@ -1,1 +1,46 @@
+//! A simulated VPC on loopback, for driving the real programs. It is never linked into them.
+//!
+//! Every address that a daemon is given, or can derive, lies in the lab's own subnet.
 
+mod agent;
+mod host;
+pub mod scenarios;
+pub mod services;
+mod vpc;
+pub mod world;
+
+use std::time::{Duration, Instant};
+
+pub use self::agent::{Agent, Entry, Output, Status, program};
+pub use self::host::{Api, Host, Runtime};
+pub use self::vpc::{Lab, Network};
+
+pub const CLUSTER: &str = "prod.k8s.example.com";
+pub const API_INTERNAL: &str = "api.internal.prod.k8s.example.com";
+pub const API_PUBLIC: &str = "api.prod.k8s.example.com";
+pub const CONTROLLER: &str = "kops-controller.internal.prod.k8s.example.com";
+pub const ETCD_A: &str = "etcd-a.internal.prod.k8s.example.com";
+pub const ZONE: &str = "Z0LAB0EXAMPLE";
+pub const VPC: &str = "vpc-0a1b2c3d";
+pub const PLACEHOLDER: &str = "203.0.113.123";
+
+/// Far beyond what any step needs. It ends a failing test, and times nothing.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `check` succeeds, and panics with its last complaint if it never does.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match check() {
+            Ok(value) => return value,
+            Err(complaint) => assert!(started.elapsed() < PATIENCE, "never saw {what}:\n{complaint}"),
+        }
+        std::thread::sleep(Duration::from_millis(40));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()).ok_or_else(String::new));
+}

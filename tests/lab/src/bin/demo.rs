@@ -1,0 +1,120 @@
+//! `cargo demo`: real daemons against the lab. It needs no root, no AWS account and no network.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use lab::scenarios::SCENARIOS;
+use lab::services::dns::Mode;
+use lab::{API_INTERNAL, Agent, CONTROLLER, ETCD_A, Host, Lab, program};
+
+/// Runs three masters in a simulated VPC on loopback, breaks one, and replaces another.
+#[derive(Parser)]
+#[command(name = "cargo demo")]
+struct Arguments {
+    /// Stay up afterwards, and print how to use agentctl against the masters
+    #[arg(long)]
+    stay: bool,
+    /// List the fault scenarios
+    #[arg(long, conflicts_with_all = ["stay", "play"])]
+    list: bool,
+    /// Play one fault scenario
+    #[arg(long, value_name = "NAME", conflicts_with = "stay")]
+    play: Option<String>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    if arguments.list {
+        let rows: Vec<String> = SCENARIOS
+            .iter()
+            .map(|scenario| format!("{:<40} {:<9} {}", scenario.name, scenario.verdict, scenario.code))
+            .collect();
+        println!("{}", rows.join("\n"));
+        return ExitCode::SUCCESS;
+    }
+    match arguments.play.map(|name| SCENARIOS.iter().find(|scenario| scenario.name == name).ok_or(name)) {
+        Some(Ok(scenario)) => scenario.play(&show),
+        Some(Err(name)) => {
+            eprintln!("no scenario is named {name:?}; cargo demo --list lists them");
+            return ExitCode::from(64);
+        }
+        None => tour(arguments.stay),
+    }
+    ExitCode::SUCCESS
+}
+
+fn show(heading: &str, text: &str) {
+    println!("\n== {heading}\n\n{}", text.trim_end());
+}
+
+fn show_zone(lab: &Lab, heading: &str) {
+    let row = |name: &str| {
+        let values: Vec<String> = lab.values(name).iter().map(ToString::to_string).collect();
+        format!("{name}\n    {}", if values.is_empty() { "does not exist".to_owned() } else { values.join(" ") })
+    };
+    show(heading, &[API_INTERNAL, CONTROLLER, ETCD_A].map(row).join("\n"));
+}
+
+fn tour(stay: bool) {
+    program("agentctl");
+    let lab = Lab::start();
+    let [a, b, c] = ["a", "b", "c"].map(|member| lab.master(member));
+    b.assign_resolvers(&[200, 201]);
+    show_zone(&lab, "kOps has created the cluster's names, with the placeholder");
+
+    let [agent_a, agent_b, agent_c] = [&a, &b, &c].map(Host::start);
+    lab.await_values(API_INTERNAL, &[a.address, b.address, c.address]);
+    for master in [&a, &b, &c] {
+        master.await_ok();
+    }
+    show_zone(&lab, "Three masters have booted, and each has registered itself");
+
+    let set_resolvers =
+        |mode| [200, 201].into_iter().for_each(|host| lab.world().resolver(lab.address(host)).mode = mode);
+    set_resolvers(Mode::Silent);
+    b.await_cause("stuck", "resolvers_unreachable");
+    show("Master b has lost the route to its resolvers. agentctl status:", &b.ctl(&["status"]).stdout);
+    set_resolvers(Mode::Working);
+    b.await_ok();
+    show("The route is back, and nothing was restarted. agentctl status:", &b.ctl(&["status"]).stdout);
+
+    drop(agent_a);
+    a.terminate();
+    let replacement = lab.master("a").start();
+    for name in [API_INTERNAL, CONTROLLER] {
+        lab.await_values(name, &[b.address, c.address, replacement.address]);
+    }
+    replacement.await_ok();
+    show_zone(&lab, &format!("Master a ({}) has died, and {} has taken its volumes", a.address, replacement.address));
+    if stay {
+        stay_up(&[&replacement, &agent_b, &agent_c]);
+    }
+}
+
+/// Each master gets a script, so that agentctl cannot be run with any endpoint but the lab's.
+fn stay_up(masters: &[&Agent]) {
+    let scripts: Vec<String> = masters
+        .iter()
+        .map(|master| {
+            let command = master.command("agentctl");
+            let variables = master.environment().into_iter().map(|(name, value)| format!("{name}={value}"));
+            let words =
+                [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
+            let quoted: Vec<String> =
+                variables.chain(words).map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
+            master.write("agentctl", format!("exec env -i TERM=\"$TERM\" {} \"$@\"\n", quoted.join(" ")));
+            format!("sh {} status", master.path("agentctl").display())
+        })
+        .collect();
+    let advice = "In place of status, try drain, undrain, check, metrics or --help.\nPress Enter here to stop.";
+    show(
+        "The lab stays up. From another terminal, run agentctl on any master:",
+        &format!("{}\n\n{advice}", scripts.join("\n")),
+    );
+    if std::io::stdin().read_line(&mut String::new()).is_ok_and(|length| length == 0) {
+        // With no terminal, only a signal can say when to stop.
+        loop {
+            std::thread::park();
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Each row: its name, when the fault strikes, the setting, the faults; then the verdict, the root cause and the facts.
+
+use super::faults::*;
+use super::{Scenario, When};
+
+macro_rules! scenarios {
+    ($($name:literal $when:ident [$($setting:ident),*] [$($fault:ident),+] => $verdict:ident $code:ident [$($fact:literal),+];)*) => {
+        pub static SCENARIOS: &[Scenario] = &[$(Scenario {
+            name: $name,
+            when: When::$when,
+            setting: &[$($setting),*],
+            faults: &[$($fault),+],
+            verdict: stringify!($verdict),
+            code: stringify!($code),
+            facts: &[$($fact),+],
+        }),*];
+    };
+}
+
+scenarios! {
+    "imds-hop-limit" Boot [] [imds_hangs] => stuck imds_unreachable
+        ["/latest/api/token: no reply within 2s",
+         "--http-put-response-hop-limit 2",
+         "blocked zone by imds_unreachable"];
+    "imds-throttled" Boot [] [imds_throttles] => stuck imds_unreachable
+        ["429 Too Many Requests"];
+    "imds-fails-later" Later [] [imds_fails] => degraded imds_unreachable
+        ["503 Service Unavailable", "spot notices go unseen"];
+    "imds-disabled" Boot [] [imds_disabled] => stuck imds_refused
+        ["403 Forbidden", "--http-endpoint enabled"];
+    "manifest-damaged" Boot [] [manifest_damaged] => stuck host_file_unreadable
+        ["kube-apiserver.manifest: not the expected YAML at line", "so none is written"];
+    "state-damaged" Boot [] [state_damaged] => stuck state_unreadable
+        ["state.json: EOF while parsing", "agentctl undrain"];
+    "bad-reload" Later [] [bad_reload] => degraded config_invalid
+        ["typo.toml:2: timing.intervall: unknown key", "old settings stay in force"];
+    "cluster-unknown" Boot [] [nothing_names_the_cluster] => stuck cluster_unknown
+        ["nor do the tags of i-0a1b2c3d4e5f60000", "set cluster = \"NAME\""];
+    "role-unknown" Boot [] [nothing_names_the_role] => stuck role_unknown
+        ["set role = \"master\"", "Route 53 0 "];
+    "worker" Boot [] [is_a_worker] => ok not_a_master
+        ["this host is not a master", "Route 53 0 (0 writes), EC2 0"];
+    "wrong-family" Boot [] [wrong_family] => stuck address_missing
+        ["no IPv6 address"];
+    "paused" Later [] [paused] => degraded paused
+        ["agentctl resume"];
+    "drained" Later [with_peer] [drained] => degraded drained
+        ["drained by the operator", "left api.internal"];
+    "spot-notice-on-the-last-master" Later [] [spot_notice] => degraded drained
+        ["spot interruption", "no other listed address is serving"];
+    "zone-as-region" Environment [] [zone_as_region] => degraded region_invalid
+        ["AWS_REGION is us-east-1a", "an availability zone was put where the region belongs", "AWS_REGION=us-east-1,"];
+    "no-resolvers" Boot [] [no_resolvers] => stuck no_resolvers
+        ["reaches AWS through {2} instead", "--vpc-ids vpc-0a1b2c3d"];
+    "resolvers-in-a-peered-vpc" Boot [peered_resolvers] [resolvers_silent] => stuck resolvers_unreachable
+        ["{200} timed out",
+         "/run/systemd/netif/leases/2, and outside",
+         "no route to the peered VPC",
+         "through {2} instead",
+         "Values=vpc-0a1b2c3d",
+         "written api.internal"];
+    "resolvers-servfail" Later [peered_resolvers] [resolvers_servfail] => stuck resolvers_unreachable
+        ["SERVFAIL", "cannot reach its own upstream"];
+    "resolvers-refuse" Later [peered_resolvers] [resolvers_refuse] => stuck resolvers_unreachable
+        ["REFUSED", "does not allow queries from this subnet"];
+    "vpc-resolver-silent" Boot [] [vpc_resolver_silent] => stuck resolvers_unreachable
+        ["--attribute enableDnsSupport", "blocked aws by resolvers_unreachable"];
+    "one-resolver-silent" Later [peered_resolvers] [one_resolver_silent] => degraded resolver_degraded
+        ["{201} timed out"];
+    "one-resolver-lossy" Later [peered_resolvers] [one_resolver_flaky] => degraded resolver_degraded
+        ["{201} lost", "loses packets"];
+    "resolvers-lack-aws-names" Boot [peered_resolvers] [resolvers_lack_aws] => degraded resolver_degraded
+        ["{200} answers NXDOMAIN for route53.aws.lab.test"];
+    "dns-over-tcp-blocked" Boot [] [tcp_blocked] => ok resolver_tcp_blocked
+        ["{2} answers over UDP; over TCP"];
+    "resolvers-disagree" Boot [peered_resolvers, private_zone] [one_resolver_lacks_the_zone] => degraded resolvers_disagree
+        ["{200} answers {10}", "{201} answers NXDOMAIN"];
+    "stub-broken" Later [with_stub] [stub_down] => stuck local_stub_broken
+        ["{53} failed", "upstream {2} answers", "systemctl status systemd-resolved"];
+    "glued-search-domains" Later [] [glued_domains] => ok dhcp_domain_malformed
+        ["ec2.internal032corp.example"];
+    "linklocal-allowance" Later [] [allowance_exceeded] => degraded linklocal_throttled
+        ["linklocal_allowance_exceeded on ens5 rose by"];
+    "no-instance-profile" Boot [] [no_instance_profile] => stuck credentials_missing
+        ["IMDS lists no IAM role", "Values=i-0a1b2c3d4e5f60000"];
+    "web-identity-refused" Boot [with_web_identity] [web_identity_refused] => stuck credentials_missing
+        ["InvalidIdentityToken", "[secret] is not valid"];
+    "clock-behind" Boot [] [clock_behind] => degraded clock_skew
+        ["the clock is 20m behind", "the credentials are not at fault"];
+    "route53-has-no-name" Boot [] [aws_has_no_name] => stuck route53_unreachable
+        ["the step: resolve", "agentctl dns route53.aws.lab.test"];
+    "no-egress" Boot [] [no_egress] => stuck route53_unreachable
+        ["the step: connect", "Connection refused", "NAT gateway"];
+    "tls-intercepted" Boot [with_tls] [tls_intercepted] => stuck route53_unreachable
+        ["the step: TLS", "invalid peer certificate"];
+    "proxy-down" Boot [with_proxy] [proxy_down] => stuck route53_unreachable
+        ["the step: proxy", ":13128 is down"];
+    "route53-hangs" Boot [] [route53_hangs] => stuck route53_unreachable
+        ["the step: reply", "no complete reply within 6s"];
+    "route53-outage-when-converged" Later [] [route53_outage] => degraded route53_unreachable
+        ["5xx", "ServiceUnavailable", "those that exist still resolve"];
+    "writes-denied" Boot [] [writes_denied] => stuck route53_denied
+        ["masters.prod.k8s.example.com may not call route53:ChangeResourceRecordSets on arn:aws:route53:::hostedzone/Z0LAB0EXAMPLE",
+         "no identity-based policy allows it",
+         "--role-name masters.prod.k8s.example.com"];
+    "irsa" Boot [] [zone_listing_denied] => stuck route53_denied
+        ["route53:ListHostedZones", "IRSA", "set zone = \"ZONE_ID\""];
+    "one-name-denied" Boot [] [one_name_denied] => stuck route53_denied
+        ["effect api.prod.k8s.example.com cannot be written", "ok api.internal"];
+    "account-throttled" Boot [] [route53_throttles] => stuck route53_throttled
+        ["Rate exceeded", "were this agent's"];
+    "ec2-denied" Boot [] [ec2_denied] => degraded ec2_unavailable
+        ["UnauthorizedOperation", "etcd names are unknown", "ok api.internal"];
+    "ec2-outage" Later [] [ec2_outage] => degraded ec2_unavailable
+        ["dead peers are not removed"];
+    "zone-in-another-account" Boot [] [zone_in_another_account] => stuck zone_not_found
+        ["no zone matches for prod.k8s.example.com"];
+    "configured-zone-deleted" Boot [zone_by_id] [zone_in_another_account] => stuck zone_not_found
+        ["Route 53 has no zone Z0LAB0EXAMPLE"];
+    "name-outside-the-zone" Later [] [name_outside_the_zone] => stuck zone_not_found
+        ["vault.example.org lies outside"];
+    "two-zones-of-one-name" Boot [] [twin_zone] => stuck zone_ambiguous
+        ["Z0LAB0EXAMPLE is example.com (public)", "Z0TWIN is example.com (private)", "(0 writes)"];
+    "delegation-missing" Boot [] [no_delegation] => stuck zone_not_delegated
+        ["| in Route 53 | from {2}", "| NXDOMAIN", "--id Z0LAB0EXAMPLE"];
+    "delegation-to-an-old-zone" Boot [] [old_delegation] => stuck zone_not_delegated
+        ["ns-144.awsdns-18.com", "ns-16.awsdns-02.com"];
+    "child-zone-answers" Boot [zone_by_id] [child_zone] => stuck zone_shadowed
+        ["takes it from the zone k8s.example.com"];
+    "private-zone-answers" Boot [] [private_twin] => stuck zone_shadowed
+        ["a private zone named example.com"];
+    "private-zone-of-another-vpc" Boot [private_zone] [other_vpc] => stuck zone_not_associated
+        ["attached to vpc-0ther", "--hosted-zone-id Z0LAB0EXAMPLE --vpc VPCRegion=us-east-1,VPCId=vpc-0a1b2c3d"];
+    "vpc-dns-off" Boot [private_zone] [vpc_dns_off] => stuck vpc_dns_disabled
+        ["--vpc-id vpc-0a1b2c3d --enable-dns-hostnames"];
+    "dns-none" Boot [] [dns_none] => ok dns_not_used
+        ["(dns=none)", "Route 53 0 "];
+    "nodeup-retries" Boot [with_systemd] [nodeup_retries] => stuck nodeup_incomplete
+        ["kops-configuration.service is activating",
+         "| W1 error loading Cluster \"s3://state\": AccessDenied",
+         "blocked api by nodeup_incomplete"];
+    "runtime-stopped" Boot [with_systemd, with_containerd] [runtime_stopped] => stuck runtime_down
+        ["containerd.service is failed", "failed to load TOML", "DNS is not the fault"];
+    "runtime-hangs" Boot [] [runtime_hangs] => degraded runtime_down
+        ["/run/docker.sock: no reply within 4s", "ok api.internal"];
+    "kubelet-exits-later" Later [with_systemd] [kubelet_exits] => degraded kubelet_down
+        ["after 12 restarts", "unknown flag: --network-plugin"];
+    "image-not-pulled" Boot [with_containerd] [image_not_pulled] => stuck container_missing
+        ["crictl pull registry.k8s.io/kube-apiserver:v1.34.3", "DNS is not the fault"];
+    "api-crash-loop-on-docker" Boot [by_terraform] [api_crashes] => stuck container_crash_looping
+        ["kube-apiserver/kube-apiserver exited with code 1, after 7 restarts",
+         "| Error: unknown flag: --insecure-port",
+         "docker logs"];
+    "api-crash-loop-on-containerd" Later [with_containerd] [api_crashes] => stuck container_crash_looping
+        ["| Error: unknown flag: --insecure-port", "crictl logs"];
+    "api-oom-killed" Later [with_containerd] [api_oom_killed] => stuck out_of_memory
+        ["kube-apiserver/kube-apiserver was OOM-killed"];
+    "instance-too-small" Boot [] [kernel_oom_kills] => stuck out_of_memory
+        ["OOM kills rose by 3", "20 MiB of 963 MiB"];
+    "certificate-ends-soon" Later [] [certificate_ends_soon] => degraded certificate_expiring
+        ["server.crt expires in 12d"];
+    "no-quorum" Boot [] [no_quorum] => stuck api_not_ready
+        ["failing checks: etcd",
+         "ports 2380 and 2381",
+         "203.0.113.123 (placeholder)",
+         "blocked records by api_not_ready"];
+    "api-down-beside-a-peer" Later [with_peer] [api_down] => stuck api_not_ready
+        ["Connection refused", "not added to the API names"];
+    "no-health-port" Boot [] [no_health_port] => stuck api_readiness_unknown
+        ["while port 16443 accepts", "neither joins nor leaves"];
+    "kops-controller-down" Boot [] [controller_down] => stuck record_placeholder
+        ["kops-controller.internal.prod.k8s.example.com holds 203.0.113.123", "port 3988", "no worker can join"];
+    "observe-mode" Boot [] [observe_mode] => stuck record_placeholder
+        ["mode = \"observe\"", "(0 writes)"];
+    "observe-mode-with-no-names" Boot [by_terraform] [observe_mode] => stuck record_outdated
+        ["api.internal.prod.k8s.example.com does not exist"];
+    "load-balancer-alias" Boot [] [alias] => ok record_managed_elsewhere
+        ["api.prod.k8s.example.com is an alias"];
+    "record-protected" Boot [] [protected] => stuck record_rejected
+        ["InvalidChangeBatch", "is protected", "ok api.internal"];
+    "record-reverted" Boot [] [reverted] => stuck record_contested
+        ["api.prod.k8s.example.com was undone 3 times"];
+    "queried-too-early" Boot [by_terraform] [queried_too_early] => stuck record_not_visible
+        ["{2} answers NXDOMAIN", "cached for 14m more"];
+    "resolvers-do-not-forward" Boot [peered_resolvers, private_zone] [no_resolver_has_the_zone] => stuck record_not_visible
+        ["do not forward this private zone"];
+    "stale-hosts-entry" Later [] [stale_hosts_entry] => stuck hosts_override
+        ["line 2 of /etc/hosts gives etcd-a.internal.prod.k8s.example.com the address {11}"];
+    "member-held-by-a-live-peer" Boot [members_by_config] [member_held_by_peer] => stuck etcd_member_conflict
+        ["{11}, which belongs to i-0a1b2c3d4e5f60001"];
+    "peer-address-reused" Later [with_peer] [peer_address_reused] => degraded peer_stale
+        ["no live master in EC2, and still answers", "agentctl evict {11}"];
+    "security-group-closed" Later [with_peer] [peer_silent] => degraded peer_unreachable
+        ["{11}, listed in api.internal", "--instance-id i-0a1b2c3d4e5f60001"];
+
+    // Several faults at once.
+    "dead-resolvers-and-denied" Boot [peered_resolvers] [resolvers_servfail, writes_denied] => stuck resolvers_unreachable
+        ["CRITICAL: Route 53 denies this role"];
+    "dead-resolvers-and-nodeup" Boot [peered_resolvers, with_systemd] [resolvers_servfail, nodeup_retries] => stuck resolvers_unreachable
+        ["blocked host by resolvers_unreachable"];
+    "imds-off-and-no-resolvers" Boot [] [imds_disabled, no_resolvers] => stuck imds_refused
+        ["WARNING: DHCP gave no resolver"];
+    "allowance-and-silent-resolver" Later [] [allowance_exceeded, vpc_resolver_silent] => stuck linklocal_throttled
+        ["FAILED {2}"];
+    "denied-and-etcd-crashing" Boot [] [writes_denied, etcd_crashes, api_down] => stuck route53_denied
+        ["blocked host by route53_denied", "blocked api by route53_denied"];
+    "paused-and-drift" Later [] [paused, drift] => stuck paused
+        ["blocked records by paused"];
+    "outage-and-drift" Later [] [route53_outage, drift] => stuck route53_unreachable
+        ["{2} answers 203.0.113.123"];
+    "outage-and-no-quorum" Later [] [route53_outage, no_quorum] => stuck api_not_ready
+        ["WARNING: Route 53 cannot be reached"];
+    "clock-and-no-quorum" Boot [] [clock_behind, no_quorum] => stuck api_not_ready
+        ["WARNING: this host's clock is off"];
+    "kubelet-skew-and-api-down" Boot [with_systemd, with_old_kubelet] [kubelet_exits, api_down] => stuck kubelet_down
+        ["the kubelet is v1.22.6, and the API server v1.34.3", "DNS is not the fault"];
+    "volume-missing-and-api-crashing" Boot [] [volume_missing, api_crashes] => stuck etcd_volume_missing
+        ["Name=availability-zone,Values=us-east-1a", "blocked api by etcd_volume_missing"];
+    "etcd-manager-crashing-and-no-volume" Boot [with_containerd] [etcd_manager_crashes, volume_missing, api_down] => stuck container_crash_looping
+        ["| error attaching volume: VolumeInUse"];
+    "etcd-and-api-crashing" Later [] [etcd_crashes, api_crashes] => stuck container_crash_looping
+        ["etcd-server/etcd-container exited with code 2", "also exiting: kube-apiserver"];
+    "expired-certificate-and-api-crashing" Boot [] [certificate_expired, api_crashes] => stuck certificate_expiring
+        ["server.crt expired at", "blocked api by certificate_expiring"];
+    "ec2-denied-and-api-down" Boot [] [ec2_denied, api_down] => stuck ec2_unavailable
+        ["blocked api by ec2_unavailable"];
+    "ec2-outage-and-silent-peer" Later [with_peer] [ec2_outage, peer_silent] => degraded ec2_unavailable
+        ["blocked records by ec2_unavailable", "{10} (this host), {11}"];
+    "no-delegation-and-one-resolver-silent" Boot [peered_resolvers] [no_delegation, one_resolver_silent] => stuck zone_not_delegated
+        ["WARNING: a resolver is failing"];
+    "runtime-hangs-and-record-protected" Boot [] [runtime_hangs, protected] => stuck record_rejected
+        ["WARNING: the container runtime is down"];
+}

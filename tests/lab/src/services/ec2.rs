@@ -1,0 +1,98 @@
+//! `DescribeInstances` and `DescribeVolumes`, with their filters and paging.
+
+use super::auth::{Refusal, admit, as_aws};
+use super::http::{Reply, Request, Trouble};
+use super::{each, escape, tag};
+use crate::CLUSTER;
+use crate::world::{Instance, World};
+
+type Filters = Vec<(String, Vec<String>)>;
+
+pub fn answer(world: &mut World, request: &Request) -> Reply {
+    let action = request.parameter("Action").unwrap_or_default();
+    let admitted = admit(world, request, &format!("ec2:{action}"), &world.region.clone(), "*");
+    let reply = match (admitted, world.ec2_trouble.clone()) {
+        (Err(refusal), _) => refuse(refusal),
+        (_, Some(Trouble::Error(status, code, message))) => refuse((status, code, message)),
+        (_, None | Some(Trouble::EndlessPages)) => describe(world, request, &action),
+        (_, Some(trouble)) => Reply::troubled(trouble),
+    };
+    as_aws(world, reply)
+}
+
+fn refuse((status, code, message): Refusal) -> Reply {
+    let error = tag("Error", tag("Code", code) + &tag("Message", escape(&message)));
+    Reply::new(status, tag("Response", tag("Errors", error) + &tag("RequestID", "lab-request-1")))
+}
+
+fn describe(world: &World, request: &Request, action: &str) -> Reply {
+    let values =
+        |number| (1..).map_while(|position| request.parameter(&format!("Filter.{number}.Value.{position}"))).collect();
+    let filters: Filters = (1..)
+        .map_while(|number| Some((request.parameter(&format!("Filter.{number}.Name"))?, values(number))))
+        .collect();
+    let (set, items): (&str, Vec<String>) = match action {
+        "DescribeInstances" => (
+            "reservationSet",
+            world.instances.iter().filter(|instance| passes(instance, &filters)).map(reservation).collect(),
+        ),
+        "DescribeVolumes" => ("volumeSet", volumes(world, &filters)),
+        _ => return refuse((400, "InvalidAction", action.to_owned())),
+    };
+    let start: usize = request.parameter("NextToken").map_or(0, |token| token.parse().expect("a token of the lab's"));
+    let end = start + world.ec2_page_size;
+    let next = if end < items.len() || world.ec2_trouble.is_some() { tag("nextToken", end) } else { String::new() };
+    let page = each(items.into_iter().skip(start).take(world.ec2_page_size), |item| tag("item", item));
+    Reply::new(
+        200,
+        format!(
+            "<?xml version=\"1.0\"?>\n<{action}Response xmlns=\"http://ec2.amazonaws.com/doc/2016-11-15/\">{}{next}</{action}Response>",
+            tag(set, page)
+        ),
+    )
+}
+
+fn passes(instance: &Instance, filters: &Filters) -> bool {
+    filters.iter().all(|(name, values)| match name.as_str() {
+        "instance-id" => values.contains(&instance.id),
+        "instance-state-name" => values.iter().any(|state| state == instance.state),
+        "tag-key" => instance.tags.iter().any(|(key, _)| values.contains(key)),
+        other => {
+            instance.tags.iter().any(|(key, value)| other.strip_prefix("tag:") == Some(key) && values.contains(value))
+        }
+    })
+}
+
+fn tag_set(tags: &[(String, String)]) -> String {
+    tag("tagSet", each(tags, |(key, value)| tag("item", tag("key", escape(key)) + &tag("value", escape(value)))))
+}
+
+fn reservation(instance: &Instance) -> String {
+    let secondary = each(&instance.secondary, |address| tag("item", tag("privateIpAddress", address)));
+    let fields = [
+        tag("instanceId", &instance.id),
+        tag("instanceState", tag("name", instance.state)),
+        tag("networkInterfaceSet", tag("item", tag("privateIpAddressesSet", secondary))),
+        tag(if instance.private.is_ipv4() { "privateIpAddress" } else { "ipv6Address" }, instance.private),
+        each(instance.public, |address| tag("ipAddress", address)),
+        tag_set(&instance.tags),
+    ];
+    tag("instancesSet", tag("item", fields.concat()))
+}
+
+fn volumes(world: &World, filters: &Filters) -> Vec<String> {
+    let instance =
+        &filters.iter().find(|(name, _)| name == "attachment.instance-id").expect("a filter on the instance").1[0];
+    let attachment = tag("attachmentSet", tag("item", tag("instanceId", instance) + &tag("status", "attached")));
+    let etcd = world.volumes.iter().filter(|volume| volume.attached_to.as_ref() == Some(instance));
+    // The root volume has the role's tag too, and must not be taken for etcd's.
+    let own_tags = [("k8s.io/role/master".to_owned(), "1".to_owned())].into_iter();
+    let own_tags = own_tags
+        .chain(etcd.map(|volume| (format!("k8s.io/etcd/{}", volume.etcd_cluster), format!("{}/a,b,c", volume.member))));
+    let describe = |(number, own)| {
+        tag("volumeId", format!("vol-{number:08x}"))
+            + &attachment
+            + &tag_set(&[own, ("KubernetesCluster".to_owned(), CLUSTER.to_owned())])
+    };
+    own_tags.enumerate().map(describe).collect()
+}

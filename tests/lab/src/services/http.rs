@@ -1,0 +1,167 @@
+//! HTTP for every service of the lab, and the ways in which any of them can misbehave.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::HeaderMap;
+use hyper::body::{Frame, Incoming};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, UnixListener};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+use tokio_rustls::TlsAcceptor;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trouble {
+    /// A status, an error code and a message, in the service's own format.
+    Error(u16, &'static str, String),
+    Hang,
+    /// The connection closes with no reply.
+    Reset,
+    /// A body that comes as fast as it is read, for up to a gigabyte.
+    Endless,
+    /// A body that comes a byte at a time.
+    Drip,
+    /// Status 200, with a body from somewhere else.
+    Garbage,
+    /// Every page promises another.
+    EndlessPages,
+}
+
+impl Trouble {
+    pub fn status(status: u16) -> Trouble {
+        Trouble::Error(status, "InternalFailure", "injected".to_owned())
+    }
+}
+
+pub struct Request {
+    pub method: String,
+    pub path: String,
+    pub query: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// From the query, or from a form in the body.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let mut pairs = form_urlencoded::parse(self.query.as_bytes()).chain(form_urlencoded::parse(&self.body));
+        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    }
+}
+
+#[derive(Default)]
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Vec<u8>,
+    pub trouble: Option<Trouble>,
+    pub delay: Duration,
+}
+
+impl Reply {
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Reply {
+        Reply { status, body: body.into(), ..Reply::default() }
+    }
+
+    pub fn troubled(trouble: Trouble) -> Reply {
+        match trouble {
+            Trouble::Error(status, _, message) => Reply::new(status, message),
+            Trouble::Garbage => Reply::new(200, "<html><body>Welcome to nginx!</body></html>"),
+            other => Reply { status: 200, trouble: Some(other), ..Reply::default() },
+        }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl ToString) -> Reply {
+        self.headers.push((name, value.to_string()));
+        self
+    }
+}
+
+pub type Handler = Arc<dyn Fn(&Request) -> Reply + Send + Sync>;
+type Body = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;
+
+/// Its connections end with it, as a stopped server's do.
+pub async fn serve_tcp(listener: TcpListener, tls: Option<TlsAcceptor>, handler: Handler) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let (tls, handler) = (tls.clone(), handler.clone());
+        stream.set_nodelay(true).ok();
+        connections.spawn(async move {
+            match tls {
+                None => connection(stream, false, handler).await,
+                Some(tls) => {
+                    if let Ok(stream) = tls.accept(stream).await {
+                        connection(stream, false, handler).await;
+                    }
+                }
+            }
+        });
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+pub async fn serve_unix(listener: UnixListener, grpc: bool, handler: Handler) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        connections.spawn(connection(stream, grpc, handler.clone()));
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+async fn connection(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, grpc: bool, handler: Handler) {
+    let service = service_fn(move |request| respond(request, grpc, handler.clone()));
+    if grpc {
+        hyper::server::conn::http2::Builder::new(TokioExecutor::new())
+            .serve_connection(TokioIo::new(stream), service)
+            .await
+            .ok();
+    } else {
+        hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok();
+    }
+}
+
+async fn respond(request: hyper::Request<Incoming>, grpc: bool, handler: Handler) -> io::Result<hyper::Response<Body>> {
+    let (head, body) = request.into_parts();
+    let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
+    let (path, query) = (head.uri.path().to_owned(), head.uri.query().unwrap_or_default().to_owned());
+    let reply = handler(&Request { method: head.method.to_string(), path, query, headers: head.headers, body });
+    if !reply.delay.is_zero() {
+        sleep(reply.delay).await;
+    }
+    let mut response = hyper::Response::builder().status(reply.status);
+    for (name, value) in reply.headers {
+        response = response.header(name, value);
+    }
+    let data = |bytes: Bytes| Ok(Frame::data(bytes));
+    let frames = match reply.trouble {
+        Some(Trouble::Hang) => std::future::pending().await,
+        Some(Trouble::Reset) => return Err(io::Error::other("reset")),
+        Some(Trouble::Endless) => {
+            stream::repeat(Bytes::from([b"\0\x7f".as_slice(), &[b' '; 65_534]].concat())).take(16_384).map(data).boxed()
+        }
+        Some(Trouble::Drip) => stream::iter(0..600)
+            .then(move |_| async move { sleep(Duration::from_millis(500)).await })
+            .map(move |()| data(Bytes::from_static(b" ")))
+            .boxed(),
+        _ if grpc => {
+            let trailers = HeaderMap::from_iter([(hyper::header::HeaderName::from_static("grpc-status"), 0.into())]);
+            stream::iter([data(reply.body.into()), Ok(Frame::trailers(trailers))]).boxed()
+        }
+        _ => {
+            response = response.header("content-length", reply.body.len());
+            stream::iter([data(reply.body.into())]).boxed()
+        }
+    };
+    response.body(StreamBody::new(frames)).map_err(io::Error::other)
+}

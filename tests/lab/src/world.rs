@@ -1,0 +1,111 @@
+//! The state of the simulated VPC. A test changes it, faults included, while the daemons run.
+
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::services::dns::Resolver;
+use crate::services::http::Trouble;
+use crate::services::runtime::Container;
+use crate::services::zones::Route53;
+
+#[derive(Clone)]
+pub struct Shared(Arc<Mutex<World>>);
+
+impl Shared {
+    pub fn new(world: World) -> Shared {
+        Shared(Arc::new(Mutex::new(world)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, World> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct World {
+    pub region: String,
+    pub cidr: String,
+    /// Where the AWS endpoints' names lead.
+    pub services: IpAddr,
+    pub route53: Route53,
+    pub ec2_trouble: Option<Trouble>,
+    pub ec2_page_size: usize,
+    pub instances: Vec<Instance>,
+    pub volumes: Vec<Volume>,
+    pub resolvers: Vec<Resolver>,
+    /// Both DNS attributes of the VPC, without which it serves no private zone.
+    pub vpc_dns: bool,
+    /// IAM actions that the role is denied, such as `route53:GetChange`.
+    pub denied: Vec<&'static str>,
+    /// Added to every call of Route 53, EC2 and STS.
+    pub latency: Duration,
+    /// Seconds by which AWS's clock is ahead of the hosts'.
+    pub clock_ahead: i64,
+    /// Raising it makes every credential that was handed out expire.
+    pub credentials_epoch: u32,
+    pub credentials_life: Duration,
+    pub calls: Vec<Call>,
+    pub proxied: Vec<String>,
+    pub random: fastrand::Rng,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub at: Instant,
+    /// The index of the calling instance.
+    pub by: usize,
+    pub action: String,
+    pub region: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub id: String,
+    pub zone: char,
+    pub private: IpAddr,
+    pub public: Option<IpAddr>,
+    pub secondary: Vec<IpAddr>,
+    pub state: &'static str,
+    pub tags: Vec<(String, String)>,
+    pub has_role: bool,
+    pub imds_trouble: Option<Trouble>,
+    /// Raising it makes the tokens that were handed out expire.
+    pub token_epoch: u32,
+    pub token_seconds: u64,
+    pub imds_requests: Vec<(String, u16)>,
+    pub spot_notice: bool,
+    pub lifecycle: &'static str,
+    /// The `/readyz` checks that fail.
+    pub failing: Vec<String>,
+    pub health_trouble: Option<Trouble>,
+    pub containers: Vec<Container>,
+    pub runtime_trouble: Option<Trouble>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Volume {
+    pub etcd_cluster: String,
+    pub member: String,
+    pub attached_to: Option<String>,
+}
+
+impl World {
+    pub fn aws_time(&self) -> SystemTime {
+        let skew = Duration::from_secs(self.clock_ahead.unsigned_abs());
+        if self.clock_ahead > 0 { SystemTime::now() + skew } else { SystemTime::now() - skew }
+    }
+
+    /// How many calls have an action that starts with `prefix`, such as `route53:`.
+    pub fn count(&self, prefix: &str) -> usize {
+        self.calls.iter().filter(|call| call.action.starts_with(prefix)).count()
+    }
+
+    pub fn deny(&mut self, action: &'static str, denied: bool) {
+        self.denied.retain(|other| *other != action);
+        self.denied.extend(denied.then_some(action));
+    }
+
+    pub fn resolver(&mut self, address: IpAddr) -> &mut Resolver {
+        self.resolvers.iter_mut().find(|resolver| resolver.address == address).expect("a resolver of the lab")
+    }
+}
