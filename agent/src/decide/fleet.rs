@@ -85,14 +85,14 @@ impl Fleet {
     }
 
     pub fn plan_own(&mut self, turn: &mut Turn, timing: &Timing, sought: bool) {
-        let period = if sought { timing.interval * 2 } else { timing.slow() };
+        let period = if sought { timing.intervals(2) } else { timing.slow() };
         if self.own.starts(turn, period, retry(timing)) {
             turn.ask(Request::OwnInstance);
         }
     }
 
     pub fn plan_volumes(&mut self, turn: &mut Turn, timing: &Timing, sought: bool) {
-        if self.volumes.starts(turn, timing.interval * if sought { 1 } else { 12 }, retry(timing)) {
+        if self.volumes.starts(turn, timing.intervals(if sought { 1 } else { 12 }), retry(timing)) {
             turn.ask(Request::Volumes);
         }
     }
@@ -100,7 +100,7 @@ impl Fleet {
     /// `doubt` is `None` with no peers to ask about, and true if one of them looks gone.
     pub fn plan_masters(&mut self, turn: &mut Turn, timing: &Timing, doubt: Option<bool>) {
         let Some(doubt) = doubt.or(self.masters.error().map(|_| false)) else { return };
-        let period = if doubt { timing.interval * 3 } else { timing.slow() };
+        let period = if doubt { timing.intervals(3) } else { timing.slow() };
         if self.own.last_good.is_some() && self.masters.starts(turn, period, retry(timing)) {
             turn.ask(Request::Instances(self.selector()));
         }
@@ -118,7 +118,7 @@ impl Fleet {
 }
 
 fn retry(timing: &Timing) -> (Duration, Duration) {
-    (timing.interval / 5, timing.interval * 12)
+    (timing.interval / 5, timing.intervals(12))
 }
 
 fn owner(instances: &[Instance], address: IpAddr) -> Option<&Instance> {

@@ -107,7 +107,7 @@ impl Observed {
 
     /// What tells a master from a worker. Every host reads this much.
     pub fn plan_identity(&mut self, turn: &mut Turn, timing: &Timing, worker: bool) {
-        if self.identity.starts(turn, timing.slow(), (timing.interval / 20, timing.interval * 2)) {
+        if self.identity.starts(turn, timing.slow(), (timing.interval / 20, timing.intervals(2))) {
             turn.ask(Request::Identity);
         }
         // The host's own address tells its lease from one that was baked into the image.
@@ -121,11 +121,11 @@ impl Observed {
 
     /// Units and containers cost the most to read, so a host with no trouble reads them seldom.
     pub fn plan_host(&mut self, turn: &mut Turn, timing: &Timing, api_failing: bool) {
-        let retry = (timing.interval, timing.interval * 2);
+        let retry = (timing.interval, timing.intervals(2));
         if self.identity().is_some() && self.notice.starts(turn, timing.interval, retry) {
             turn.ask(Request::Notices);
         }
-        let period = timing.interval * if api_failing || self.has_trouble() { 2 } else { 12 };
+        let period = timing.intervals(if api_failing || self.has_trouble() { 2 } else { 12 });
         if self.units.starts(turn, period) {
             turn.ask(Request::Units);
         }

@@ -25,7 +25,7 @@ impl Trace {
                 let question = Question { server, name: name.clone(), ask, transport: Transport::Udp };
                 let kept = old.iter().position(|(asked, _)| *asked == question);
                 let mut source = kept.map(|index| old.swap_remove(index).1).unwrap_or_default();
-                if source.starts(turn, timing.interval * 2) {
+                if source.starts(turn, timing.intervals(2)) {
                     turn.ask(Request::Query(Purpose::Trace, question.clone()));
                 }
                 self.questions.push((question, source));

@@ -90,9 +90,14 @@ impl Default for Timing {
 }
 
 impl Timing {
+    /// That many intervals, but never longer than the longest back-off.
+    pub fn intervals(&self, count: u32) -> Duration {
+        (self.interval * count).min(LONGEST_BACKOFF)
+    }
+
     /// The pace of slow reads, and the ceiling of every back-off.
     pub fn slow(&self) -> Duration {
-        (self.interval * 60).min(LONGEST_BACKOFF)
+        self.intervals(60)
     }
 
     /// How long a fault must last before it is more than a blip.

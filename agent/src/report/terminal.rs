@@ -69,11 +69,11 @@ impl Page {
     /// `lead` takes `indent` columns, and the wrapped text lines up behind it.
     fn hanging(&mut self, lead: &str, indent: usize, text: &str) {
         let lines = text.lines().flat_map(|line| wrap(line, WIDTH - indent));
-        self.lines.extend(
-            lines.enumerate().map(
-                |(index, line)| if index == 0 { format!("{lead}{line}") } else { format!("{:indent$}{line}", "") },
-            ),
-        );
+        for (index, line) in lines.enumerate() {
+            // A word too long for its column, such as an ARN, moves left and stays whole.
+            let room = indent.min(WIDTH.saturating_sub(line.chars().count()).max(2));
+            self.lines.push(if index == 0 { format!("{lead}{line}") } else { format!("{:room$}{line}", "") });
+        }
     }
 
     fn titled(&mut self, text: &str, code: Option<&str>, style: &str) {

@@ -13,19 +13,17 @@ use crate::model::status::RecordState;
 use crate::model::text::{joined, listed};
 use crate::model::time::brief;
 
-/// What can stand in the way of a write that is due.
-const WRITE_BLOCKERS: [Code; 10] = [
-    Code::Paused,
-    Code::StateUnreadable,
+/// What can stand in the way of any Route 53 call.
+const READ_BLOCKERS: [Code; 6] = [
     Code::CredentialsMissing,
     Code::ClockSkew,
     Code::Route53Unreachable,
     Code::Route53Denied,
     Code::Route53Throttled,
     Code::ZoneNotFound,
-    Code::RecordRejected,
-    Code::RecordContested,
 ];
+/// What else can stand in the way of a write that is due.
+const WRITE_BLOCKERS: [Code; 4] = [Code::Paused, Code::StateUnreadable, Code::RecordRejected, Code::RecordContested];
 
 fn names(records: &[&Record]) -> String {
     listed(records.iter().map(|record| &record.managed.name))
@@ -75,6 +73,7 @@ impl Case<'_> {
         for record in &records {
             finding = match &record.step {
                 Step::Change(proposal) => finding
+                    .behind_if(!observing, &READ_BLOCKERS)
                     .behind_if(!observing, &WRITE_BLOCKERS)
                     .behind_if(!proposal.rests_on.is_empty(), &[Code::Ec2Unavailable]),
                 Step::Hold(Hold::Unproven(_)) => {
@@ -202,7 +201,9 @@ impl Case<'_> {
             .seen_each(first.watch.answers().map(|(server, answer)| format!("{} answers {answer}", server.ip())))
             .likely(likely)
             .effect(format!("this host does not find itself in {} yet", names(&records)))
-            .next(format!("agentctl dns {}", first.managed.name));
+            .next(format!("agentctl dns {}", first.managed.name))
+            // DNS may be right, and the listing old: only Route 53 can tell.
+            .behind_if(first.listing.is_stale(), &READ_BLOCKERS);
         Some(finding.record(&first.managed.name).breaks(true).note_if(first.managed.advisory))
     }
 

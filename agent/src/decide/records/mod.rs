@@ -100,6 +100,10 @@ impl Registrar {
             };
             self.records.push(record);
         }
+        if !old.is_empty() {
+            // A name that comes back may have been written since that page was listed.
+            self.last_span = None;
+        }
     }
 
     fn forget_listings(&mut self) {
@@ -233,6 +237,10 @@ impl Registrar {
             .records
             .iter()
             .filter(|record| record.step != Step::Hold(Hold::OutsideZone) && record.listing.is_stale());
+        if self.retry.is_throttled() {
+            // Calls are scarce, and the page from the first name on is the likeliest to cover them all.
+            return stale.filter_map(|record| record.listing.start()).min_by_key(|name| name.list_key());
+        }
         stale.min_by_key(|record| (record.refusal.is_some(), record.proposal().is_none()))?.listing.start()
     }
 

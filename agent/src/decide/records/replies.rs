@@ -182,7 +182,7 @@ impl Registrar {
                 Ok(_) => {
                     let waited = at.now.since(*since).max(at.timing.interval / 5);
                     self.poll_change_at =
-                        at.now + doubled(waited, 1, (at.timing.interval * 4).max(waited / 2).min(at.timing.slow()));
+                        at.now + doubled(waited, 1, (at.timing.intervals(4)).max(waited / 2).min(at.timing.slow()));
                 }
                 Err(_) => *change = None,
             }

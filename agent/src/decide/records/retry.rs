@@ -13,6 +13,7 @@ use crate::model::time::Time;
 pub struct Failing {
     pub error: Option<AwsError>,
     times: u32,
+    throttled: u32,
 }
 
 #[derive(Default)]
@@ -43,8 +44,10 @@ impl Retry {
     pub fn failed(&mut self, now: Time, jitter: f64, timing: &Timing, error: AwsError, write: bool) {
         let failing = if write { &mut self.writes } else { &mut self.reads };
         let wait = if error.failure == Failure::Throttled {
-            self.pressure += 1;
-            doubled(timing.interval / 10, self.pressure - 1, timing.interval * 12)
+            (self.pressure, failing.throttled) = (self.pressure + 1, failing.throttled + 1);
+            // A write that waits long loses its race, and the listing before it was then wasted.
+            let times = if write { failing.throttled } else { self.pressure };
+            doubled(timing.interval / 10, times - 1, timing.intervals(12))
         } else {
             failing.times += 1;
             doubled(first_wait(timing), failing.times - 1, timing.slow())

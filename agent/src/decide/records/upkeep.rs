@@ -92,7 +92,7 @@ impl Registrar {
                 (Test::Always, _) => None,
                 (Test::ApiReady, _) if joining && failing => Some(timing.ready_poll.min(timing.interval)),
                 // A bare handshake leaves an error in a TLS server's log.
-                (Test::Port(_), Some(Health::Ready)) if !record.left_unready => Some(timing.interval * 12),
+                (Test::Port(_), Some(Health::Ready)) if !record.left_unready => Some(timing.intervals(12)),
                 (Test::Port(_), _) if joining && now.since(record.watch.changed_at) < timing.stuck_after => {
                     Some((timing.ready_poll * 4).min(timing.interval))
                 }
@@ -116,12 +116,17 @@ impl Registrar {
                 doubt = Some(doubt == Some(true) || silent || disowned);
                 let intervals = match (key.1, probes.health(key)) {
                     _ if silent || depends_on_peers => 1,
+                    _ if disowned => 6,
                     (Test::Port(_), _) => 60,
                     (_, Some(Health::Open(_))) => 12,
                     _ => 6,
                 };
                 if fleet.peers_were_tried() || orders.departure.is_some() {
-                    probes.want(key, timing.interval * intervals);
+                    probes.want(key, timing.intervals(intervals));
+                    if silent {
+                        // One closed port is no sign that the host is gone, whichever names still list it.
+                        probes.want((key.0, Test::ApiReady), timing.interval);
+                    }
                 }
             }
         }
