@@ -1,0 +1,248 @@
+//! The faults that a seed draws from. Each stays on until it has had an effect.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use crate::decide::Command;
+use crate::model::intent::Intent;
+use crate::model::time::Time;
+use crate::world::{Event, PLACEHOLDER, World};
+
+macro_rules! faults {
+    ($($(#[$note:meta])* $name:ident),* $(,)?) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Fault { $($(#[$note])* $name),* }
+
+        impl Fault {
+            pub const ALL: &[Fault] = &[$(Fault::$name),*];
+        }
+    };
+}
+
+faults! {
+    /// A daemon dies at some step, and starts again.
+    Crash,
+    LostRequest,
+    LostReply,
+    Delay,
+    /// A write is applied long after its sender gave up on it.
+    LateApply,
+    Throttling,
+    Ec2Stale,
+    Ec2Denied,
+    Ec2Down,
+    DnsDown,
+    Partition,
+    OneWayPartition,
+    QuorumLoss,
+    Unready,
+    Replacement,
+    /// A replacement that begins with an orderly shutdown.
+    Shutdown,
+    AllReplaced,
+    /// A dead master's address goes to its replacement.
+    AddressReusedByMaster,
+    /// It goes to a host outside the cluster, which answers.
+    AddressReusedByStranger,
+    VolumesMove,
+    /// Overwrites the shared names with every pod's address, dead and unready ones too, or deletes them.
+    DnsController,
+    PlaceholderReturns,
+    Drain,
+    /// An operator evicts whichever address is listed, rightly or not.
+    Evict,
+}
+
+impl Fault {
+    pub fn needs_two_masters(self) -> bool {
+        matches!(self, Fault::Partition | Fault::OneWayPartition | Fault::VolumesMove)
+    }
+
+    fn bit(self) -> u32 {
+        1 << self as u32
+    }
+}
+
+#[derive(Default)]
+pub struct Weather {
+    on: u32,
+    fired: u32,
+    pub unready: Option<usize>,
+    /// The host that a partition cuts off.
+    isolated: usize,
+    /// A late write is still on its way until then.
+    pub lingers_until: Time,
+}
+
+impl Weather {
+    pub fn is_on(&self, fault: Fault) -> bool {
+        self.on & fault.bit() != 0
+    }
+
+    pub fn has_fired(&self, fault: Fault) -> bool {
+        self.fired & fault.bit() != 0
+    }
+
+    pub fn is_calm(&self, now: Time) -> bool {
+        self.on == 0 && now >= self.lingers_until
+    }
+}
+
+impl World {
+    pub fn strikes(&mut self, fault: Fault) -> bool {
+        self.weather.fired |= self.weather.on & fault.bit();
+        self.weather.is_on(fault)
+    }
+
+    /// The first time, and two times in three from then on.
+    pub fn sometimes_strikes(&mut self, fault: Fault) -> bool {
+        self.weather.is_on(fault) && (!self.weather.has_fired(fault) || self.random.u8(..3) > 0) && self.strikes(fault)
+    }
+
+    pub fn is_cut(&mut self, from: usize, to: usize) -> bool {
+        let isolated = self.weather.isolated;
+        from != to
+            && (((from == isolated || to == isolated) && self.strikes(Fault::Partition))
+                || (from == isolated && self.strikes(Fault::OneWayPartition)))
+    }
+
+    pub fn fuse_burns_out(&mut self, host: usize) -> bool {
+        let Some(steps) = self.hosts[host].fuse.take().filter(|_| self.weather.is_on(Fault::Crash)) else {
+            return false;
+        };
+        if steps > 0 {
+            self.hosts[host].fuse = Some(steps - 1);
+            return false;
+        }
+        self.strikes(Fault::Crash);
+        self.kill(host);
+        self.hosts[host].fuse = Some(self.random.u32(..40));
+        let pause = self.seconds(1..=10);
+        self.schedule(pause, Event::Start(host));
+        true
+    }
+
+    fn any_host(&mut self) -> usize {
+        let alive: Vec<usize> = self.alive().collect();
+        alive[self.random.usize(..alive.len())]
+    }
+
+    pub fn replace(&mut self, host: usize, reuse_address: bool) {
+        let Some(member) = self.clusters[0].members.iter().position(|member| member.holder(self.now) == Some(host))
+        else {
+            return;
+        };
+        self.kill(host);
+        self.hosts[host].ended = self.now;
+        let address = self.hosts[host].address;
+        self.occupants.remove(&address);
+        let (boot, until_ready) = (self.seconds(1..=40), self.seconds(0..=40));
+        self.launch(0, member, reuse_address.then_some(address), boot, until_ready);
+        self.weather.lingers_until = self.weather.lingers_until.max(self.now + boot + until_ready);
+    }
+
+    pub fn begin(&mut self, fault: Fault) {
+        self.note(|| format!("{fault:?} begins"));
+        self.weather.on |= fault.bit();
+        self.provoke(fault);
+        let span = self.seconds(10..=120);
+        self.schedule(span, Event::End(fault));
+    }
+
+    /// Does the fault, or gives it something to act on.
+    fn provoke(&mut self, fault: Fault) {
+        let host = self.any_host();
+        match fault {
+            Fault::Crash => {
+                self.hosts[host].fuse = Some(self.random.u32(..20));
+                return self.reset_to_placeholder();
+            }
+            Fault::LostReply | Fault::LateApply | Fault::Throttling | Fault::LostRequest | Fault::Delay => {
+                return self.reset_to_placeholder();
+            }
+            Fault::Ec2Stale => return self.replace(host, false),
+            Fault::Partition | Fault::OneWayPartition => {
+                self.weather.isolated = host;
+                return self.command(host, Command::Recheck);
+            }
+            Fault::Unready => return self.weather.unready = Some(host),
+            Fault::Ec2Denied | Fault::Ec2Down | Fault::DnsDown | Fault::QuorumLoss => return,
+            Fault::Replacement => self.replace(host, false),
+            Fault::AddressReusedByMaster => self.replace(host, true),
+            Fault::AddressReusedByStranger => {
+                self.replace(host, false);
+                self.occupants.insert(self.hosts[host].address, None);
+            }
+            Fault::AllReplaced => {
+                self.alive().collect::<Vec<_>>().into_iter().for_each(|host| self.replace(host, false))
+            }
+            Fault::Shutdown => {
+                self.command(host, Command::Shutdown);
+                self.schedule(Duration::from_secs(9), Event::Replace(host));
+            }
+            Fault::VolumesMove => {
+                let (now, members) = (self.now, &mut self.clusters[0].members);
+                let mut holders: Vec<Option<usize>> = members.iter().map(|member| member.holder(now)).collect();
+                holders.rotate_left(1);
+                members.iter_mut().zip(holders).for_each(|(member, holder)| member.holders.push((now, holder)));
+            }
+            Fault::DnsController => self.act_as_dns_controller(),
+            Fault::PlaceholderReturns => self.reset_to_placeholder(),
+            Fault::Drain => {
+                let all = self.random.bool();
+                for drained in self.alive().filter(|&other| all || other == host).collect::<Vec<_>>() {
+                    self.command(drained, Command::Intend(Intent { drained: true, paused: false }));
+                }
+            }
+            Fault::Evict => {
+                let target = self.random.usize(..self.hosts.len());
+                self.command(host, Command::Evict(self.hosts[target].address));
+            }
+        }
+        self.strikes(fault);
+    }
+
+    fn reset_to_placeholder(&mut self) {
+        let cluster = &self.clusters[0];
+        let names = [&cluster.internal, &cluster.members[self.random.usize(..cluster.members.len())].name];
+        names.into_iter().for_each(|name| self.zone.overwrite(self.now, name, 10, vec![PLACEHOLDER]));
+    }
+
+    fn act_as_dns_controller(&mut self) {
+        let (cluster, deletes) = (&self.clusters[0], self.random.u8(..8) == 0);
+        let pods: Vec<_> = self
+            .hosts
+            .iter()
+            .filter(|host| !deletes && (host.ended == Time::NEVER || self.random.bool()) && self.random.u8(..5) > 0)
+            .collect();
+        for name in [&cluster.internal, &cluster.controller, &cluster.public]
+            .into_iter()
+            .filter(|name| !self.checker.is_foreign(name))
+        {
+            let mut addresses: Vec<IpAddr> =
+                pods.iter().map(|host| if *name == cluster.public { host.public } else { host.address }).collect();
+            addresses.sort_unstable();
+            addresses.dedup();
+            self.zone.overwrite(self.now, name, 60, addresses);
+        }
+    }
+
+    pub fn end(&mut self, fault: Fault) {
+        if !self.weather.has_fired(fault) {
+            self.provoke(fault);
+            return self.schedule(Duration::from_secs(70), Event::End(fault));
+        }
+        self.note(|| format!("{fault:?} ends"));
+        self.weather.on &= !fault.bit();
+        match fault {
+            Fault::AddressReusedByStranger => self.occupants.retain(|_, occupant| occupant.is_some()),
+            Fault::Drain => self
+                .alive()
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|host| self.command(host, Command::Intend(Intent::default()))),
+            Fault::DnsController if self.random.bool() => self.act_as_dns_controller(),
+            _ => {}
+        }
+    }
+}

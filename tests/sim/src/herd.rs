@@ -1,0 +1,53 @@
+//! A thousand masters that share one account's rate limit, and boot together.
+
+use std::time::Duration;
+
+use crate::answers::{ACCOUNT_BURST, ACCOUNT_CALL};
+use crate::checker::Violation;
+use crate::model::settings::Settings;
+use crate::model::time::Time;
+use crate::world::World;
+
+const MASTERS: u32 = 1000;
+const CLUSTERS: u32 = 333;
+/// No master can do with less than finding the zone, one listing and one batch of swaps.
+const LEAST_CALLS: u32 = 3;
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[derive(Debug)]
+pub struct Herd {
+    pub converged_after: Duration,
+    pub least_possible: Duration,
+    /// Of the account's limit, over an hour once all is quiet.
+    pub share_afterwards: f64,
+}
+
+pub fn boot_together(seed: u64) -> Result<Herd, Violation> {
+    let mut world = World::new(fastrand::Rng::with_seed(seed), Settings::default());
+    for number in 0..CLUSTERS {
+        let masters = if number < MASTERS % CLUSTERS { 4 } else { 3 };
+        let cluster = world.add_cluster(masters, true);
+        (0..masters).for_each(|member| world.launch(cluster, member, None, Duration::ZERO, Duration::ZERO));
+    }
+    while world.wrong_name().is_some() && world.checker.violation.is_none() {
+        if world.now > Time::BOOT + HOUR {
+            world.checker.fail(world.now, "P6", "the herd does not converge within an hour".to_owned());
+        }
+        world.run_for(Duration::from_secs(1));
+    }
+    let converged_after = world.zone.changed_at.since(Time::BOOT);
+    world.run_for(HOUR / 3);
+    world.checker.expect_quiet(world.now);
+    let before = world.checker.route53_calls;
+    world.run_for(HOUR);
+    world.checker.finish(world.now);
+    let share_afterwards = (world.checker.route53_calls - before) as f64 / HOUR.div_duration_f64(ACCOUNT_CALL);
+    world.checker.violation.map_or(
+        Ok(Herd {
+            converged_after,
+            least_possible: ACCOUNT_CALL * (MASTERS * LEAST_CALLS - ACCOUNT_BURST),
+            share_afterwards,
+        }),
+        Err,
+    )
+}

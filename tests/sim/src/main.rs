@@ -1,0 +1,48 @@
+//! `cargo sim`.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use sim::{Bug, Options, herd, run_seeds};
+
+/// Runs the agent's planner in virtual time, under seeded faults, and checks its promises.
+#[derive(Parser)]
+#[command(name = "cargo sim")]
+struct Arguments {
+    /// How many seeds to run
+    #[arg(long, default_value_t = 2000)]
+    seeds: u64,
+    /// The first of them
+    #[arg(long, default_value_t = 0)]
+    from: u64,
+    /// Run this one seed, and print its history
+    #[arg(long, value_name = "SEED", conflicts_with_all = ["seeds", "from"])]
+    replay: Option<u64>,
+    /// Plant a bug, which the checker must catch
+    #[arg(long)]
+    bug: Option<Bug>,
+    /// Instead, boot 1,000 masters together in one account, with the seed in --from
+    #[arg(long, conflicts_with_all = ["seeds", "replay", "bug"])]
+    herd: bool,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let report = if arguments.herd {
+        herd::boot_together(arguments.from).map_err(|violation| violation.to_string()).map(|herd| {
+            let (took, least) = (herd.converged_after.as_secs_f64(), herd.least_possible.as_secs_f64());
+            format!(
+                "converged after {took:.0}s, {:.2} times the least of {least:.0}s; {:.1}% of the limit afterwards",
+                took / least,
+                herd.share_afterwards * 100.0
+            )
+        })
+    } else {
+        let seeds = arguments.replay.map_or(arguments.from..arguments.from + arguments.seeds, |seed| seed..seed + 1);
+        run_seeds(seeds, Options { bug: arguments.bug, trace: arguments.replay.is_some() })
+            .map(|tally| format!("no promise was broken: {tally:#?}"))
+            .map_err(|(seed, violation)| format!("seed {seed}: {violation}\nreplay it with: cargo sim --replay {seed}"))
+    };
+    println!("{}", report.as_ref().unwrap_or_else(|failure| failure));
+    if report.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

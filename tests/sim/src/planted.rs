@@ -1,0 +1,54 @@
+//! Bugs that show that the checker can fail.
+//!
+//! Each sits between the planner and the world, and makes the two together act as a planner with
+//! that bug would. The shipped code therefore holds no switch for any of them.
+
+use crate::model::host::Health;
+use crate::model::observation::{Fact, Reply};
+use crate::model::record::Page;
+use crate::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Bug {
+    Upsert,
+    RemovalOnTheProbeAlone,
+    RemovalOnEc2Alone,
+    FailedReadTakenAsEmpty,
+    LeavingWithNoServingPeer,
+    TakeoverOnAnOldAnswer,
+}
+
+impl World {
+    pub fn distort(&mut self, index: usize, fact: Fact) -> Fact {
+        let Some(bug) = self.bug else { return fact };
+        let host = &mut self.hosts[index];
+        match (bug, fact) {
+            (Bug::RemovalOnTheProbeAlone, Fact::Instances(Ok(mut live))) => {
+                live.retain(|instance| instance.id == host.id);
+                Fact::Instances(Ok(live))
+            }
+            (Bug::RemovalOnEc2Alone, Fact::Probe(key @ (Some(_), _), _)) => {
+                Fact::Probe(key, Health::Silent(String::new()))
+            }
+            (Bug::FailedReadTakenAsEmpty, Fact::Route53(Err(_))) if self.checker.was_listing(index) => {
+                Fact::Route53(Ok(Reply::Sets(Page { sets: Vec::new(), next: None })))
+            }
+            (Bug::LeavingWithNoServingPeer, Fact::Probe(key @ (Some(_), _), _)) if host.intent.drained => {
+                Fact::Probe(key, Health::Ready)
+            }
+            (Bug::TakeoverOnAnOldAnswer, Fact::Volumes(Ok(volumes))) => {
+                host.first_volumes = Some(volumes.clone());
+                Fact::Volumes(Ok(volumes))
+            }
+            (_, fact) => fact,
+        }
+    }
+
+    /// No call is made, so the checker sees no answer.
+    pub fn replay_old_volumes(&mut self, index: usize) {
+        let host = &mut self.hosts[index];
+        if let (Some(agent), Some(volumes)) = (&mut host.agent, &host.first_volumes) {
+            agent.engine.learn(self.now, 0.5, Fact::Volumes(Ok(volumes.clone())));
+        }
+    }
+}

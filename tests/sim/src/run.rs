@@ -1,0 +1,200 @@
+//! One seed: draws a cluster and its faults, lets them pass, and waits for the names to be right.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::checker::Violation;
+use crate::faults::Fault;
+use crate::model::record::Foreign;
+use crate::model::settings::Settings;
+use crate::model::status::Verdict;
+use crate::model::time::Time;
+use crate::planted::Bug;
+use crate::world::{Event, World};
+
+const STRIDE: Duration = Duration::from_secs(10);
+const FAULT_DEADLINE: Duration = Duration::from_secs(3600);
+/// One full back-off to notice, one to act, and time for the budget and the hold-down.
+const CONVERGENCE_DEADLINE: Duration = Duration::from_secs(12 * 60);
+/// A negative answer may be cached this long on top.
+const CACHE_DEADLINE: Duration = Duration::from_secs(16 * 60);
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub bug: Option<Bug>,
+    pub trace: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Tally {
+    pub seeds: u64,
+    pub steps: u64,
+    pub simulated: Duration,
+    pub slowest_convergence: Duration,
+    pub stale_dns_answers: u64,
+    /// In how many seeds each fired.
+    pub faults: BTreeMap<Fault, u64>,
+    pub swaps: BTreeMap<&'static str, u64>,
+}
+
+impl Tally {
+    fn add(&mut self, other: Tally) {
+        self.seeds += other.seeds;
+        self.steps += other.steps;
+        self.simulated += other.simulated;
+        self.stale_dns_answers += other.stale_dns_answers;
+        self.slowest_convergence = self.slowest_convergence.max(other.slowest_convergence);
+        other.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
+        other.swaps.into_iter().for_each(|(kind, count)| *self.swaps.entry(kind).or_default() += count);
+    }
+}
+
+/// On every core. It stops at a violation, and returns that with its seed.
+pub fn run_seeds(seeds: Range<u64>, options: Options) -> Result<Tally, (u64, Violation)> {
+    let (threads, stop) = (std::thread::available_parallelism().map_or(1, usize::from), AtomicBool::new(false));
+    let share = |first: usize| {
+        let mut tally = Tally::default();
+        for seed in seeds.clone().skip(first).step_by(threads).take_while(|_| !stop.load(Relaxed)) {
+            let panicked =
+                |_| Err(Violation { promise: "the planner", at: Duration::ZERO, what: "it panicked".to_owned() });
+            let outcome = std::panic::catch_unwind(|| run_seed(seed, options)).unwrap_or_else(panicked);
+            tally.add(outcome.inspect_err(|_| stop.store(true, Relaxed)).map_err(|violation| (seed, violation))?);
+        }
+        Ok(tally)
+    };
+    std::thread::scope(|scope| {
+        let shares: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        let mut total = Tally::default();
+        shares
+            .into_iter()
+            .try_for_each(|share| share.join().expect("a share's panics are caught").map(|tally| total.add(tally)))?;
+        Ok(total)
+    })
+}
+
+pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
+    let (mut world, faults) = draw(seed, options);
+    let fired = |world: &World| faults.iter().all(|&fault| world.weather.has_fired(fault));
+    await_that(&mut world, FAULT_DEADLINE, "the simulation", |world| {
+        (!fired(world) || !world.weather.is_calm(world.now)).then(|| format!("{faults:?} did not all fire"))
+    })?;
+    let calm_at = world.now;
+    let wrong =
+        |world: &World| world.wrong_name().map(|name| format!("{name} still holds {:?}", world.zone.addresses(name)));
+    // A decision from before the calm may still be on its way, so being right once is not enough.
+    let steady = Duration::from_secs(70);
+    await_that(&mut world, CONVERGENCE_DEADLINE + steady, "P6", |world| {
+        wrong(world).or_else(|| {
+            (world.now < world.zone.changed_at.max(calm_at) + steady).then(|| "the names keep changing".to_owned())
+        })
+    })?;
+    let (converged_at, writes) = (world.zone.changed_at, world.changes.len());
+
+    // Most seeds end here. Some go on to what is slow to show: the caches, the verdict and the quiet.
+    if world.diagnose || seed.is_multiple_of(200) {
+        await_that(&mut world, CACHE_DEADLINE, "P6", |world| {
+            (!world.zone.caches_agree(world.now)).then(|| "DNS never agrees".to_owned())
+        })?;
+        await_recovery(&mut world);
+    }
+    if seed.is_multiple_of(200) {
+        world.run_for(Duration::from_secs(11 * 60));
+        world.checker.expect_quiet(world.now);
+        world.run_for(Duration::from_secs(2 * 3600));
+        world.checker.finish(world.now);
+    }
+    if world.changes.len() != writes {
+        world.checker.fail(world.now, "P6", "a name was written after all were right".to_owned());
+    }
+    world.checker.violation.take().map_or(Ok(()), Err)?;
+    Ok(Tally {
+        seeds: 1,
+        steps: world.steps,
+        simulated: world.now.since(Time::BOOT),
+        slowest_convergence: converged_at.since(calm_at),
+        stale_dns_answers: world.zone.stale_answers,
+        faults: faults.into_iter().map(|fault| (fault, 1)).collect(),
+        swaps: world.checker.swaps,
+    })
+}
+
+fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut settings = Settings::default();
+    settings.timing.interval = Duration::from_secs([5, 10, 15, 15][random.usize(..4)]);
+    settings.timing.ready_poll = settings.timing.interval;
+    let masters = [1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5, random.usize(6..=9)][random.usize(..16)];
+    let mut world = World::new(random, settings);
+    (world.bug, world.trace, world.diagnose) = (options.bug, options.trace, seed % 50 == 1);
+    world.members_by_config = world.random.u8(..4) == 0;
+
+    let placeholders = world.random.u8(..4) > 0;
+    world.add_cluster(masters, placeholders);
+    if let Some(foreign) = [Foreign::Alias, Foreign::ExternalDns].get(world.random.usize(..10)) {
+        let public = world.clusters[0].public.clone();
+        world.zone.overwrite(
+            Time::BOOT,
+            &public,
+            60,
+            if *foreign == Foreign::Alias { Vec::new() } else { vec![[10, 255, 255, 253].into()] },
+        );
+        world.zone.entry(&public).foreign = Some(*foreign);
+        world.checker.declare_foreign(&public);
+    }
+    let spread = world.random.u64(..30);
+    for member in 0..masters {
+        let (boot, until_ready) = (world.seconds(0..=spread), world.seconds(0..=spread));
+        world.launch(0, member, None, boot, until_ready);
+    }
+
+    let possible = |fault: &Fault| {
+        (masters > 1 || !fault.needs_two_masters()) && (*fault != Fault::VolumesMove || !world.members_by_config)
+    };
+    let mut faults: Vec<Fault> = Fault::ALL.iter().copied().filter(possible).collect();
+    world.random.shuffle(&mut faults);
+    faults.truncate(world.random.usize(1..=5));
+    for &fault in &faults {
+        let start = world.seconds(0..=80);
+        world.schedule(start, Event::Begin(fault));
+    }
+    world.note(|| format!("{masters} masters, {faults:?}"));
+    (world, faults)
+}
+
+/// Runs until `unmet` has nothing to say. Past the deadline, what it says is a violation.
+fn await_that(
+    world: &mut World,
+    deadline: Duration,
+    promise: &'static str,
+    unmet: impl Fn(&World) -> Option<String>,
+) -> Result<(), Violation> {
+    let end = world.now + deadline;
+    while let Some(what) = unmet(world) {
+        if world.now >= end {
+            world.checker.fail(world.now, promise, what);
+        }
+        world.run_for(STRIDE);
+        world.checker.violation.take().map_or(Ok(()), Err)?;
+    }
+    Ok(())
+}
+
+/// A master that is right again must say so.
+fn await_recovery(world: &mut World) {
+    let end = world.now + CONVERGENCE_DEADLINE;
+    for host in world.alive().collect::<Vec<_>>() {
+        while let Some(status) = world.status(host).filter(|status| status.verdict != Verdict::Ok || !status.registered)
+        {
+            if world.now >= end {
+                return world.checker.fail(
+                    world.now,
+                    "P8",
+                    format!("master {host} never recovers: {:?}, {:?}", status.stage, status.conditions),
+                );
+            }
+            world.run_for(STRIDE);
+        }
+    }
+}

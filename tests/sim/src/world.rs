@@ -1,0 +1,377 @@
+//! Hosts, the event queue, and the stepping of each agent.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crate::checker::{Checker, Seen};
+use crate::decide::{Command, Diagnosis, Engine, Surroundings};
+use crate::faults::{Fault, Weather};
+use crate::model::aws::{AwsSession, Environment};
+use crate::model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
+use crate::model::identity::{EtcdVolume, Role};
+use crate::model::intent::{Intent, Memo};
+use crate::model::name::{Id, Name};
+use crate::model::observation::Fact;
+use crate::model::plan::Request;
+use crate::model::settings::Settings;
+use crate::model::status::{Calls, Status};
+use crate::model::time::Time;
+use crate::planted::Bug;
+use crate::zone::Zone;
+
+pub const PLACEHOLDER: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(203, 0, 113, 123));
+
+pub struct Cluster {
+    pub name: Name,
+    pub internal: Name,
+    pub controller: Name,
+    pub public: Name,
+    pub members: Vec<Member>,
+    pub hosts: Vec<usize>,
+    pub files: Arc<HostFiles>,
+}
+
+pub struct Member {
+    pub label: String,
+    pub name: Name,
+    /// Which host has had the volume from each moment on.
+    pub holders: Vec<(Time, Option<usize>)>,
+}
+
+impl Member {
+    pub fn holder(&self, at: Time) -> Option<usize> {
+        self.holders.iter().rev().find(|(from, _)| *from <= at)?.1
+    }
+}
+
+pub struct Host {
+    pub id: Id,
+    pub cluster: usize,
+    pub address: IpAddr,
+    pub public: IpAddr,
+    pub launched: Time,
+    pub ended: Time,
+    pub ready_at: Time,
+    pub settings: Settings,
+    pub intent: Intent,
+    pub memo: Option<(Memo, Time)>,
+    pub agent: Option<Agent>,
+    /// Counts the daemon's starts, so that a reply to a dead process reaches no other.
+    pub process: u32,
+    /// The daemon dies after this many more steps.
+    pub fuse: Option<u32>,
+    pub first_volumes: Option<Vec<EtcdVolume>>,
+}
+
+pub struct Agent {
+    pub engine: Engine,
+    diagnosis: Option<Diagnosis>,
+    wake: Time,
+}
+
+pub enum Event {
+    Start(usize),
+    Wake(usize),
+    /// A request reaches AWS.
+    Arrive {
+        host: usize,
+        process: u32,
+        asked: Time,
+        request: Request,
+        replies: bool,
+    },
+    Deliver {
+        host: usize,
+        process: u32,
+        asked: Time,
+        fact: Fact,
+    },
+    Begin(Fault),
+    End(Fault),
+    Replace(usize),
+}
+
+pub struct World {
+    pub now: Time,
+    pub random: fastrand::Rng,
+    queue: BTreeMap<(Time, u64), Event>,
+    sequence: u64,
+    pub clusters: Vec<Cluster>,
+    pub hosts: Vec<Host>,
+    /// Who answers at each private address: a host, or with `None`, a stranger.
+    pub occupants: BTreeMap<IpAddr, Option<usize>>,
+    pub zone: Zone,
+    pub changes: Vec<Time>,
+    /// When the account's bucket will be full again.
+    pub account_full_at: Time,
+    pub weather: Weather,
+    pub checker: Checker,
+    pub settings: Settings,
+    pub members_by_config: bool,
+    pub bug: Option<Bug>,
+    /// Also runs the diagnosis at every step, which costs many times more.
+    pub diagnose: bool,
+    pub trace: bool,
+    pub steps: u64,
+}
+
+impl World {
+    pub fn new(mut random: fastrand::Rng, settings: Settings) -> World {
+        World {
+            now: Time::BOOT,
+            zone: Zone::new(Duration::from_secs(random.u64(1..=45))),
+            random,
+            queue: BTreeMap::new(),
+            sequence: 0,
+            clusters: Vec::new(),
+            hosts: Vec::new(),
+            occupants: BTreeMap::new(),
+            changes: Vec::new(),
+            account_full_at: Time::BOOT,
+            weather: Weather::default(),
+            checker: Checker::new(settings.timing.hold_down),
+            settings,
+            members_by_config: false,
+            bug: None,
+            diagnose: false,
+            trace: false,
+            steps: 0,
+        }
+    }
+
+    pub fn add_cluster(&mut self, masters: usize, placeholders: bool) -> usize {
+        let name = Name::unchecked(&format!("c{}.example.com", self.clusters.len()));
+        let under = |prefix: &str| Name::unchecked(&format!("{prefix}.{name}"));
+        let (internal, controller, public) = (under("api.internal"), under("kops-controller.internal"), under("api"));
+        let member = |label: char| Member {
+            name: under(&format!("etcd-{label}.internal")),
+            label: label.to_string(),
+            holders: Vec::new(),
+        };
+        let members: Vec<Member> = ('a'..).take(masters).map(member).collect();
+        for name in [&internal, &controller, &public].into_iter().chain(members.iter().map(|member| &member.name)) {
+            self.zone.overwrite(Time::BOOT, name, 10, if placeholders { vec![PLACEHOLDER] } else { Vec::new() });
+        }
+        let files = Arc::new(HostFiles {
+            resolvers: ResolverSetup { assigned: vec![([10, 0, 0, 2], 53).into()], ..ResolverSetup::default() },
+            kube_env: Some(KubeEnv { cluster: Some(name.clone()), role: Some(Role::Master) }),
+            api_manifest: Manifest::Read(ApiManifest {
+                internal_names: vec![internal.clone()],
+                external_names: vec![public.clone()],
+                ..ApiManifest::default()
+            }),
+            ..HostFiles::default()
+        });
+        self.checker.declare_shared([&internal, &controller, &public]);
+        self.clusters.push(Cluster { name, internal, controller, public, members, hosts: Vec::new(), files });
+        self.clusters.len() - 1
+    }
+
+    /// `reusing` is an address that another host had before.
+    pub fn launch(
+        &mut self,
+        cluster: usize,
+        member: usize,
+        reusing: Option<IpAddr>,
+        boot: Duration,
+        until_ready: Duration,
+    ) {
+        let index = self.hosts.len();
+        let [high, low] = u16::try_from(index).expect("fewer than 65,536 hosts").to_be_bytes();
+        let (address, public) =
+            (reusing.unwrap_or(IpAddr::from([10, 1, high, low])), IpAddr::from([198, 18, high, low]));
+        let (mut settings, slot) = (self.settings.clone(), &mut self.clusters[cluster].members[member]);
+        if self.members_by_config {
+            settings.members = Some([("main".to_owned(), slot.label.clone())].into());
+        }
+        slot.holders.push((self.now, Some(index)));
+        self.checker.declare_host(address, public, self.members_by_config.then(|| slot.name.clone()));
+        self.clusters[cluster].hosts.push(index);
+        self.occupants.insert(address, Some(index));
+        self.hosts.push(Host {
+            id: Id::parse(&format!("i-{index}")).expect("an id"),
+            cluster,
+            address,
+            public,
+            launched: self.now,
+            ended: Time::NEVER,
+            ready_at: self.now + boot + until_ready,
+            settings,
+            intent: Intent::default(),
+            memo: None,
+            agent: None,
+            process: 0,
+            fuse: None,
+            first_volumes: None,
+        });
+        self.schedule(boot, Event::Start(index));
+    }
+
+    pub fn schedule(&mut self, delay: Duration, event: Event) {
+        self.sequence += 1;
+        self.queue.insert((self.now + delay, self.sequence), event);
+    }
+
+    pub fn seconds(&mut self, range: std::ops::RangeInclusive<u64>) -> Duration {
+        Duration::from_millis(self.random.u64(range.start() * 1000..=range.end() * 1000))
+    }
+
+    pub fn note(&self, line: impl FnOnce() -> String) {
+        if self.trace {
+            println!("{:>9.3} {}", self.now.since(Time::BOOT).as_secs_f64(), line());
+        }
+    }
+
+    pub fn alive(&self) -> impl Iterator<Item = usize> {
+        (0..self.hosts.len()).filter(|&host| self.hosts[host].ended == Time::NEVER)
+    }
+
+    pub fn run_for(&mut self, span: Duration) {
+        let end = self.now + span;
+        while let Some(first) =
+            self.queue.first_entry().filter(|first| first.key().0 <= end && self.checker.violation.is_none())
+        {
+            self.now = first.key().0;
+            match first.remove() {
+                Event::Start(host) => self.start(host),
+                Event::Wake(host) if self.hosts[host].agent.as_ref().is_some_and(|agent| agent.wake == self.now) => {
+                    self.step(host)
+                }
+                Event::Wake(_) => {}
+                Event::Arrive { host, process, asked, request, replies } => {
+                    self.arrive(host, process, asked, request, replies)
+                }
+                Event::Deliver { host, process, asked, fact } if self.hosts[host].process == process => {
+                    self.deliver(host, asked, fact);
+                    self.step(host);
+                }
+                Event::Deliver { .. } => {}
+                Event::Begin(fault) => self.begin(fault),
+                Event::End(fault) => self.end(fault),
+                Event::Replace(host) => self.replace(host, false),
+            }
+        }
+        self.now = end;
+    }
+
+    fn start(&mut self, index: usize) {
+        let host = &mut self.hosts[index];
+        if host.ended == Time::NEVER && host.agent.is_none() {
+            let engine = Engine::new(host.settings.clone(), Environment::default(), self.now);
+            host.agent = Some(Agent { engine, diagnosis: self.diagnose.then(Diagnosis::default), wake: Time::NEVER });
+            self.checker.observe(self.now, index, Seen::Started);
+            self.step(index);
+        }
+    }
+
+    pub fn kill(&mut self, host: usize) {
+        self.note(|| format!("{host} dies"));
+        self.hosts[host].agent = None;
+        self.hosts[host].process += 1;
+    }
+
+    pub fn command(&mut self, host: usize, command: Command) {
+        self.note(|| format!("{host} is told {command:?}"));
+        if let Command::Intend(intent) = command {
+            self.hosts[host].intent = intent;
+        }
+        if let Some(agent) = &mut self.hosts[host].agent {
+            agent.engine.command(self.now, command);
+            self.checker.observe(self.now, host, Seen::Told(command));
+            self.step(host);
+        }
+    }
+
+    /// The checker is shown the true fact, and the agent what a planted bug makes of it.
+    fn deliver(&mut self, host: usize, asked: Time, fact: Fact) {
+        if matches!(fact, Fact::Route53(_) | Fact::Instances(_) | Fact::Volumes(_) | Fact::Probe((Some(_), _), _)) {
+            self.note(|| format!("{host} learns {fact:?}"));
+            self.checker.observe(self.now, host, Seen::Learned { asked, fact: &fact });
+        }
+        let fact = self.distort(host, fact);
+        if let Some(agent) = &mut self.hosts[host].agent {
+            agent.engine.learn(self.now, self.random.f64(), fact);
+        }
+    }
+
+    /// Plans until the agent waits for something that takes time.
+    fn step(&mut self, index: usize) {
+        for _ in 0..100 {
+            let Some(agent) = &mut self.hosts[index].agent else { return };
+            let plan = agent.engine.plan(self.now);
+            self.steps += 1;
+            let mut answered = false;
+            for request in plan.requests {
+                if let Some(fact) = self.send(index, request) {
+                    self.deliver(index, self.now, fact);
+                    answered = true;
+                }
+            }
+            if self.fuse_burns_out(index) {
+                return;
+            }
+            if !answered {
+                return self.sleep(index, plan.wake);
+            }
+        }
+        self.checker.fail(self.now, "P6", format!("{index} plans without end"));
+    }
+
+    fn sleep(&mut self, index: usize, until: Time) {
+        if let Some(status) = self.status(index) {
+            self.checker.observe(self.now, index, Seen::Reported(&status));
+        }
+        let host = &mut self.hosts[index];
+        let Some(agent) = &mut host.agent else { return };
+        let memo = agent.engine.memo(self.now);
+        if host.memo.is_some_and(|(old, _)| (old.unsynced, old.registered) != (memo.unsynced, memo.registered))
+            && agent.engine.intent().is_some()
+        {
+            host.memo = Some((memo, self.now));
+        }
+        if std::mem::replace(&mut agent.wake, until) != until {
+            self.schedule(until.since(self.now), Event::Wake(index));
+        }
+    }
+
+    pub fn status(&mut self, host: usize) -> Option<Status> {
+        let agent = self.hosts[host].agent.as_mut()?;
+        let around = Surroundings {
+            wall: SystemTime::UNIX_EPOCH,
+            calls: Calls::default(),
+            aws: AwsSession::default(),
+            config_error: None,
+        };
+        Some(agent.diagnosis.as_mut()?.status(&agent.engine, self.now, &around))
+    }
+
+    /// The first name that does not hold exactly the masters that belong in it.
+    pub fn wrong_name(&self) -> Option<&Name> {
+        self.clusters.iter().find_map(|cluster| {
+            let serving = || {
+                cluster
+                    .hosts
+                    .iter()
+                    .map(|&host| &self.hosts[host])
+                    .filter(|host| host.ended == Time::NEVER && !host.intent.drained)
+            };
+            let differs = |name: &Name, address: fn(&Host) -> IpAddr| {
+                let held = self.zone.addresses(name);
+                !self.checker.is_foreign(name)
+                    && (held.len() != serving().count() || serving().any(|host| !held.contains(&address(host))))
+            };
+            let private =
+                [&cluster.internal, &cluster.controller].into_iter().find(|name| differs(name, |host| host.address));
+            let own = cluster.members.iter().find(|member| {
+                member
+                    .holder(self.now)
+                    .is_none_or(|host| self.zone.addresses(&member.name) != [self.hosts[host].address])
+            });
+            private
+                .or(differs(&cluster.public, |host| host.public).then_some(&cluster.public))
+                .or(own.map(|member| &member.name))
+        })
+    }
+}
