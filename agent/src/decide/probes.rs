@@ -101,6 +101,10 @@ impl Probes {
     }
 
     pub fn receive(&mut self, key: ProbeKey, health: Health) {
+        if health.answers() {
+            // An answer on any port ends the host's silence, even if that port is never asked again.
+            self.0.iter_mut().filter(|history| history.key.0 == key.0).for_each(|history| history.silent_since = None);
+        }
         let Some(history) = self.0.iter_mut().find(|history| history.key == key) else { return };
         let Some(reading) = history.source.receive(health) else { return };
         let track = |since: &mut Option<Time>, holds: bool| *since = holds.then(|| since.unwrap_or(reading.asked));

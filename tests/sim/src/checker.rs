@@ -286,8 +286,7 @@ impl Checker {
                 let long_silent = |probed: &Probed| {
                     probed.silent_since.is_some_and(|since| probed.asked.since(since) >= self.hold_down)
                 };
-                let signs =
-                    u8::from(is_live == Some(false)) + u8::from(probes().next().is_some() && probes().all(long_silent));
+                let signs = u8::from(is_live == Some(false)) + u8::from(probes().any(long_silent));
                 let needed = if knows.evicting == Some(removed) {
                     1
                 } else if shared || by_config {
@@ -367,6 +366,14 @@ impl Instance {
                     .map(|index| knows.probes.swap_remove(index));
                 let silent_since = matches!(health, Health::Silent(_))
                     .then(|| earlier.and_then(|earlier| earlier.silent_since).unwrap_or(asked));
+                if silent_since.is_none() {
+                    // Silence is the address's, so an answer on one port ends it on all.
+                    knows
+                        .probes
+                        .iter_mut()
+                        .filter(|probed| probed.target == *target)
+                        .for_each(|probed| probed.silent_since = None);
+                }
                 knows.probes.push(Probed { target: *target, test: *test, asked, health: health.clone(), silent_since });
             }
             _ => {}
