@@ -1,0 +1,37 @@
+//! The real programs against the lab, one module for each area.
+
+mod commands;
+mod configuration;
+mod field_reports;
+mod healthy;
+mod host_files;
+mod hostile;
+mod identity;
+mod leaving;
+mod many_masters;
+mod operator_state;
+mod other_writers;
+mod peers;
+mod registration;
+mod snapshots;
+mod socket;
+mod supervision;
+
+use lab::{API_INTERNAL, Agent, Lab};
+
+/// Masters with running daemons, all registered.
+fn cluster<const N: usize>(lab: &Lab) -> [Agent; N] {
+    let hosts: [_; N] = std::array::from_fn(|index| lab.master(&"abcdefghi"[index..=index]));
+    let addresses = hosts.each_ref().map(|host| host.address);
+    let agents = hosts.map(|host| host.start());
+    lab.await_values(API_INTERNAL, &addresses);
+    for agent in &agents {
+        agent.await_status("every name complete", |status| {
+            let complete = |record: &serde_json::Value| {
+                record["shared"] == false || record["values"].as_array().is_some_and(|values| values.len() == N)
+            };
+            status.is_ok() && status.list("records").iter().all(complete)
+        });
+    }
+    agents
+}
