@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
 use crate::cli::{self, EXIT_FAILED, Failure, Places};
-use crate::clients::files::{Root, off_loop};
+use crate::clients::files::{DISK_DEADLINE, Root, off_loop};
 use crate::clients::systemd;
 use crate::decide::Command;
 use crate::formats::protocol::Order;
@@ -150,7 +150,8 @@ impl Daemon {
         let mut intent = self.known_intent()?;
         change(&mut intent);
         let store = self.runner.store.clone().ok_or("the agent does not know its instance yet")?;
-        off_loop(move || store.save_intent(intent)).await??;
+        let deadline = std::time::Instant::now() + DISK_DEADLINE * 4 / 5;
+        off_loop(move || store.save_intent(intent, deadline)).await??;
         Ok(Command::Intend(intent))
     }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -98,11 +98,15 @@ impl Store {
     }
 
     /// It is on the disk when this returns. A file that could not be read is kept beside the new one.
-    pub fn save_intent(&self, intent: Intent) -> Result<(), String> {
+    /// Past `deadline` the caller has reported a failure, so nothing may change any more.
+    pub fn save_intent(&self, intent: Intent, deadline: Instant) -> Result<(), String> {
         let path = self.state_path();
         let save = || {
             let staged = self.stage(&path, StateFile { drained: intent.drained, paused: intent.paused })?;
             File::open(&staged)?.sync_all()?;
+            if Instant::now() >= deadline {
+                return Err(ErrorKind::TimedOut.into());
+            }
             if self.load_intent().is_err() && path.symlink_metadata().is_ok() {
                 let kept = path.with_extension(format!("json.unreadable-{}", since_1970().as_millis()));
                 // A link leaves no moment without a state, which would read as undrained.

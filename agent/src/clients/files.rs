@@ -16,7 +16,7 @@ use crate::formats::text::decode;
 const ENTRY_LIMIT: usize = 1024;
 const OUTPUT_LIMIT: u64 = 1 << 20;
 const PROGRAM_DEADLINE: Duration = Duration::from_secs(3);
-const DISK_DEADLINE: Duration = Duration::from_secs(5);
+pub const DISK_DEADLINE: Duration = Duration::from_secs(5);
 const PROGRAM_DIRECTORIES: [&str; 6] =
     ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin", "/opt/kubernetes/bin"];
 
@@ -86,7 +86,9 @@ impl Root {
 
 /// Does file work off the loop's thread, and gives up on a disk that hangs.
 pub async fn off_loop<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    match tokio::time::timeout(DISK_DEADLINE, tokio::task::spawn_blocking(work)).await {
+    let mut task = tokio::task::spawn_blocking(work);
+    // Work that has not begun by the deadline never does.
+    match tokio::time::timeout(DISK_DEADLINE, &mut task).await.inspect_err(|_| task.abort()) {
         Ok(result) => result.map_err(|error| error.to_string()),
         Err(_) => Err(format!("the disk did not answer within {}s", DISK_DEADLINE.as_secs())),
     }

@@ -51,10 +51,10 @@ fn unit(block: &str, now: Duration) -> Option<Unit> {
     Some(unit)
 }
 
-/// The unit's own last complaint in this boot, or else its last line.
+/// The unit's own last complaint, or else its last line.
 pub async fn last_error(root: &Root, unit: &str) -> Option<String> {
     let log = root
-        .run("journalctl", &["--boot", "--quiet", "--lines=40", "--output=cat", &format!("_SYSTEMD_UNIT={unit}")])
+        .run("journalctl", &["--quiet", "--lines=40", "--output=cat", &format!("_SYSTEMD_UNIT={unit}")])
         .await
         .ok()?;
     let complains =

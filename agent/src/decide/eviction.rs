@@ -45,7 +45,7 @@ impl Eviction {
             }
         }
         let overdue = turn.reached(self.asked + orders.settings.timing.hold_down + PASS_LIMIT * 2);
-        let listed_anew = registrar.records.iter().all(|record| !record.listing.is_stale());
+        let listed_anew = registrar.records.iter().all(|record| record.is_outside_zone() || !record.listing.is_stale());
 
         let outcome = if !orders.writable {
             Some(Err("writes are stopped: the agent is paused, only observes, or cannot read its state".to_owned()))

@@ -259,7 +259,9 @@ impl Engine {
             }
             _ => self.trace.stop(),
         }
-        self.was_registered |= self.registrar.records.first().is_some_and(|record| record.state() == RecordState::Done);
+        self.was_registered |= self.registrar.records.first().is_some_and(|record| {
+            matches!(record.state(), RecordState::Done | RecordState::ManagedElsewhere) && !record.holds_placeholder()
+        });
     }
 
     fn update_departure(&mut self, now: Time) {

@@ -107,7 +107,12 @@ impl Observed {
 
     /// What tells a master from a worker. Every host reads this much.
     pub fn plan_identity(&mut self, turn: &mut Turn, timing: &Timing, worker: bool) {
-        if self.identity.starts(turn, timing.slow(), (timing.interval / 20, timing.intervals(2))) {
+        // An Elastic IP can take the public address's place at any time.
+        if self.identity.starts(
+            turn,
+            timing.intervals(if worker { 60 } else { 12 }),
+            (timing.interval / 20, timing.intervals(2)),
+        ) {
             turn.ask(Request::Identity);
         }
         // The host's own address tells its lease from one that was baked into the image.

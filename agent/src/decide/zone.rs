@@ -2,6 +2,7 @@
 
 use crate::model::aws::{AwsError, Failure, Zone};
 use crate::model::name::{Id, Name};
+use crate::model::observation::Reply;
 use crate::model::plan::Read;
 use crate::model::settings::ZoneChoice;
 use crate::model::time::Time;
@@ -71,7 +72,17 @@ impl ZoneFinder {
         self.zone.is_none() && matches!(self.search, Search::Start)
     }
 
-    pub fn receive_page(&mut self, zones: Vec<Zone>, next: Option<String>) -> Result<(), AwsError> {
+    /// Returns the error unless it is itself an answer to the search.
+    pub fn receive(&mut self, now: Time, read: &Read, result: Result<Reply, AwsError>) -> Result<(), AwsError> {
+        match (read, result) {
+            (Read::Zone(id), Ok(Reply::Zone(zone))) => self.receive_zone(now, id, Ok(zone)),
+            (Read::Zone(id), Err(error)) => self.receive_zone(now, id, Err(error)),
+            (_, Ok(Reply::Zones { zones, next })) => self.receive_page(zones, next),
+            (_, other) => other.map(drop),
+        }
+    }
+
+    fn receive_page(&mut self, zones: Vec<Zone>, next: Option<String>) -> Result<(), AwsError> {
         let mut found = match std::mem::replace(&mut self.search, Search::Start) {
             Search::Listing { found, .. } => found,
             _ => Found::default(),
@@ -95,8 +106,7 @@ impl ZoneFinder {
         Ok(())
     }
 
-    /// Returns the error unless it is itself an answer to the search.
-    pub fn receive_zone(&mut self, now: Time, id: &Id, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+    fn receive_zone(&mut self, now: Time, id: &Id, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
         if let Some(chosen) = &mut self.zone {
             // Only its details were wanted, and the agent can do without them.
             self.read_at = Some(now);

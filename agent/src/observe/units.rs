@@ -20,7 +20,8 @@ pub async fn units(root: &Root, set_up: bool) -> Part<Vec<Unit>> {
     for unit in &mut units {
         // nodeup runs once, and systemd forgets that it did at the next boot.
         unit.finished = unit.name == NODEUP_UNIT && unit.active_state == "inactive" && (unit.exited || set_up);
-        if !unit.is_up() {
+        // What a unit logged before it was started in this boot says nothing of now.
+        if !unit.is_up() && (unit.exited || unit.active_state != "inactive") {
             unit.last_error = systemd::last_error(root, &unit.name).await;
         }
     }

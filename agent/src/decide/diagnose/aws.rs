@@ -6,7 +6,7 @@ use super::finding::Impact;
 use super::{Case, Finding, weightiest};
 use crate::model::aws::{AwsError, Failure, Partition};
 use crate::model::condition::{Code, Grace};
-use crate::model::host::Manifest;
+use crate::model::host::{Manifest, Part};
 use crate::model::text::{listed, shell_word};
 use crate::model::time::brief;
 
@@ -42,8 +42,10 @@ impl Case<'_> {
     pub(super) fn nodeup_may_change_scope(&self) -> bool {
         let observed = &self.engine.observed;
         let no_manifest = observed.files().is_some_and(|files| files.api_manifest == Manifest::Absent);
-        let unread = observed.units.latest.is_none();
-        no_manifest && (unread || observed.units().iter().any(|unit| !unit.is_up()))
+        // Its unit is not even installed until user data has run.
+        let still_to_run =
+            observed.units.value() != Some(&Part::NotApplicable) && !observed.units().iter().any(|unit| unit.finished);
+        no_manifest && still_to_run && self.engine.settings.role.is_none()
     }
 
     fn credentials(&self, error: &AwsError) -> Finding {
@@ -139,10 +141,7 @@ impl Case<'_> {
 
     fn denied(&self, read: Option<&AwsError>) -> Option<Finding> {
         let read = read.filter(|error| error.failure == Failure::Denied);
-        let refused =
-            weightiest(self.records().filter(|record| {
-                record.refusal.as_ref().is_some_and(|refusal| refusal.error.failure == Failure::Denied)
-            }));
+        let refused = weightiest(self.records().filter(|record| record.is_denied()));
         let error = read.or_else(|| Some(&refused.as_ref()?.1.refusal.as_ref()?.error))?;
         let resource = match self.engine.zone().zip(self.engine.identity()) {
             Some((zone, identity)) => {

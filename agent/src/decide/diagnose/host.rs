@@ -127,7 +127,7 @@ impl Case<'_> {
             .seen_each(missing.iter().take(4).map(|(pod, container)| {
                 format!("{}/{} has no container; its image is {}", pod.name, container.name, container.image)
             }))
-            .likely("the image cannot be pulled")
+            .likely("the image cannot be pulled, or the pod's sandbox does not start")
             .effect(if self.api_fails() { NOT_DNS } else { "part of the control plane is not running on this master" })
             .next(format!("{} pull {}", self.runtime_tool(), shell_word(&first.image)))
             .next("journalctl -u kubelet -n 50");

@@ -5,26 +5,41 @@ use crate::decide::Engine;
 use crate::decide::probes::OWN_API;
 use crate::decide::records::{Gate, Record};
 use crate::model::aws::Zone;
-use crate::model::dns::Ask;
+use crate::model::dns::{Answer, Ask};
 use crate::model::host::Health;
-use crate::model::record::Test;
+use crate::model::record::{Kind, Test, is_placeholder};
 use crate::model::status::RecordState;
 
 impl Case<'_> {
     /// Nothing about this name needs this master to act or wait.
     pub(super) fn is_in_order(&self, record: &Record) -> bool {
         let behind_port = matches!(record.managed.test, Test::Port(_));
+        let leads_somewhere =
+            |(_, answer): (_, &Answer)| answer.addresses.iter().any(|&address| !is_placeholder(address));
         match record.state() {
             RecordState::Done | RecordState::Leaving | RecordState::Staying => true,
             RecordState::Left | RecordState::ManagedElsewhere => !record.holds_placeholder(),
             // Older clusters run no kops-controller, and have no name for it.
-            RecordState::Waiting => behind_port && !record.holds_placeholder(),
+            RecordState::Waiting => behind_port && !record.holds_placeholder() && !self.is_abandoned(record),
             RecordState::Unknown => {
                 record.is_visible()
+                    || (record.managed.kind == Kind::Shared && record.watch.answers().any(leads_somewhere))
                     || (behind_port && self.engine.was_registered && self.engine.registrar.error().is_some())
             }
             RecordState::Written | RecordState::Pending => false,
         }
+    }
+
+    /// The name has addresses, and its port answers at none of them, nor here.
+    pub(super) fn is_abandoned(&self, record: &Record) -> bool {
+        let (engine, test) = (self.engine, record.managed.test);
+        let closed = |host| engine.probes.health((host, test)).is_some_and(Health::fails);
+        let mut peers = record.peers().peekable();
+        matches!(test, Test::Port(_))
+            && record.state() == RecordState::Waiting
+            && closed(None)
+            && peers.peek().is_some()
+            && peers.all(|peer| closed(Some(engine.fleet.probe_target(peer))))
     }
 
     /// A name that matters has never been listed, and DNS does not vouch for it.

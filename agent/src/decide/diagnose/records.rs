@@ -39,9 +39,9 @@ fn holding(record: &Record) -> String {
 impl Case<'_> {
     pub(super) fn record_findings(&self) -> Vec<Finding> {
         let outdated = |record: &&Record| {
-            record.state() == RecordState::Pending
+            (record.state() == RecordState::Pending || self.is_abandoned(record))
                 && !record.holds_placeholder()
-                && record.step != Step::Hold(Hold::OutsideZone)
+                && !record.is_outside_zone()
         };
         [
             self.wrong(Code::RecordPlaceholder, self.records().filter(|record| record.holds_placeholder())),

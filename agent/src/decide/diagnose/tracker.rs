@@ -38,7 +38,9 @@ impl Tracker {
         let mut old = std::mem::take(&mut self.0);
         for finding in findings {
             let continues = |earlier: &Tracked| {
+                // A fault that was only a note has used up none of the grace of one that is more.
                 earlier.finding.code == finding.code
+                    && earlier.finding.severity >= finding.severity
                     && (earlier.lasting || earlier.finding.occurrence == finding.occurrence)
             };
             self.0.push(match old.iter().position(continues) {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use super::{Case, Finding};
-use crate::decide::records::{Hold, Record, Step};
+use crate::decide::records::Record;
 use crate::decide::zone::ZoneProblem;
 use crate::model::aws::{Zone, ZoneDetails};
 use crate::model::condition::{Code, Grace};
@@ -75,7 +75,7 @@ impl Case<'_> {
     }
 
     fn outside_zone(&self) -> Option<Finding> {
-        let name = &self.records().find(|record| record.step == Step::Hold(Hold::OutsideZone))?.managed.name;
+        let name = &self.records().find(|record| record.is_outside_zone())?.managed.name;
         let finding = Finding::new(Code::ZoneNotFound)
             .seen(format!("{name} lies outside the cluster's zone, {}", listed(&self.engine.zone()?.name)))
             .likely("the name belongs to another zone, and the agent writes to one")

@@ -52,12 +52,17 @@ pub struct Orders<'a> {
 enum Call {
     Read(Read),
     Write(Batch),
+    /// A step of the second search.
+    Search(Read),
 }
 
 #[derive(Default)]
 pub struct Registrar {
     pub records: Vec<Record>,
     pub finder: Option<ZoneFinder>,
+    /// While the chosen zone is denied or not served, the zones are searched again beside it.
+    second_search: Option<ZoneFinder>,
+    search_again_at: Time,
     pub retry: Retry,
     in_flight: Option<Call>,
     last_call: Time,
@@ -107,7 +112,7 @@ impl Registrar {
     }
 
     fn forget_listings(&mut self) {
-        (self.pager, self.last_span, self.refused) = (Pager::default(), None, None);
+        (self.pager, self.last_span, self.refused, self.second_search) = (Pager::default(), None, None, None);
         for record in &mut self.records {
             *record = Record::new(record.managed.clone());
         }
@@ -138,10 +143,11 @@ impl Registrar {
     /// Lists every name again, and tries at once whatever was waiting.
     pub fn hurry(&mut self) {
         self.retry.hurry();
+        self.search_again_at = Time::BOOT;
         for record in &mut self.records {
             record.listing.doubt_all();
             record.watch.hurry();
-            record.contest.retry_at = Time::BOOT;
+            record.contest.hurry();
         }
         if let Some(finder) = &mut self.finder {
             finder.read_at = None;
@@ -162,7 +168,7 @@ impl Registrar {
         }
         let Some(call) = self.next_call(turn, orders, probes, fleet) else { return };
         turn.ask(match &call {
-            Call::Read(read) => Request::Read(read.clone()),
+            Call::Read(read) | Call::Search(read) => Request::Read(read.clone()),
             Call::Write(batch) => Request::Write(batch.clone()),
         });
         self.retry.budget.spend(turn.now);
@@ -185,6 +191,9 @@ impl Registrar {
                     Step::Hold(Hold::Unlisted)
                 }
             };
+            // A leave that was sent has come to nothing, and is no longer wanted.
+            record.left_unready &=
+                record.step != Step::Hold(Hold::Registered) || record.listing.is_stale() || self.in_flight.is_some();
             if record.proposal().is_none() || !orders.writable {
                 (record.alone, record.refusal) = (false, None);
             }
@@ -206,6 +215,7 @@ impl Registrar {
     ) -> Option<Call> {
         let finder = self.finder.as_ref()?;
         let Some(zone) = finder.zone.as_ref().map(|zone| zone.id.clone()) else {
+            self.search_again_at = turn.now + orders.settings.timing.slow();
             return Some(Call::Read(finder.next_read()));
         };
         let details_due = finder.read_at.map_or(Time::BOOT, |at| at + orders.settings.timing.slow());
@@ -217,6 +227,9 @@ impl Registrar {
             if !swaps.is_empty() {
                 return Some(Call::Write(Batch { zone, swaps }));
             }
+        }
+        if let Some(read) = self.search_again(turn, orders) {
+            return Some(Call::Search(read));
         }
         self.audit(turn, &orders.settings.timing);
         if let Some(name) = self.next_to_list() {
@@ -233,10 +246,7 @@ impl Registrar {
 
     /// A name that waits to be written is listed first.
     fn next_to_list(&self) -> Option<&Name> {
-        let stale = self
-            .records
-            .iter()
-            .filter(|record| record.step != Step::Hold(Hold::OutsideZone) && record.listing.is_stale());
+        let stale = self.records.iter().filter(|record| !record.is_outside_zone() && record.listing.is_stale());
         if self.retry.is_throttled() {
             // Calls are scarce, and the page from the first name on is the likeliest to cover them all.
             return stale.filter_map(|record| record.listing.start()).min_by_key(|name| name.list_key());
@@ -257,8 +267,7 @@ impl Registrar {
         for record in &mut self.records {
             let Step::Change(proposal) = &record.step else { continue };
             let contested = proposal.reason != Reason::Leave(Departure::Shutdown)
-                && record.contest.concerns(Aim::of(record.addresses(), &proposal.addresses))
-                && !turn.reached(record.contest.retry_at);
+                && !turn.reached(record.contest.retry_at(Aim::of(record.addresses(), &proposal.addresses)));
             let refused = (record.refusal.as_ref()).is_some_and(|refusal| {
                 Some(refusal.at) != next_refused || !turn.reached(self.retry.refused_not_before)
             });

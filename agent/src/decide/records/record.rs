@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use super::contest::{Aim, Contest};
+use super::contest::Contest;
 use super::listing::{Held, Listing, Span};
 use super::swap::{Hold, Proposal, Step, peers};
 use super::watch::Watch;
-use crate::model::aws::AwsError;
+use crate::model::aws::{AwsError, Failure};
 use crate::model::dns::Answer;
 use crate::model::name::Id;
 use crate::model::plan::{Departure, Reason, Swap};
@@ -60,6 +60,14 @@ impl Record {
 
     pub fn addresses(&self) -> &[IpAddr] {
         self.listing.held().map_or(&[], Held::addresses)
+    }
+
+    pub fn is_outside_zone(&self) -> bool {
+        self.step == Step::Hold(Hold::OutsideZone)
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.refusal.as_ref().is_some_and(|refusal| refusal.error.failure == Failure::Denied)
     }
 
     pub fn is_foreign(&self) -> bool {
@@ -132,7 +140,7 @@ impl Record {
 
     pub fn written(&mut self, now: Time, swap: &Swap, change: &Id, timing: &Timing) {
         let old = self.listing.held().cloned();
-        self.contest.written(now, Aim::of(self.addresses(), &swap.new.addresses), timing);
+        self.contest.written(now, old.as_ref().map_or(&[], Held::addresses), &swap.new.addresses, timing);
         self.listing.written(now, swap.new.clone());
         self.watch.written(now, change);
         self.changed(now, old.as_ref(), timing);

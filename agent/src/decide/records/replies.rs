@@ -25,6 +25,22 @@ impl Registrar {
         match self.in_flight.take() {
             Some(Call::Read(read)) if self.still_wants(&read) => self.receive_read(moment, &read, result),
             Some(Call::Write(batch)) if self.uses(&batch.zone) => self.receive_write(moment, batch, result),
+            Some(Call::Search(read)) => self.receive_search(now, &read, result),
+            _ => {}
+        }
+    }
+
+    /// Only another zone changes anything. A search that fails is tried again in its time.
+    fn receive_search(&mut self, now: Time, read: &Read, result: Result<Reply, AwsError>) {
+        let Some(mut search) = self.second_search.take() else { return };
+        let going_on = search.receive(now, read, result).is_ok() && !search.gave_up();
+        match search.zone.as_ref().map(|zone| self.uses(&zone.id)) {
+            Some(false) => {
+                self.forget_listings();
+                self.retry.hurry();
+                self.finder = Some(search);
+            }
+            None if going_on => self.second_search = Some(search),
             _ => {}
         }
     }
@@ -48,12 +64,9 @@ impl Registrar {
         let searching = finder.zone.is_none();
         let outcome = match (read, result) {
             (Read::Change(change), result) => return self.receive_change(at, change, result),
-            (Read::Zone(id), Ok(Reply::Zone(zone))) => finder.receive_zone(at.now, id, Ok(zone)),
-            (Read::Zone(id), Err(error)) => finder.receive_zone(at.now, id, Err(error)),
-            (_, Ok(Reply::Zones { zones, next })) => finder.receive_page(zones, next),
+
             (Read::Sets { start, .. }, Ok(Reply::Sets(page))) => self.receive_page(at, start, page),
-            (_, Ok(_)) => return,
-            (_, Err(error)) => Err(error),
+            (_, result) => finder.receive(at.now, read, result),
         };
         match outcome {
             Ok(()) => {

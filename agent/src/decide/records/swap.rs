@@ -118,7 +118,7 @@ impl NameView<'_> {
             let steady =
                 |&peer: &IpAddr| self.serves(peer) && self.peer_history(peer).and_then(History::ready_for) >= hold_down;
             if let Some(peer) = self.peers().find(steady) {
-                let rests_on = vec![Proof::Probe(self.key(peer)), Proof::Probe((None, self.record.test))];
+                let rests_on = self.proof_of_serving(peer).chain([Proof::Probe((None, self.record.test))]).collect();
                 return change(self.peers(), Reason::Leave(Departure::Unready), rests_on);
             }
         }
@@ -130,7 +130,7 @@ impl NameView<'_> {
 
     fn depart(&self, departure: Departure, since: Time) -> Step {
         if let Some(peer) = self.peers().find(|&peer| self.serves(peer)) {
-            return change(self.peers(), Reason::Leave(departure), vec![Proof::Probe(self.key(peer))]);
+            return change(self.peers(), Reason::Leave(departure), self.proof_of_serving(peer).collect());
         }
         let asked = |peer| self.peer_history(peer).is_some_and(|history| history.source.asked_since(since));
         Step::Hold(if self.peers().all(asked) { Hold::NoServingPeer } else { Hold::AskingPeers })
@@ -207,7 +207,18 @@ impl NameView<'_> {
             Some(Health::Unready(_)) => self.record.test == Test::Always,
             _ => false,
         };
-        answering && !self.is_this_host(peer)
+        answering
+            && !self.is_this_host(peer)
+            && (!self.is_probed_elsewhere(peer) || self.evidence.fleet.masters.current().is_some())
+    }
+
+    fn proof_of_serving(&self, peer: IpAddr) -> impl Iterator<Item = Proof> {
+        self.is_probed_elsewhere(peer).then_some(Proof::Instances).into_iter().chain([Proof::Probe(self.key(peer))])
+    }
+
+    /// The probe of a private address speaks for a public one only while EC2 says that they go together.
+    fn is_probed_elsewhere(&self, peer: IpAddr) -> bool {
+        self.evidence.fleet.probe_target(peer) != peer
     }
 
     fn is_this_host(&self, address: IpAddr) -> bool {

@@ -4,15 +4,18 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::swap::peer_key;
-use super::{Gate, Hold, Orders, Record, Registrar, Step};
+use super::{Gate, Orders, Record, Registrar};
 use crate::decide::fleet::{Fleet, Liveness};
 use crate::decide::pace::Turn;
 use crate::decide::probes::Probes;
+use crate::decide::zone::ZoneFinder;
+use crate::model::aws::Failure;
 use crate::model::dns::{Answer, Ask, Question};
 use crate::model::host::Health;
 use crate::model::name::Id;
+use crate::model::plan::Read;
 use crate::model::record::Test;
-use crate::model::settings::Timing;
+use crate::model::settings::{Timing, ZoneChoice};
 use crate::model::time::Time;
 
 /// An audit finds what DNS cannot show, such as a new owner.
@@ -30,12 +33,28 @@ impl Registrar {
                 record.listing.doubt();
             }
         }
-        let listed = self.records.iter_mut().filter_map(|record| Some((record.listing.oldest()?, record)));
+        let listed = self
+            .records
+            .iter_mut()
+            .filter(|record| !record.is_outside_zone())
+            .filter_map(|record| Some((record.listing.oldest()?, record)));
         if let Some((listed_at, record)) = listed.min_by_key(|(listed_at, _)| *listed_at)
             && turn.reached((listed_at + AUDIT_AGE).max(self.last_call + AUDIT_SPACING))
         {
             record.listing.doubt_oldest();
         }
+    }
+
+    /// The right zone may have been made, or the wrong one deleted, since the choice.
+    pub(super) fn search_again(&mut self, turn: &mut Turn, orders: &Orders<'_>) -> Option<Read> {
+        let finder = self.finder.as_ref().filter(|finder| !matches!(finder.choice, Some(ZoneChoice::Id(_))))?;
+        let denied = self.error().is_some_and(|error| error.failure == Failure::Denied)
+            || self.records.iter().any(Record::is_denied);
+        if self.second_search.is_none() && (denied || orders.wants_zone_details) && turn.reached(self.search_again_at) {
+            self.second_search = Some(ZoneFinder::new(finder.choice.clone(), finder.cluster.clone()));
+            self.search_again_at = turn.now + orders.settings.timing.slow();
+        }
+        self.second_search.as_ref().map(ZoneFinder::next_read)
     }
 
     /// A crowded account's calls are better spent on other masters' writes, so then it just waits.
@@ -81,9 +100,7 @@ impl Registrar {
     pub fn want_probes(&self, now: Time, orders: &Orders<'_>, probes: &mut Probes, fleet: &mut Fleet) -> Option<bool> {
         let timing = &orders.settings.timing;
         let mut doubt = None;
-        for record in
-            self.records.iter().filter(|record| !record.is_foreign() && record.step != Step::Hold(Hold::OutsideZone))
-        {
+        for record in self.records.iter().filter(|record| !record.is_foreign() && !record.is_outside_zone()) {
             let own_key = (None, record.managed.test);
             let own = probes.health(own_key);
             let failing = own.is_some_and(Health::fails);

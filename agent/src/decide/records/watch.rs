@@ -62,12 +62,13 @@ impl Watch {
         }
     }
 
-    /// Caches may give the old set until its TTL has run out.
+    /// The old set may be served while the change is spreading, and then cached for its TTL.
     pub fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
         self.changed_at = now;
         self.relistings = 0;
         let ttl = old.and_then(|old| old.set.as_ref()).map_or(0, |set| set.ttl);
-        self.relist_at = now + (Duration::from_secs(ttl.into()) + timing.interval).min(timing.slow());
+        self.relist_at =
+            now + (timing.propagation + Duration::from_secs(ttl.into()) + timing.interval).min(timing.slow());
         if let Some(old) = old {
             self.explain(old.addresses());
         }

@@ -153,6 +153,7 @@ faults! {
     ec2_outage(s, on) { s.lab.world().ec2_trouble = on.then(|| Trouble::status(503)); }
 
     // Zones.
+    stray_zone(s, on) { extra_zone(s, Zone { delegated: false, ..Zone::public("Z0STRAY", "k8s.example.com") }, on); }
     zone_in_another_account(s, on) { s.lab.world().route53.zone(ZONE).in_account = !on; }
     twin_zone(s, on) { extra_zone(s, Zone { granted: true, vpcs: Some(Vec::new()), ..Zone::private("Z0TWIN", "example.com") }, on); }
     no_delegation(s, on) { s.lab.world().route53.zone(ZONE).delegated = !on; }
@@ -172,6 +173,7 @@ faults! {
     no_quorum(s, on) { s.master.set_api(if on { Api::Unready } else { Api::Ready }); }
     no_health_port(s, on) { s.master.set_api(if on { Api::NoHealthPort } else { Api::Ready }); }
     controller_down(s, on) { s.master.set_port(3988, !on); }
+    controller_gone(s, on) { controller_down(s, on); if on { s.lab.put(CONTROLLER, &[s.lab.address(99)]) } }
     nodeup_retries(s, on) {
         s.master.set_units(on.then_some(("kops-configuration", "activating", "starting\nW1 error loading Cluster \"s3://state\": AccessDenied\nretrying in 30s\n")));
         api_down(s, on);

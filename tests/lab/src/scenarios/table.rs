@@ -105,6 +105,8 @@ scenarios! {
          "--role-name masters.prod.k8s.example.com"];
     "irsa" Boot [] [zone_listing_denied] => stuck route53_denied
         ["route53:ListHostedZones", "IRSA", "set zone = \"ZONE_ID\""];
+    "stray-zone-that-the-role-may-not-use" Boot [] [stray_zone] => stuck route53_denied
+        ["hostedzone/Z0STRAY"];
     "one-name-denied" Boot [] [one_name_denied] => stuck route53_denied
         ["effect api.prod.k8s.example.com cannot be written", "ok api.internal"];
     "account-throttled" Boot [] [route53_throttles] => stuck route53_throttled
@@ -170,6 +172,8 @@ scenarios! {
         ["while port 16443 accepts", "neither joins nor leaves"];
     "kops-controller-down" Boot [] [controller_down] => stuck record_placeholder
         ["kops-controller.internal.prod.k8s.example.com holds 203.0.113.123", "port 3988", "no worker can join"];
+    "kops-controller-only-at-a-dead-address" Boot [] [controller_gone] => stuck record_outdated
+        ["nothing answers on port 3988 of any master", "no worker can join"];
     "observe-mode" Boot [] [observe_mode] => stuck record_placeholder
         ["mode = \"observe\"", "(0 writes)"];
     "observe-mode-with-no-names" Boot [by_terraform] [observe_mode] => stuck record_outdated

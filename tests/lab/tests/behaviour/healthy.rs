@@ -114,3 +114,37 @@ fn a_slow_but_normal_boot() {
     master.set_api(Api::Ready);
     assert_stays_quiet(&[master], &[]);
 }
+
+#[test]
+fn dns_none_before_user_data_has_installed_nodeup() {
+    let lab = Lab::start();
+    lab.world().denied = vec!["route53:ListHostedZones"];
+    let master = lab.instance();
+    master.tag("control-plane");
+    master.set_units(None);
+    master.set_output("systemctl", "Id=kops-configuration.service\nLoadState=not-found\n");
+    let _daemon = master.start();
+    master.await_cause("starting", "route53_denied");
+    master.await_passes(10);
+    master.assert_no_alarm();
+}
+
+#[test]
+fn a_lasting_note_on_an_etcd_name_takes_no_grace_from_an_api_name() {
+    let lab = Lab::start();
+    lab.world().route53.protected = vec![ETCD_A.into()];
+    let master = lab.master_with("a", Runtime::Containerd).start();
+    master.await_ok();
+    master.configure("soon", "[timing]\nstuck_after = \"1s\"");
+    master.reload();
+    master.await_status("a lasting note", |status| {
+        status.condition("record_outdated").is_some_and(|note| note["lasting"] == true)
+    });
+    master.configure("soon", "[timing]\nhold_down = \"5m\"");
+    master.reload();
+    until("the second reload", || master.log_text().matches("was reloaded").count() == 2);
+    lab.delete(API_INTERNAL);
+    lab.await_values(API_INTERNAL, &[master.address]);
+    master.await_ok();
+    master.assert_no_alarm();
+}

@@ -93,3 +93,19 @@ fn a_hanging_route53_does_not_hold_up_a_shutdown() {
     assert_eq!(a.stop(), Some(0));
     assert!(host.log_text().contains("Route 53 could not be changed in time"), "{}", host.log_text());
 }
+
+#[test]
+fn it_does_not_leave_the_public_name_to_an_address_that_a_peer_has_given_up() {
+    let lab = Lab::start();
+    let (a, b) = (lab.master("a"), lab.master("b"));
+    a.configure("slow", "[timing]\ninterval = \"2s\"\nhold_down = \"5m\"");
+    lab.put(API_PUBLIC, &[b.public]);
+    let _daemon = a.start();
+    a.await_ok();
+    a.await_passes(1);
+    let elastic = lab.address(190);
+    b.change(|instance| instance.public = Some(elastic));
+    a.change(|instance| instance.spot_notice = true);
+    a.await_status("staying", |status| status.record(API_PUBLIC)["state"] == "staying");
+    assert_eq!(lab.values(API_PUBLIC), [a.public, b.public]);
+}

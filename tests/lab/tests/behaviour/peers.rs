@@ -107,3 +107,14 @@ fn evict_takes_an_own_name_and_refuses_the_last_address() {
     master.ctl(&["evict", &stranger.address.to_string()]).expect(0, ETCD_A);
     assert_eq!(lab.values(ETCD_A), [master.address]);
 }
+
+#[test]
+fn evict_reports_its_success_beside_a_name_outside_the_zone() {
+    let lab = Lab::start();
+    let (master, peer) = beside_a_peer(&lab);
+    master.configure("extra", "[[records.extra]]\nname = \"vault.example.biz\"");
+    master.reload();
+    master.await_cause("stuck", "zone_not_found");
+    peer.tag("node");
+    master.ctl(&["evict", &peer.address.to_string()]).expect(0, "removed from");
+}

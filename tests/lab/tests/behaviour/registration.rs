@@ -200,8 +200,15 @@ fn aws_goes_through_the_proxy_unless_exempt_and_imds_and_probes_never_do() {
 
 #[test]
 fn a_restart_during_a_route53_outage_is_only_degraded() {
+    restart_during_an_outage(Lab::start());
     let lab = Lab::start();
-    let [daemon] = crate::cluster(&lab);
+    lab.world().route53.put(Set { alias: true, ttl: None, ..Set::plain(API_INTERNAL, "A", 0, &[""; 0]) });
+    restart_during_an_outage(lab);
+}
+
+fn restart_during_an_outage(lab: Lab) {
+    let daemon = lab.master("a").start();
+    daemon.await_ok();
     let master = daemon.clone();
     until("the memo", || {
         std::fs::read_to_string(master.path("var/lib/master-dns-agent/memo.json"))
@@ -213,4 +220,13 @@ fn a_restart_during_a_route53_outage_is_only_degraded() {
     lab.world().route53.trouble = Some(services::http::Trouble::status(503));
     let _daemon = master.start();
     master.await_cause("degraded", "route53_unreachable");
+}
+
+#[test]
+fn an_elastic_ip_takes_the_old_public_addresss_place() {
+    let lab = Lab::start();
+    let [master] = crate::cluster(&lab);
+    let elastic = lab.address(190);
+    master.change(|instance| instance.public = Some(elastic));
+    lab.await_values(API_PUBLIC, &[elastic]);
 }
