@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# Shared by the scripts here and in packaging/. Source it from the top of the repository.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/master-dns-agent-ci
+# shellcheck disable=SC2034
+target=${CARGO_TARGET_DIR:-$PWD/target}
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# Ends the calling script. Under CI=true, nothing may be skipped.
+skip() {
+    [ "${CI:-}" != true ] || fail "$0 cannot run: $*"
+    echo "SKIPPED $0: $*" | tee -a "${SKIPPED_LOG:-/dev/null}"
+    exit 0
+}
+
+need_root() {
+    [ "$(id -u)" = 0 ] || skip "it needs root"
+}
+
+need_packages() {
+    local missing=()
+    command -v dpkg-query >/dev/null || skip "it installs Debian packages: $*"
+    for package; do
+        [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || skip "it needs root, to install ${missing[*]}"
+    apt-get -qq update
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Runs the command that makes $cache/NAME, unless an earlier run of it got to its end.
+cached() {
+    local name=$1
+    shift
+    [ ! -e "$cache/$name.done" ] || return 0
+    rm -rf "${cache:?}/$name"
+    mkdir -p "$cache"
+    "$@"
+    touch "$cache/$name.done"
+}
+
+# Installs programs from conda-forge into $cache/NAME, and puts them last on the PATH.
+need_conda() {
+    local name=$1
+    shift
+    [ -e "$cache/$name.done" ] || command -v micromamba >/dev/null || skip "it needs micromamba, to install $*"
+    cached "$name" micromamba create --quiet --yes --prefix "$cache/$name" --channel conda-forge "$@"
+    PATH=$PATH:$cache/$name/bin
+}
+
+# The main job, with the two programs in the given directory.
+run_main_job() {
+    LAB_PROGRAMS=$1 cargo test --locked --workspace --test behaviour -- registration::a_stock_master registration::a_change_from_outside
+}

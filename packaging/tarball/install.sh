@@ -1,0 +1,21 @@
+#!/bin/sh
+# Installs or upgrades under /opt, for hosts such as Flatcar whose /usr cannot be written.
+set -eu
+cd "$(dirname "$0")"
+unit=master-dns-agent.service
+[ -e "/etc/systemd/system/$unit" ] && upgrade=true || upgrade=false
+
+install -Dm755 -t /opt/bin usr/bin/master-dns-agent usr/bin/agentctl
+install -d /etc/master-dns-agent/conf.d /etc/systemd/system
+[ -e /etc/master-dns-agent/config.toml ] || install -m644 -t /etc/master-dns-agent etc/master-dns-agent/config.toml
+sed 's,=/usr/bin/,=/opt/bin/,' "usr/lib/systemd/system/$unit" > "/etc/systemd/system/$unit"
+# systemd reads catalogs only under /usr. Without one, agentctl explain has the same text.
+if install -Dm644 -t /usr/local/lib/systemd/catalog usr/lib/systemd/catalog/* 2>/dev/null; then
+    journalctl --update-catalog
+fi
+
+$upgrade || systemctl enable "$unit"
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload
+    if $upgrade; then systemctl try-restart "$unit"; else systemctl start "$unit"; fi
+fi
