@@ -1,0 +1,64 @@
+//! Tests with real programs beside the agent. They need root; run them with `ci/system`.
+//!
+//! Each runs in network, mount and process namespaces of its own, with no route out, so that it
+//! reaches nothing of this machine and leaves nothing running.
+
+mod control_plane;
+mod environment;
+mod images;
+mod machine;
+mod moto;
+mod network;
+mod runtimes;
+mod unit;
+
+use std::process::Command;
+
+use libtest_mimic::{Arguments, Trial};
+
+const INSIDE: &str = "LAB_INSIDE";
+
+macro_rules! tests {
+    ($($test:path),* $(,)?) => { &[$((stringify!($test), $test as fn())),*] };
+}
+
+const TESTS: &[(&str, fn())] = tests![
+    images::the_deb_enables_the_unit_and_leaves_no_state,
+    images::the_rpm_enables_the_unit_and_leaves_no_state,
+    images::the_tarball_installs_under_opt_and_its_unit_runs,
+    unit::dhcp_gives_a_resolver_with_no_route_and_the_agent_recovers_when_one_is_added,
+    unit::it_survives_a_freeze_a_reload_and_journalds_restart_and_leaves_only_at_poweroff,
+    unit::an_upgrade_keeps_config_and_drain_and_a_removal_keeps_the_records,
+    unit::every_check_works_inside_the_sandbox,
+    control_plane::etcd_and_the_api_server_find_each_other_by_name_through_a_replacement,
+    runtimes::a_real_kubelets_crash_looping_pod_is_named_with_its_last_line,
+    runtimes::a_real_docker_engines_containers_are_read,
+    moto::the_wire_format_suits_moto,
+    environment::an_ipv6_only_cluster_is_healthy,
+    environment::another_user_may_read_and_may_not_change,
+    environment::a_step_of_the_wall_clock_changes_no_record,
+    environment::a_full_disk_stops_no_registration,
+];
+
+fn main() {
+    if let Ok(name) = std::env::var(INSIDE) {
+        assert_eq!(std::process::id(), 1, "not in a namespace of its own");
+        return TESTS.iter().find(|(known, _)| *known == name).unwrap().1();
+    }
+    let trials = TESTS.iter().map(|(name, _)| {
+        let run = move || {
+            let mut unshare = Command::new("unshare");
+            unshare
+                .args(["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"])
+                .arg(std::env::current_exe()?);
+            let output =
+                lab::Output::of(unshare.env(INSIDE, name).env("TMPDIR", "/run").env("LAB_PROGRAMS", lab::program("")));
+            if output.code == 0 { Ok(()) } else { Err(format!("{}{}", output.stdout, output.stderr).into()) }
+        };
+        Trial::test(*name, run).with_ignored_flag(true)
+    });
+    let mut arguments = Arguments::from_args();
+    // The booted hosts would share one control group.
+    arguments.test_threads = Some(1);
+    libtest_mimic::run(&arguments, trials.collect()).exit();
+}

@@ -1,0 +1,55 @@
+//! An independent check of the wire format. moto accepts a stale swap, so it shows nothing of races.
+
+use lab::*;
+
+use crate::network::{background, cache, flat_vpc, try_sh};
+
+const ENDPOINT: &str = "http://10.42.0.1:5000";
+
+fn boto(master: &Host, script: &str) -> Result<String, String> {
+    let clients = format!(
+        "import boto3\nec2, r53 = (boto3.client(name, 'us-east-1', endpoint_url='{ENDPOINT}', aws_access_key_id='k', aws_secret_access_key='s') for name in ('ec2', 'route53'))\n"
+    );
+    master.write("script.py", clients + script);
+    try_sh(&format!("env -i {}/bin/python {}", cache("moto"), master.path("script.py").display()))
+}
+
+pub fn the_wire_format_suits_moto() {
+    let master = flat_vpc().instance();
+    std::mem::forget(background(
+        &format!("exec env -i {}/bin/moto_server --host 10.42.0.1 --port 5000", cache("moto")),
+        &master.path("moto.log"),
+    ));
+    eventually("moto", || try_sh(&format!("curl -fs --noproxy '*' {ENDPOINT}/moto-api/")));
+    let set_up = format!(
+        r#"
+tags = lambda kind, pairs: [dict(ResourceType=kind, Tags=[dict(Key=key, Value=value) for key, value in pairs])]
+subnet = ec2.create_subnet(VpcId=ec2.create_vpc(CidrBlock='10.42.0.0/25')['Vpc']['VpcId'], CidrBlock='10.42.0.0/25', AvailabilityZone='us-east-1a')['Subnet']['SubnetId']
+ours = tags('instance', [('KubernetesCluster', '{CLUSTER}'), ('k8s.io/role/master', '1')])
+ids = [ec2.run_instances(ImageId='ami-12c6146b', MinCount=1, MaxCount=1, SubnetId=subnet, PrivateIpAddress=f'10.42.0.{{host}}', TagSpecifications=ours)['Instances'][0]['InstanceId'] for host in (10, 11, 12)]
+ec2.terminate_instances(InstanceIds=ids[2:])
+volume = ec2.create_volume(AvailabilityZone='us-east-1a', Size=1, TagSpecifications=tags('volume', [('k8s.io/etcd/main', 'a/a,b,c')]))['VolumeId']
+ec2.attach_volume(VolumeId=volume, InstanceId=ids[0], Device='/dev/xvdu')
+zone = r53.create_hosted_zone(Name='example.com', CallerReference='lab')['HostedZone']['Id']
+values = [dict(Value=value) for value in ('{PLACEHOLDER}', '10.42.0.11', '10.42.0.12')]
+r53.change_resource_record_sets(HostedZoneId=zone, ChangeBatch=dict(Changes=[dict(Action='CREATE', ResourceRecordSet=dict(Name='{API_INTERNAL}.', Type='A', TTL=10, ResourceRecords=values))]))
+print(ids[0])
+"#
+    );
+    let id = boto(&master, &set_up).unwrap();
+    master.change(|instance| instance.id = id);
+    master.set_api(Api::Ready);
+    for service in ["ROUTE_53", "EC2"] {
+        master.set_variable(&format!("AWS_ENDPOINT_URL_{service}"), ENDPOINT);
+    }
+    let _daemon = master.start();
+    let listing = "for found in r53.list_resource_record_sets(HostedZoneId=r53.list_hosted_zones()['HostedZones'][0]['Id'])['ResourceRecordSets']:\n    \
+                   if found['Type'] == 'A': print(found['Name'], *(record['Value'] for record in found['ResourceRecords']))";
+    // .11 is silent and live, and stays. .12 is silent and terminated, and goes.
+    let expected = format!("{API_INTERNAL}. 10.42.0.10 10.42.0.11\n{ETCD_A}. 10.42.0.10\n{CONTROLLER}. 10.42.0.10");
+    eventually("the records in moto", || {
+        boto(&master, listing)
+            .and_then(|held| if held == expected { Ok(()) } else { Err(held + "\n" + &master.ctl(&["status"]).stdout) })
+    });
+    assert_eq!(master.lab.world().calls.len(), 0);
+}
