@@ -19,3 +19,6 @@ mod store;
 
 pub use ctl::main as agentctl;
 pub use daemon::main as master_dns_agent;
+
+#[cfg(test)]
+mod property_tests;

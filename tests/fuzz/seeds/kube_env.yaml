@@ -1,0 +1,3 @@
+ClusterName: c.example
+ConfigBase: s3://state/c.example
+InstanceGroupRole: ControlPlane
