@@ -190,3 +190,18 @@ impl Found {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_zones_that_never_ends_is_refused() {
+        let pages_until_refused = |marker: fn(usize) -> usize| {
+            let mut finder = ZoneFinder::new(None, Name::unchecked("c.example.com"));
+            (0..1000).position(|page| finder.receive_page(Vec::new(), Some(marker(page).to_string())).is_err())
+        };
+        assert_eq!(pages_until_refused(|page| page % 2), Some(2));
+        assert_eq!(pages_until_refused(|page| page), Some(PAGE_LIMIT));
+    }
+}

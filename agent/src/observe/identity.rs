@@ -29,9 +29,7 @@ pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
         Some(mac) => imds.get(&format!("meta-data/network/interfaces/macs/{mac}/{item}")).await,
         None => Ok(None),
     };
-    let usable_v4 = |text: Option<String>| {
-        text?.parse().ok().filter(|address: &Ipv4Addr| !address.is_link_local() && !address.is_unspecified())
-    };
+
     Ok(Identity {
         instance: Id::parse(&document.instance_id).map_err(bad)?,
         region: Id::parse(&document.region).map_err(bad)?,
@@ -49,10 +47,26 @@ pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
     })
 }
 
+/// An IPv6-only instance is given a link-local IPv4 address, which no other host can reach.
+fn usable_v4(text: Option<String>) -> Option<Ipv4Addr> {
+    text?.parse().ok().filter(|address: &Ipv4Addr| !address.is_link_local() && !address.is_unspecified())
+}
+
 pub async fn notice(imds: &Imds) -> Result<Option<Notice>, ImdsError> {
     if imds.get("meta-data/spot/instance-action").await?.is_some_and(|notice| notice.contains("\"action\"")) {
         return Ok(Some(Notice::Spot));
     }
     let target = imds.get("meta-data/autoscaling/target-lifecycle-state").await?;
     Ok(target.is_some_and(|state| state.ends_with("Terminated")).then_some(Notice::Lifecycle))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_local_address_is_never_published() {
+        assert_eq!(usable_v4(Some("169.254.31.7".into())), None);
+        assert_eq!(usable_v4(Some("10.42.1.7".into())), "10.42.1.7".parse().ok());
+    }
 }

@@ -224,8 +224,7 @@ impl Page {
 
 /// A command is broken only before an option, with a backslash, so that it can still be pasted.
 pub fn wrap(line: &str, width: usize) -> Vec<String> {
-    let is_command =
-        line.split_once(' ').is_some_and(|(program, rest)| PROGRAMS.contains(&program) && !rest.contains(" was "));
+    let is_command = line.split_once(' ').is_some_and(|(program, _)| PROGRAMS.contains(&program));
     if !is_command {
         let continuation = if line.starts_with("| ") { "|   " } else { "" };
         let options = textwrap::Options::new(width)

@@ -144,7 +144,7 @@ impl Case<'_> {
     fn paused(&self) -> Option<Finding> {
         self.engine.observed.intent()?.paused.then(|| {
             Finding::new(Code::Paused)
-                .seen("agentctl pause was run on this host")
+                .seen("an operator paused the agent on this host")
                 .likely("maintenance that is still going on, or was forgotten")
                 .effect("the agent writes nothing, and repairs nothing")
                 .next("agentctl resume")

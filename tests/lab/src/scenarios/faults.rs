@@ -213,6 +213,10 @@ faults! {
         world.resolver(resolver).cache.clear();
         crate::services::dns::addresses(&mut world, resolver, API_INTERNAL);
     }
+    old_answer_cached(s, on) {
+        if on { s.lab.world().route53.put(Set::plain(API_INTERNAL, "A", 3600, &[PLACEHOLDER])); }
+        queried_too_early(s, on);
+    }
     stale_hosts_entry(s, on) { s.master.set_file("etc/hosts", on.then(|| format!("127.0.0.1 localhost\n{} {ETCD_A}\n", s.peer.address))); }
     member_held_by_peer(s, on) { if on { s.lab.put(ETCD_A, &[s.peer.address]) } else { s.peer.terminate() } }
     peer_silent(s, on) { s.peer.set_api(if on { Api::Down } else { Api::Ready }); }

@@ -186,6 +186,8 @@ scenarios! {
         ["api.prod.k8s.example.com was undone 3 times"];
     "queried-too-early" Boot [by_terraform] [queried_too_early] => stuck record_not_visible
         ["{2} answers NXDOMAIN", "cached for 14m more"];
+    "old-answer-cached" Boot [] [old_answer_cached] => stuck record_not_visible
+        ["{2} answers 203.0.113.123", "an old answer is cached for 59m more"];
     "resolvers-do-not-forward" Boot [peered_resolvers, private_zone] [no_resolver_has_the_zone] => stuck record_not_visible
         ["do not forward this private zone"];
     "stale-hosts-entry" Later [] [stale_hosts_entry] => stuck hosts_override

@@ -98,3 +98,13 @@ fn workers_and_gossip_clusters_make_no_route53_call() {
     assert_eq!(lab.world().count("route53:"), 0);
     assert!(!gossip.ctl(&["iam-policy"]).stdout.contains("route53"));
 }
+
+#[test]
+fn only_the_primary_address_is_published() {
+    let lab = Lab::start();
+    let (master, pod) = (lab.master("a"), lab.address(5));
+    master.change(|instance| instance.secondary = vec![pod]);
+    let _daemon = master.start();
+    master.await_ok();
+    assert_eq!([API_INTERNAL, ETCD_A].map(|name| lab.values(name)), [[master.address]; 2]);
+}
