@@ -125,7 +125,7 @@ impl Daemon {
             Order::Recheck => Command::Recheck,
             Order::Evict { address } => {
                 let other = self.runner.engine.evicting().filter(|&other| other != address);
-                other.map_or(Ok(()), |other| Err(format!("the eviction of {other} is still under way")))?;
+                other.map_or(Ok(()), |other| Err(format!("the request to evict {other} is still being checked")))?;
                 self.known_intent()?;
                 Command::Evict(address)
             }

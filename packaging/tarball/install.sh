@@ -1,6 +1,8 @@
 #!/bin/sh
 # Installs or upgrades under /opt, for hosts such as Flatcar whose /usr cannot be written.
 set -eu
+# A pattern that matches two unpacked versions would run the older one's script.
+[ $# = 0 ] || { echo "install.sh takes no arguments; give the path of one version's" >&2; exit 64; }
 cd "$(dirname "$0")"
 unit=master-dns-agent.service
 [ -e "/etc/systemd/system/$unit" ] && upgrade=true || upgrade=false

@@ -25,6 +25,8 @@ const FILE_LIMIT: usize = 64;
 pub struct Config {
     pub settings: Settings,
     pub files: Vec<PathBuf>,
+    /// What else lies in `conf.d`, which may be a setting that was meant to apply.
+    pub ignored: Vec<PathBuf>,
     /// The file and line that each key was last set at.
     origins: BTreeMap<String, String>,
 }
@@ -54,7 +56,7 @@ pub fn load(named: Option<&Path>) -> Result<Config, ConfigError> {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(ConfigError(format!("{}: {error}", drop_ins.display()))),
     };
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
+    let ignored = paths.extract_if(.., |path| path.extension().is_none_or(|extension| extension != "toml")).collect();
     if paths.len() > FILE_LIMIT {
         return Err(ConfigError(format!("{}: more than {FILE_LIMIT} files", drop_ins.display())));
     }
@@ -63,7 +65,7 @@ pub fn load(named: Option<&Path>) -> Result<Config, ConfigError> {
         paths.insert(0, main.to_owned());
     }
 
-    let mut config = Config::default();
+    let mut config = Config { ignored, ..Config::default() };
     for path in paths {
         let text =
             files::read_text(&path, SIZE_LIMIT).map_err(|error| ConfigError(format!("{}: {error}", path.display())))?;
@@ -126,6 +128,7 @@ mod tests {
             ),
             ("[timing]\ninterval = 5", "c.toml:2: timing.interval: expected a duration in quotes"),
             ("[timing]\ninterval = \"0s\"", "c.toml:2: timing.interval: must be from 10ms to 5m"),
+            ("[records]\nskip = [\"api\"]", "c.toml:2: records.skip: \"api\" is not a full name"),
             ("mode = \"managed\"", "c.toml:1: mode: expected \"manage\" or \"observe\""),
             ("cluster = prod", "c.toml:1: cluster: "),
             ("[api]\nport = 70000", "c.toml:2: api.port: expected a whole number from 1 to 65535"),

@@ -18,7 +18,8 @@ pub fn text<'a>(value: &'a DeValue<'_>) -> Result<&'a str, String> {
 }
 
 pub fn name(value: &DeValue<'_>) -> Result<Name, String> {
-    Name::parse(text(value)?)
+    let name = Name::parse(text(value)?)?;
+    if name.as_str().contains('.') { Ok(name) } else { Err(format!("\"{name}\" is not a full name with its domain")) }
 }
 
 pub fn list<'a, 'i>(value: &'a DeValue<'i>) -> Result<&'a [Spanned<DeValue<'i>>], String> {

@@ -137,7 +137,7 @@ pub fn main() -> ExitCode {
                 orders::plain(&client, Order::Undrain, "undrained; agentctl wait returns once this master is back")
             }
             Command::Pause => orders::plain(&client, Order::Pause, "paused; nothing is written until agentctl resume"),
-            Command::Resume => orders::plain(&client, Order::Resume, "resumed"),
+            Command::Resume => orders::resume(&client),
             Command::Evict { address } => orders::evict(&client, address),
             Command::Dns { name, json } => dns::ask_all(&places, &name, json),
             Command::Explain { code } => explain(code.as_deref()),
@@ -200,11 +200,20 @@ fn explain(code: Option<&str>) -> Result<u8, Failure> {
 
 fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, Failure> {
     let config = config::load(places.config.as_deref())?;
+    let ignored = joined(
+        config
+            .ignored
+            .iter()
+            .map(|path| format!("ignored, since it does not end in .toml: {}\n", clean(&path.display().to_string()))),
+        "",
+    );
     Ok(done(&match command {
         ConfigCommand::Show => config::show(&config),
         ConfigCommand::Check if config.files.is_empty() => {
-            "ok: there is no configuration, so the defaults apply\n".to_owned()
+            format!("ok: there is no configuration, so the defaults apply\n{ignored}")
         }
-        ConfigCommand::Check => format!("ok: {}\n", clean(&listed(config.files.iter().map(|path| path.display())))),
+        ConfigCommand::Check => {
+            format!("ok: {}\n{ignored}", clean(&listed(config.files.iter().map(|path| path.display()))))
+        }
     }))
 }

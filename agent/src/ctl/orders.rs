@@ -21,6 +21,15 @@ pub fn plain(client: &Client<'_>, order: Order, confirmation: &str) -> Result<u8
     Ok(done(&format!("{confirmation}\n")))
 }
 
+pub fn resume(client: &Client<'_>) -> Result<u8, Failure> {
+    let drained = client.send(Order::Resume)?.drained == Some(true);
+    Ok(done(if drained {
+        "resumed; this master is still drained, and leaves the shared names unless you run agentctl undrain\n"
+    } else {
+        "resumed\n"
+    }))
+}
+
 fn shared(status: &Status) -> impl Iterator<Item = &RecordStatus> {
     status.records.iter().filter(|record| record.shared && record.state != RecordState::ManagedElsewhere)
 }
@@ -91,6 +100,7 @@ fn outwait_caches(client: &Client<'_>, ttl: Duration) -> Result<(), Failure> {
 /// The daemon ends every eviction within a bounded time, one way or the other.
 pub fn evict(client: &Client<'_>, address: IpAddr) -> Result<u8, Failure> {
     let mut status = client.send(Order::Evict { address })?;
+    print(&format!("checking {address} against Route 53, EC2 and a probe\n"));
     loop {
         match status
             .eviction

@@ -21,7 +21,13 @@ pub fn parse(text: &str) -> Result<KubeEnv, String> {
         Some(name) => Some(Name::parse(&name).map_err(|why| format!("ClusterName: {why}"))?),
         None => file.config_base.as_deref().and_then(cluster_of_store),
     };
-    Ok(KubeEnv { cluster, role: file.instance_group_role.as_deref().and_then(Role::parse) })
+    let role = file.instance_group_role.filter(|role| !role.is_empty());
+    let role = role
+        .map(|role| {
+            Role::parse(&role).ok_or(format!("InstanceGroupRole: \"{role}\" is no role that kOps is known to use"))
+        })
+        .transpose()?;
+    Ok(KubeEnv { cluster, role })
 }
 
 /// kOps 1.22 to 1.26 give no name, and keep the cluster's state at `s3://<bucket>/<name>`.
@@ -47,6 +53,11 @@ mod tests {
             (Some("prod.example.com".into()), Some(Role::Worker))
         );
         assert_eq!(read("ConfigBase: s3://state.example.com\n"), (None, None));
+    }
+
+    #[test]
+    fn an_unknown_role_is_named_and_not_dropped() {
+        assert!(parse("InstanceGroupRole: APIServer.").unwrap_err().starts_with("InstanceGroupRole: \"APIServer.\""));
     }
 
     #[test]

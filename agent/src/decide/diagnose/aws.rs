@@ -158,7 +158,7 @@ impl Case<'_> {
             .next(format!("aws iam put-role-policy --role-name {role} --policy-name master-dns-agent --policy-document file://policy.json"))
             .grace_if(self.nodeup_may_change_scope(), Grace::Boot);
         if error.action.ends_with("ListHostedZones") {
-            finding = finding.next("or set zone = \"ZONE_ID\" in the configuration, which needs no listing");
+            finding = finding.next("if only this action is denied, set zone = \"ZONE_ID\" instead");
         }
         Some(match refused.filter(|_| read.is_none()) {
             Some((records, first)) => finding

@@ -85,6 +85,7 @@ impl Case<'_> {
                     .behind_if(record.managed.test == Test::ApiReady, &[Code::ApiReadinessUnknown]),
             };
         }
+        let budget_wait = self.engine.registrar.retry.budget.next_call(self.now, false).since(self.now);
         let (likely, next) = match (&first.step, first.managed.test) {
             _ if observing && self.engine.settings.observe_only => (
                 "the agent is set to mode = \"observe\", and nothing else has written the name".to_owned(),
@@ -107,6 +108,13 @@ impl Case<'_> {
             (Step::Hold(Hold::Unproven(holder)), _) => {
                 (format!("nothing proves yet that {holder} is gone"), format!("agentctl evict {holder}"))
             }
+            _ if !budget_wait.is_zero() => (
+                format!(
+                    "the agent has spent its own budget of 12 Route 53 calls a minute; its next call is in {}",
+                    brief(budget_wait)
+                ),
+                "wait; each command and each recheck spends more of it".to_owned(),
+            ),
             _ => ("the write is still to come".to_owned(), "agentctl recheck".to_owned()),
         };
         let effect = match first.managed.name.as_str().starts_with("kops-controller.") {

@@ -6,6 +6,7 @@ use clap::Parser;
 use lab::scenarios::SCENARIOS;
 use lab::services::dns::Mode;
 use lab::{API_INTERNAL, Agent, CONTROLLER, ETCD_A, Host, Lab, program};
+use tokio::signal::unix::{SignalKind, signal};
 
 /// Runs three masters in a simulated VPC on loopback, breaks one, and replaces another.
 #[derive(Parser)]
@@ -111,10 +112,23 @@ fn stay_up(masters: &[&Agent]) {
         "The lab stays up. From another terminal, run agentctl on any master:",
         &format!("{}\n\n{advice}", scripts.join("\n")),
     );
-    if std::io::stdin().read_line(&mut String::new()).is_ok_and(|length| length == 0) {
-        // With no terminal, only a signal can say when to stop.
-        loop {
-            std::thread::park();
+    await_the_end();
+}
+
+/// A signal must also end the demo by returning, or its daemons would be left running.
+fn await_the_end() {
+    let (entered, enter) = tokio::sync::oneshot::channel();
+    std::thread::spawn(|| {
+        std::io::stdin().read_line(&mut String::new()).is_ok_and(|length| length > 0).then(|| entered.send(()))
+    });
+    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime").block_on(async {
+        let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
+        let [mut terminate, mut interrupt, mut hangup] = kinds.map(|kind| signal(kind).expect("a signal handler"));
+        tokio::select! {
+            Ok(()) = enter => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
         }
-    }
+    });
 }

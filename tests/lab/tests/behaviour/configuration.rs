@@ -42,7 +42,7 @@ fn show_says_where_each_setting_came_from_and_a_later_file_wins() {
     let shown = master.ctl(&["config", "show"]);
     shown.expect(0, &format!("ttl = 20 # {}/etc/master-dns-agent/conf.d/20-second.toml:3", master.root.display()));
     shown.expect(0, "stuck_after = \"10m\" # default");
-    master.ctl(&["config", "check"]).expect(0, "ok:");
+    master.ctl(&["config", "check"]).expect(0, "ignored, since it does not end in .toml");
 }
 
 #[test]

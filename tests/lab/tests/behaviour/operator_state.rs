@@ -61,7 +61,7 @@ fn pause_stops_all_writes_and_survives_a_restart() {
     assert_eq!(master.await_cause("stuck", "paused")["paused"], true);
     master.ctl(&["drain"]).expect(1, "the agent is paused");
     assert_eq!(lab.writes(), writes);
-    master.ctl(&["resume"]).expect(0, "");
+    master.ctl(&["resume"]).expect(0, "this master is still drained");
     lab.await_values(ETCD_A, &[master.address]);
 }
 

@@ -230,3 +230,24 @@ fn an_elastic_ip_takes_the_old_public_addresss_place() {
     master.change(|instance| instance.public = Some(elastic));
     lab.await_values(API_PUBLIC, &[elastic]);
 }
+
+#[test]
+fn the_call_budget_outlives_a_restart_and_is_named_when_it_delays_a_write() {
+    let lab = Lab::start();
+    let [daemon] = crate::cluster(&lab);
+    let master = daemon.clone();
+    until("a spent budget", || {
+        master.ctl(&["recheck"]).expect(0, "");
+        let memo = std::fs::read(master.path("var/lib/master-dns-agent/memo.json")).unwrap();
+        serde_json::from_slice::<serde_json::Value>(&memo).unwrap()["refill_ms"].as_u64() > Some(118_000)
+    });
+    drop(daemon);
+    lab.delete(ETCD_A);
+    let _daemon = master.start();
+    master.await_status("the budget as the reason", |status| {
+        status
+            .condition("record_outdated")
+            .is_some_and(|found| found["likely"].as_str().unwrap().contains("its own budget"))
+    });
+    lab.await_values(ETCD_A, &[master.address]);
+}
