@@ -9,7 +9,8 @@ use regex_lite::Regex;
 /// Fixes what differs from run to run, in the JSON, so that the real renderer lays out the rest.
 fn steady(master: &Host) -> String {
     let subnet = master.lab.network().base.to_string();
-    let mut json = master.try_status().unwrap().0.to_string().replace(subnet.trim_end_matches('0'), "10.42.0.");
+    let mut json =
+        master.await_status("the daemon", |_| true).0.to_string().replace(subnet.trim_end_matches('0'), "10.42.0.");
     for (pattern, fixed) in [
         (r#""for_seconds":\d+"#, r#""for_seconds":840"#),
         (r#""stuck_in_seconds":\d+"#, r#""stuck_in_seconds":420"#),
