@@ -8,7 +8,8 @@ use super::files::Root;
 use crate::formats::text::value_of;
 use crate::model::host::Unit;
 
-const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,Result,NRestarts,ActiveEnterTimestampMonotonic,ExecMainExitTimestampMonotonic";
+const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,Result,NRestarts,\
+                          ActiveEnterTimestampMonotonic,ExecMainExitTimestampMonotonic";
 /// A unit that exits at every start is active for a moment each time.
 const SETTLING: Duration = Duration::from_secs(20);
 

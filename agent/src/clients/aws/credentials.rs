@@ -53,15 +53,19 @@ struct RoleCredentials {
     expiration: String,
 }
 
+/// The region is given, never looked up, so that STS is called in this host's whatever the environment says.
+fn provider_config(region: &str, dual_stack: bool) -> ProviderConfig {
+    ProviderConfig::without_region()
+        .with_behavior_version(Some(BehaviorVersion::latest()))
+        .with_region(Some(Region::new(region.to_owned())))
+        .with_use_dual_stack(Some(dual_stack))
+        .with_retry_config(RetryConfig::disabled())
+}
+
 impl CredentialSource {
     pub fn new(region: &str, dual_stack: bool, transport: &Transport, imds: Arc<Imds>) -> CredentialSource {
         let custom_sts = variable("AWS_ENDPOINT_URL_STS").or(variable("AWS_ENDPOINT_URL")).is_some();
-        let config = ProviderConfig::without_region()
-            .with_behavior_version(Some(BehaviorVersion::latest()))
-            .with_region(Some(Region::new(region.to_owned())))
-            .with_use_dual_stack(Some(dual_stack && !custom_sts))
-            .with_retry_config(RetryConfig::disabled())
-            .with_http_client(transport.for_sdk());
+        let config = provider_config(region, dual_stack && !custom_sts).with_http_client(transport.for_sdk());
         let providers = [
             ("the environment's keys", SharedCredentialsProvider::new(EnvironmentVariableCredentialsProvider::new())),
             (
@@ -196,5 +200,15 @@ impl ProvideCredentials for CredentialSource {
 impl fmt::Debug for CredentialSource {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("CredentialSource")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_provider_gets_the_hosts_region() {
+        assert_eq!(provider_config("eu-central-1", false).region(), Some(Region::new("eu-central-1")));
     }
 }

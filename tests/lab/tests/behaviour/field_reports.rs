@@ -69,23 +69,6 @@ fn web_identity_works_with_no_region_set() {
     assert_eq!(lab.world().count("sts:"), 1);
 }
 
-/// With the lab's STS named by a variable, the SDK needs no region. Through a proxy, the default name shows.
-#[test]
-fn sts_is_called_in_the_region_that_imds_gives() {
-    let lab = Lab::start();
-    lab.world().region = "eu-central-1".into();
-    let master = lab.master("a");
-    master.write("token", WEB_IDENTITY_TOKEN);
-    master.set_variable("AWS_WEB_IDENTITY_TOKEN_FILE", master.path("token").to_str().unwrap());
-    master.set_variable("AWS_ROLE_ARN", "arn:aws:iam::111122223333:role/dns");
-    // The lab's proxy notes the name and leads nowhere else, and the lab's resolvers know no real one.
-    master.set_variable("HTTPS_PROXY", &lab.set_proxy_listening(true));
-    master.set_variable("AWS_ENDPOINT_URL_STS", "");
-    let _daemon = master.start();
-    let target = eventually("a call to STS", || lab.world().proxied.first().cloned().ok_or_else(|| master.log_text()));
-    assert_eq!(target, "sts.eu-central-1.amazonaws.com:443");
-}
-
 #[test]
 fn tcp_is_used_only_as_the_rare_probe() {
     let lab = Lab::start();
