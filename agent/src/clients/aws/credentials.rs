@@ -209,6 +209,7 @@ mod tests {
 
     #[test]
     fn every_provider_gets_the_hosts_region() {
-        assert_eq!(provider_config("eu-central-1", false).region(), Some(Region::new("eu-central-1")));
+        let settings = format!("{:?}", provider_config("eu-central-1", false));
+        assert!(settings.contains(r#"region: Some(Region("eu-central-1"))"#));
     }
 }
