@@ -172,6 +172,13 @@ impl Lab {
         });
     }
 
+    /// How many values the name had after each swap that a daemon made.
+    pub fn swaps(&self, name: &str) -> Vec<usize> {
+        let world = self.world();
+        let created = world.route53.writes.iter().filter(|write| write.action == "CREATE" && write.set.name == name);
+        created.map(|write| write.set.values.len()).collect()
+    }
+
     pub fn writes(&self) -> usize {
         self.world().route53.changes.len()
     }

@@ -21,12 +21,7 @@ fn refused(code: &str, cases: &[(Trouble, &str)], inject: fn(&Lab, Option<Troubl
             status.condition(code).is_some_and(|found| found["seen"].as_str().unwrap().contains(words))
         });
         assert!(daemon.is_running());
-        lab.world()
-            .route53
-            .writes
-            .iter()
-            .filter(|write| write.action == "CREATE" && write.set.name == API_INTERNAL)
-            .count()
+        lab.swaps(API_INTERNAL).len()
     };
     std::thread::scope(|scope| {
         cases

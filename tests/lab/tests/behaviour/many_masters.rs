@@ -19,15 +19,9 @@ fn nine_daemons_that_start_at_once_under_throttling_and_lost_replies_all_end_up_
     let addresses: Vec<IpAddr> = hosts.iter().map(|host| host.address).collect();
     lab.await_values(API_INTERNAL, &addresses);
     lab.await_values(CONTROLLER, &addresses);
+    assert_eq!(lab.swaps(API_INTERNAL), (1..=9).collect::<Vec<_>>(), "each swap added one, and lost none");
     let world = lab.world();
     assert!(world.route53.throttled > 0 && world.route53.lost > 0);
-    let created =
-        world.route53.writes.iter().filter(|write| write.action == "CREATE" && write.set.name == API_INTERNAL);
-    assert_eq!(
-        created.map(|write| write.set.values.len()).collect::<Vec<_>>(),
-        (1..=9).collect::<Vec<_>>(),
-        "each swap added one, and lost none"
-    );
 }
 
 #[test]

@@ -45,15 +45,7 @@ fn it_backs_off_from_a_writer_that_keeps_reverting_but_not_at_shutdown() {
     let daemon = a.start();
     a.await_status("the contest", |status| status.condition("record_contested").is_some());
     a.await_passes(4);
-    let creates = || {
-        lab.world()
-            .route53
-            .writes
-            .iter()
-            .filter(|write| write.action == "CREATE" && write.set.name == API_INTERNAL)
-            .count()
-    };
-    assert_eq!(creates(), 3);
+    assert_eq!(lab.swaps(API_INTERNAL).len(), 3);
 
     lab.world().route53.reverter = None;
     lab.put(API_INTERNAL, &[a.address, b.address]);

@@ -59,3 +59,14 @@ fn a_console_that_takes_nothing_holds_up_nothing() {
     let _daemon = master.start();
     master.await_ok();
 }
+
+#[test]
+fn an_aws_refusal_is_logged_with_its_fields() {
+    let lab = Lab::start();
+    lab.world().route53.denied_names = vec![API_PUBLIC.into()];
+    let master = lab.master("a").start();
+    let denied = |entry: &Entry| entry.field("condition") == Some("route53_denied");
+    let entry = eventually("the entry", || master.log().into_iter().find(denied).ok_or_else(|| master.log_text()));
+    let fields = ["record", "zone_id", "aws_error", "aws_request_id"].map(|name| entry.field(name));
+    assert_eq!(fields, [API_PUBLIC, ZONE, "AccessDenied", "lab-request-1"].map(Some));
+}

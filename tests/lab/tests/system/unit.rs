@@ -108,6 +108,9 @@ pub fn every_check_works_inside_the_sandbox() {
     let machine = Machine::boot(2, INSTALL);
     let host = &machine.host;
     machine.ok("systemd-analyze security --threshold=20 master-dns-agent");
+    let protections =
+        ["OOMScoreAdjust", "MemoryMax", "StartLimitIntervalUSec", "Restart"].map(|name| machine.property(name));
+    assert_eq!(protections, ["-900", "134217728", "0", "always"]);
     assert!(
         machine.ok(&format!("grep CapEff /proc/{}/status", machine.property("MainPID"))).ends_with("0000000000000000")
     );
