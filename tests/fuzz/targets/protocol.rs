@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| fuzz::properties::protocol(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| properties::protocol(bytes));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| fuzz::properties::resolv_conf(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| properties::resolv_conf(bytes));

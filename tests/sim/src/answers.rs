@@ -3,18 +3,19 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use model::aws::{AwsError, Failure, Zone};
+use model::dns::{Answer, Response};
+use model::host::{Health, Part, Vitals};
+use model::identity::{ClusterTag, EtcdVolume, Identity, Instance, Role};
+use model::intent::Saved;
+use model::name::{Id, Name};
+use model::observation::{Fact, Reply};
+use model::plan::{Batch, Purpose, Read, Request};
+use model::record::Test;
+use model::time::Time;
+
 use crate::checker::Seen;
 use crate::faults::Fault;
-use crate::model::aws::{AwsError, Failure, Zone};
-use crate::model::dns::{Answer, Response};
-use crate::model::host::{Health, Part, Vitals};
-use crate::model::identity::{ClusterTag, EtcdVolume, Identity, Instance, Role};
-use crate::model::intent::Saved;
-use crate::model::name::{Id, Name};
-use crate::model::observation::{Fact, Reply};
-use crate::model::plan::{Batch, Purpose, Read, Request};
-use crate::model::record::Test;
-use crate::model::time::Time;
 use crate::planted::Bug;
 use crate::world::{Event, World};
 

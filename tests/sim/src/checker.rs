@@ -7,14 +7,15 @@ use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::decide::Command;
-use crate::model::host::Health;
-use crate::model::name::Name;
-use crate::model::observation::{Fact, Reply};
-use crate::model::plan::{Read, Request, Swap};
-use crate::model::record::{Listed, Test};
-use crate::model::status::{Status, Verdict};
-use crate::model::time::Time;
+use model::host::Health;
+use model::name::Name;
+use model::observation::{Fact, Reply};
+use model::plan::{Read, Request, Swap};
+use model::record::{Listed, Test};
+use model::status::{Status, Verdict};
+use model::time::Time;
+use planner::Command;
+
 use crate::world::PLACEHOLDER;
 
 const PASS: Duration = Duration::from_secs(30);

@@ -3,9 +3,10 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::decide::Command;
-use crate::model::intent::Intent;
-use crate::model::time::Time;
+use model::intent::Intent;
+use model::time::Time;
+use planner::Command;
+
 use crate::world::{Event, PLACEHOLDER, World};
 
 macro_rules! faults {

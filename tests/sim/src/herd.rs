@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use model::settings::Settings;
+use model::time::Time;
+
 use crate::answers::{ACCOUNT_BURST, ACCOUNT_CALL};
 use crate::checker::Violation;
-use crate::model::settings::Settings;
-use crate::model::time::Time;
 use crate::world::World;
 
 const MASTERS: u32 = 1000;

@@ -1,12 +1,4 @@
 //! A deterministic simulation of the agent's real planner.
-//!
-//! `model` and `decide` are the agent's own source files. That they build here, with no runtime,
-//! client or logger to link to, is part of the proof that they are pure.
-
-#[path = "../../../agent/src/decide/mod.rs"]
-pub mod decide;
-#[path = "../../../agent/src/model/mod.rs"]
-pub mod model;
 
 mod answers;
 mod checker;

@@ -3,9 +3,10 @@
 //! Each sits between the planner and the world, and makes the two together act as a planner with
 //! that bug would. The shipped code therefore holds no switch for any of them.
 
-use crate::model::host::Health;
-use crate::model::observation::{Fact, Reply};
-use crate::model::record::Page;
+use model::host::Health;
+use model::observation::{Fact, Reply};
+use model::record::Page;
+
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use model::record::Foreign;
+use model::settings::Settings;
+use model::status::Verdict;
+use model::time::Time;
 
 use crate::checker::Violation;
 use crate::faults::Fault;
-use crate::model::record::Foreign;
-use crate::model::settings::Settings;
-use crate::model::status::Verdict;
-use crate::model::time::Time;
 use crate::planted::Bug;
 use crate::world::{Event, World};
 

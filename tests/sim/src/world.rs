@@ -5,19 +5,20 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use model::aws::{AwsSession, Environment};
+use model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
+use model::identity::{EtcdVolume, Role};
+use model::intent::{Intent, Memo};
+use model::name::{Id, Name};
+use model::observation::Fact;
+use model::plan::Request;
+use model::settings::Settings;
+use model::status::{Calls, Status};
+use model::time::Time;
+use planner::{Command, Diagnosis, Engine, Surroundings};
+
 use crate::checker::{Checker, Seen};
-use crate::decide::{Command, Diagnosis, Engine, Surroundings};
 use crate::faults::{Fault, Weather};
-use crate::model::aws::{AwsSession, Environment};
-use crate::model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
-use crate::model::identity::{EtcdVolume, Role};
-use crate::model::intent::{Intent, Memo};
-use crate::model::name::{Id, Name};
-use crate::model::observation::Fact;
-use crate::model::plan::Request;
-use crate::model::settings::Settings;
-use crate::model::status::{Calls, Status};
-use crate::model::time::Time;
 use crate::planted::Bug;
 use crate::zone::Zone;
 

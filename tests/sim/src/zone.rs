@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::model::dns::{Answer, Response};
-use crate::model::name::Name;
-use crate::model::plan::Batch;
-use crate::model::record::{AddressSet, Cursor, Family, Foreign, Listed, Page};
-use crate::model::time::Time;
+use model::dns::{Answer, Response};
+use model::name::Name;
+use model::plan::Batch;
+use model::record::{AddressSet, Cursor, Family, Foreign, Listed, Page};
+use model::time::Time;
 
 const NEGATIVE_TTL: u32 = 900;
 const PAGE_SIZE: usize = 100;

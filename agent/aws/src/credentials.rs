@@ -1,0 +1,215 @@
+//! AWS credentials: the usual chain, ending in the instance role through the agent's own IMDS client.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use aws_config::ecs::EcsCredentialsProvider;
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
+use aws_config::{BehaviorVersion, Region};
+use aws_credential_types::Credentials;
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
+use model::aws::{AwsError, Failure};
+use model::name::Id;
+use serde::Deserialize;
+use support::{causes, files, lock, variable};
+use tokio::time::{Instant, timeout};
+
+use super::transport::{DEADLINE, Transport};
+use crate::imds::Imds;
+
+/// IMDS has new credentials ready at least this long before the old ones end.
+const RENEW_BEFORE: Duration = Duration::from_secs(300);
+const ROLE_PATH: &str = "meta-data/iam/security-credentials/";
+
+pub struct CredentialSource {
+    providers: [(&'static str, SharedCredentialsProvider); 4],
+    imds: Arc<Imds>,
+    transport: Transport,
+    renewing: tokio::sync::Mutex<()>,
+    held: Mutex<Option<Held>>,
+}
+
+#[derive(Clone)]
+struct Held {
+    credentials: Credentials,
+    principal: String,
+    instance_role: bool,
+    /// On the monotonic clock, so that a step of the wall clock cannot keep dead credentials in use.
+    renew_at: Instant,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct RoleCredentials {
+    access_key_id: String,
+    secret_access_key: String,
+    token: String,
+    expiration: String,
+}
+
+/// The region is given, never looked up, so that STS is called in this host's whatever the environment says.
+fn provider_config(region: &str, dual_stack: bool) -> ProviderConfig {
+    ProviderConfig::without_region()
+        .with_behavior_version(Some(BehaviorVersion::latest()))
+        .with_region(Some(Region::new(region.to_owned())))
+        .with_use_dual_stack(Some(dual_stack))
+        .with_retry_config(RetryConfig::disabled())
+}
+
+impl CredentialSource {
+    pub fn new(region: &str, dual_stack: bool, transport: &Transport, imds: Arc<Imds>) -> CredentialSource {
+        let custom_sts = variable("AWS_ENDPOINT_URL_STS").or(variable("AWS_ENDPOINT_URL")).is_some();
+        let config = provider_config(region, dual_stack && !custom_sts).with_http_client(transport.for_sdk());
+        let providers = [
+            ("the environment's keys", SharedCredentialsProvider::new(EnvironmentVariableCredentialsProvider::new())),
+            (
+                "an AWS profile",
+                SharedCredentialsProvider::new(ProfileFileCredentialsProvider::builder().configure(&config).build()),
+            ),
+            (
+                "a web identity",
+                SharedCredentialsProvider::new(
+                    WebIdentityTokenCredentialsProvider::builder().configure(&config).build(),
+                ),
+            ),
+            (
+                "a container endpoint",
+                SharedCredentialsProvider::new(EcsCredentialsProvider::builder().configure(&config).build()),
+            ),
+        ];
+        CredentialSource {
+            providers,
+            imds,
+            transport: transport.clone(),
+            renewing: tokio::sync::Mutex::new(()),
+            held: Mutex::new(None),
+        }
+    }
+
+    /// Its name, and whether it is the instance role.
+    pub fn principal(&self) -> Option<(String, bool)> {
+        lock(&self.held).as_ref().map(|held| (held.principal.clone(), held.instance_role))
+    }
+
+    pub async fn get(&self) -> Result<Credentials, AwsError> {
+        let _one_at_a_time = self.renewing.lock().await;
+        let old = lock(&self.held).clone();
+        if let Some(held) = old.as_ref().filter(|held| Instant::now() < held.renew_at) {
+            return Ok(held.credentials.clone());
+        }
+        let loaded = timeout(DEADLINE, self.load())
+            .await
+            .unwrap_or_else(|_| Err(format!("no credentials within {}s", DEADLINE.as_secs())));
+        match loaded {
+            Ok(held) => Ok(lock(&self.held).insert(held).credentials.clone()),
+            Err(why) => {
+                let still_good = old
+                    .filter(|held| held.credentials.expiry().is_some_and(|expiry| expiry > self.transport.aws_time()));
+                let action = if variable("AWS_WEB_IDENTITY_TOKEN_FILE").is_some() {
+                    "sts:AssumeRoleWithWebIdentity"
+                } else {
+                    "credentials"
+                };
+                still_good
+                    .map(|held| held.credentials)
+                    .ok_or_else(|| self.review(AwsError::new(Failure::NoCredentials, action, why)))
+            }
+        }
+    }
+
+    /// Every error passes here: secrets are taken out, and credentials that AWS refused are renewed.
+    pub fn review(&self, mut error: AwsError) -> AwsError {
+        let mut secrets: Vec<String> = Vec::new();
+        if let Some(held) = lock(&self.held).as_mut() {
+            secrets.extend(
+                [Some(held.credentials.secret_access_key()), held.credentials.session_token()]
+                    .into_iter()
+                    .flatten()
+                    .map(str::to_owned),
+            );
+            if matches!(error.failure, Failure::Signature | Failure::Clock) {
+                held.renew_at = Instant::now();
+            }
+        }
+        let token_file = variable("AWS_WEB_IDENTITY_TOKEN_FILE");
+        secrets.extend(token_file.and_then(|path| files::read_text(path.as_ref(), 64 * 1024).ok()));
+        // A key as short as a test's is no secret, and would match ordinary words.
+        for secret in secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() >= 8) {
+            error.message = error.message.replace(secret, "[secret]");
+        }
+        error
+    }
+
+    async fn load(&self) -> Result<Held, String> {
+        for (source, provider) in &self.providers {
+            match provider.provide_credentials().await {
+                Ok(credentials) => return Ok(self.hold(credentials, (*source).to_owned(), false)),
+                Err(CredentialsError::CredentialsNotLoaded(_)) => {}
+                Err(error) => return Err(format!("{source}: {}", causes(&error))),
+            }
+        }
+        let read = async |path: String| {
+            self.imds
+                .get(&path)
+                .await
+                .map_err(|error| error.detail)?
+                .ok_or("IMDS lists no IAM role for this instance".to_owned())
+        };
+        let roles = read(ROLE_PATH.to_owned()).await?;
+        let role = roles.lines().next().unwrap_or_default().trim();
+        // A role's name may also hold these, and nothing else may get into the URL.
+        Id::parse(&role.replace(['+', '=', ',', '.', '@'], "_"))?;
+        let unreadable = || format!("IMDS has no readable credentials for the role {role}");
+        let found: RoleCredentials =
+            serde_json::from_str(&read(format!("{ROLE_PATH}{role}")).await?).map_err(|_| unreadable())?;
+        let expiry = humantime::parse_rfc3339_weak(&found.expiration).map_err(|_| unreadable())?;
+        let credentials =
+            Credentials::new(found.access_key_id, found.secret_access_key, Some(found.token), Some(expiry), "imds");
+        Ok(self.hold(credentials, role.to_owned(), true))
+    }
+
+    fn hold(&self, credentials: Credentials, principal: String, instance_role: bool) -> Held {
+        let left = |expiry: SystemTime| expiry.duration_since(self.transport.aws_time()).unwrap_or_default();
+        let life = credentials.expiry().map_or(RENEW_BEFORE * 2, left).min(Duration::from_secs(3600));
+        Held {
+            credentials,
+            principal,
+            instance_role,
+            renew_at: Instant::now() + life.saturating_sub(RENEW_BEFORE).max(life / 2),
+        }
+    }
+}
+
+/// The SDK signs with what `get` has just fetched, so that a failure there keeps its own class.
+impl ProvideCredentials for CredentialSource {
+    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        let held = lock(&self.held).as_ref().map(|held| held.credentials.clone());
+        future::ProvideCredentials::ready(held.ok_or_else(CredentialsError::not_loaded_no_source))
+    }
+}
+
+impl fmt::Debug for CredentialSource {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("CredentialSource")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_provider_gets_the_hosts_region() {
+        let settings = format!("{:?}", provider_config("eu-central-1", false));
+        assert!(settings.contains(r#"region: Some(Region("eu-central-1"))"#));
+    }
+}

@@ -1,0 +1,163 @@
+//! The two EC2 calls, signed by hand: aws-sdk-ec2 is twelve times the size of the Route 53 SDK.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_sigv4::sign::v4::SigningParams;
+use aws_smithy_runtime_api::client::http::HttpConnector;
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_types::body::SdkBody;
+use formats::ec2::{self as reply, Page};
+use model::aws::{AwsError, Failure};
+use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS};
+use model::name::Id;
+use tokio::time::timeout;
+
+use super::credentials::CredentialSource;
+use super::transport::{DEADLINE, Transport};
+use crate::endpoints::proxy_for;
+use crate::errors;
+
+const FORM: &str = "application/x-www-form-urlencoded; charset=utf-8";
+const PAGE_SIZE: &str = "50";
+const PAGE_LIMIT: usize = 100;
+const ITEM_LIMIT: usize = 5000;
+/// Evidence that took longer than this would be too old for the pass that asked for it.
+const ALL_PAGES_DEADLINE: Duration = Duration::from_secs(20);
+
+type Filter<'a> = (&'a str, &'a [&'a str]);
+
+pub struct Ec2 {
+    endpoint: String,
+    proxy: Option<String>,
+    region: String,
+    transport: Transport,
+    credentials: Arc<CredentialSource>,
+    pub calls: AtomicU64,
+}
+
+impl Ec2 {
+    pub(super) fn new(endpoint: String, region: &str, transport: Transport, credentials: Arc<CredentialSource>) -> Ec2 {
+        Ec2 {
+            proxy: proxy_for(&endpoint),
+            endpoint,
+            region: region.to_owned(),
+            transport,
+            credentials,
+            calls: AtomicU64::new(0),
+        }
+    }
+
+    /// By a filter, since naming an id that EC2 does not know yet fails the call.
+    pub async fn instance(&self, id: &Id) -> Result<Vec<Instance>, AwsError> {
+        self.describe("ec2:DescribeInstances", &[("instance-id", &[id.as_str()])], reply::instances).await
+    }
+
+    pub async fn live_instances(&self, cluster: Option<&ClusterTag>) -> Result<Vec<Instance>, AwsError> {
+        let live: Filter<'_> = ("instance-state-name", &["pending", "running"]);
+        match cluster {
+            Some(tag) => {
+                let filters = [live, (&format!("tag:{}", tag.key), &[tag.value.as_str()]), ("tag-key", &MASTER_TAGS)];
+                self.describe("ec2:DescribeInstances", &filters, reply::instances).await
+            }
+            None => self.describe("ec2:DescribeInstances", &[live], reply::instances).await,
+        }
+    }
+
+    pub async fn etcd_volumes(&self, id: &Id) -> Result<Vec<EtcdVolume>, AwsError> {
+        let mut volumes = self
+            .describe("ec2:DescribeVolumes", &[("attachment.instance-id", &[id.as_str()])], |xml| {
+                reply::volumes(xml, id)
+            })
+            .await?;
+        volumes
+            .sort_by_key(|volume| (volume.etcd_cluster != "main", volume.etcd_cluster.clone(), volume.member.clone()));
+        Ok(volumes)
+    }
+
+    /// All pages or an error: half an answer would make live peers look gone.
+    async fn describe<T>(
+        &self,
+        action: &'static str,
+        filters: &[Filter<'_>],
+        parse: impl Fn(&str) -> Result<Page<T>, String>,
+    ) -> Result<Vec<T>, AwsError> {
+        let pages = async {
+            let (mut items, mut token) = (Vec::new(), None);
+            for _ in 0..PAGE_LIMIT {
+                let xml = self.post(action, form(action, filters, token.as_deref())).await?;
+                let page = parse(&xml).map_err(|why| {
+                    AwsError::new(Failure::Server, action, format!("the reply cannot be read: {why}"))
+                })?;
+                items.extend(page.items);
+                match page.next {
+                    None => return Ok(items),
+                    next if next == token || items.len() > ITEM_LIMIT => break,
+                    next => token = next,
+                }
+            }
+            Err(AwsError::new(Failure::Server, action, "the pages never end"))
+        };
+        let result = timeout(ALL_PAGES_DEADLINE, pages).await.unwrap_or_else(|_| Err(errors::timed_out(action)));
+        result.map_err(|error| self.credentials.review(error))
+    }
+
+    async fn post(&self, action: &'static str, body: String) -> Result<String, AwsError> {
+        let credentials = self.credentials.get().await?;
+        let request = self
+            .signed(credentials, body)
+            .map_err(|error| AwsError::new(Failure::Signature, action, format!("it cannot be signed: {error}")))?;
+        self.calls.fetch_add(1, Relaxed);
+        let response = timeout(DEADLINE, self.transport.call(request))
+            .await
+            .map_err(|_| errors::timed_out(action))?
+            .map_err(|error| errors::of_transport(action, &error, self.proxy.as_deref()))?;
+        let xml = String::from_utf8_lossy(response.body().bytes().unwrap_or_default()).into_owned();
+        if response.status().is_success() {
+            Ok(xml)
+        } else {
+            Err(errors::of_reply(action, response.status().as_u16(), reply::fault(&xml)))
+        }
+    }
+
+    fn signed(
+        &self,
+        credentials: aws_credential_types::Credentials,
+        body: String,
+    ) -> Result<HttpRequest, Box<dyn std::error::Error + Send + Sync>> {
+        let identity = credentials.into();
+        let parameters = SigningParams::builder().identity(&identity).region(&self.region).name("ec2");
+        let parameters =
+            parameters.time(self.transport.aws_time()).settings(SigningSettings::default()).build()?.into();
+        let signable = SignableRequest::new(
+            "POST",
+            &self.endpoint,
+            [("content-type", FORM)].into_iter(),
+            SignableBody::Bytes(body.as_bytes()),
+        )?;
+        let (instructions, _) = sign(signable, &parameters)?.into_parts();
+        let mut request = http::Request::post(&self.endpoint)
+            .header("content-type", FORM)
+            .header("content-length", body.len())
+            .body(SdkBody::from(body))?;
+        instructions.apply_to_request_http1x(&mut request);
+        Ok(request.try_into()?)
+    }
+}
+
+fn form(action: &str, filters: &[Filter<'_>], token: Option<&str>) -> String {
+    let mut form = form_urlencoded::Serializer::new(String::new());
+    form.append_pair("Action", action.trim_start_matches("ec2:"))
+        .append_pair("Version", "2016-11-15")
+        .append_pair("MaxResults", PAGE_SIZE);
+    for (number, (name, values)) in (1..).zip(filters) {
+        form.append_pair(&format!("Filter.{number}.Name"), name);
+        for (position, value) in (1..).zip(*values) {
+            form.append_pair(&format!("Filter.{number}.Value.{position}"), value);
+        }
+    }
+    form.extend_pairs(token.map(|token| ("NextToken", token))).finish()
+}

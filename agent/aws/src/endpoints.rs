@@ -1,0 +1,21 @@
+//! What the environment says of endpoints and proxies.
+
+use http::Uri;
+use hyper_util::client::proxy::matcher::Matcher;
+use support::variable;
+
+/// The first of `names` that is set. A mistyped URL must not send calls to the default endpoint.
+pub fn endpoint_variable(names: &[&str]) -> Result<Option<String>, String> {
+    let Some((name, url)) = names.iter().find_map(|name| Some((name, variable(name)?))) else { return Ok(None) };
+    match url.parse::<Uri>() {
+        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some() && !url.contains('@') => {
+            Ok(Some(url))
+        }
+        _ => Err(format!("{name}: expected a URL that starts with http:// or https://, and holds no password")),
+    }
+}
+
+/// The matcher keeps a proxy's password apart from its URL.
+pub fn proxy_for(url: &str) -> Option<String> {
+    Some(Matcher::from_env().intercept(&url.parse().ok()?)?.uri().to_string().trim_end_matches('/').to_owned())
+}

@@ -1,0 +1,122 @@
+//! Route 53, EC2 and STS, over one HTTP client and one source of credentials; and IMDS.
+
+mod credentials;
+pub mod ec2;
+mod endpoints;
+mod errors;
+pub mod identity;
+pub mod imds;
+mod lookup;
+pub mod route53;
+mod transport;
+pub mod write;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use http::Uri;
+use model::aws::{AwsSession, Environment, Partition};
+use model::dns::DnsRoute;
+use model::identity::Identity;
+use support::{lock, variable};
+
+use self::credentials::CredentialSource;
+use self::ec2::Ec2;
+use self::endpoints::{endpoint_variable, proxy_for};
+use self::imds::Imds;
+use self::lookup::Lookup;
+use self::route53::Route53;
+use self::transport::Transport;
+
+/// What the environment says, checked at start, before the region is known.
+pub struct AwsSetup {
+    route53_endpoint: Option<String>,
+    ec2_endpoint: Option<String>,
+    trusted_roots: Mutex<Option<Vec<u8>>>,
+}
+
+impl AwsSetup {
+    pub fn from_environment() -> Result<AwsSetup, String> {
+        endpoint_variable(&["AWS_ENDPOINT_URL_STS"])?;
+        Ok(AwsSetup {
+            route53_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_ROUTE_53", "AWS_ENDPOINT_URL"])?,
+            ec2_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"])?,
+            trusted_roots: Mutex::new(variable("AWS_CA_BUNDLE").map(|path| transport::read_bundle(&path)).transpose()?),
+        })
+    }
+
+    pub fn environment(&self) -> Environment {
+        let route53 = self.route53_endpoint.as_deref();
+        Environment {
+            regions: ["AWS_REGION", "AWS_DEFAULT_REGION"]
+                .into_iter()
+                .filter_map(|name| Some((name, variable(name)?)))
+                .collect(),
+            route53_host: route53
+                .and_then(|url| Some(url.parse::<Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned())),
+            proxy: proxy_for(route53.unwrap_or("https://route53.amazonaws.com")),
+        }
+    }
+}
+
+pub struct Aws {
+    pub route53: Route53,
+    pub ec2: Ec2,
+    credentials: Arc<CredentialSource>,
+    transport: Transport,
+    lookup: Lookup,
+}
+
+impl Aws {
+    /// The region is the identity's, for every client and every credential provider.
+    pub fn new(setup: &AwsSetup, identity: &Identity, imds: Arc<Imds>) -> Aws {
+        let (region, dual_stack) = (identity.region.as_str(), identity.is_ipv6_only());
+        let lookup = Lookup::new(dual_stack);
+        let transport = Transport::new(lookup.clone(), lock(&setup.trusted_roots).take());
+        let credentials = Arc::new(CredentialSource::new(region, dual_stack, &transport, imds));
+        let ec2_endpoint = setup.ec2_endpoint.clone().unwrap_or_else(|| default_ec2_endpoint(region, dual_stack));
+        Aws {
+            route53: Route53::new(
+                Partition::of(region),
+                setup.route53_endpoint.as_deref(),
+                dual_stack,
+                &transport,
+                credentials.clone(),
+            ),
+            ec2: Ec2::new(ec2_endpoint, region, transport.clone(), credentials.clone()),
+            credentials,
+            transport,
+            lookup,
+        }
+    }
+
+    pub fn route_dns(&self, route: DnsRoute) {
+        self.lookup.set_route(route);
+    }
+
+    pub fn session(&self) -> AwsSession {
+        let (principal, instance_role) = self.credentials.principal().unzip();
+        AwsSession {
+            principal,
+            instance_role: instance_role == Some(true),
+            clock_ahead: self.transport.clock_ahead(),
+            used_vpc_resolver: self.lookup.used_vpc_resolver.load(Relaxed),
+        }
+    }
+}
+
+fn default_ec2_endpoint(region: &str, dual_stack: bool) -> String {
+    format!("https://ec2.{region}.{}/", Partition::of(region).domain(dual_stack))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ec2_is_called_in_the_hosts_own_partition() {
+        assert_eq!(default_ec2_endpoint("eu-west-1", false), "https://ec2.eu-west-1.amazonaws.com/");
+        assert_eq!(default_ec2_endpoint("eu-west-1", true), "https://ec2.eu-west-1.api.aws/");
+        assert_eq!(default_ec2_endpoint("cn-north-1", false), "https://ec2.cn-north-1.amazonaws.com.cn/");
+    }
+}

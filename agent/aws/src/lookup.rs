@@ -1,0 +1,95 @@
+//! Resolves AWS's endpoints through the assigned resolvers, and through the VPC's when they fail.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use aws_smithy_runtime_api::client::dns::{DnsFuture, ResolveDns, ResolveDnsError};
+use futures_util::future::select_ok;
+use hickory_resolver::Resolver;
+use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig};
+use hickory_resolver::net::runtime::TokioRuntimeProvider;
+use model::dns::DnsRoute;
+use model::name::Name;
+use support::lock;
+
+/// The most that silent resolvers add to the first call. Once they are known to fail, they add nothing.
+const DEADLINE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub struct Lookup {
+    route: Arc<Mutex<DnsRoute>>,
+    ipv6_only: bool,
+    pub used_vpc_resolver: Arc<AtomicBool>,
+}
+
+impl Lookup {
+    pub fn new(ipv6_only: bool) -> Lookup {
+        Lookup { route: Arc::default(), ipv6_only, used_vpc_resolver: Arc::default() }
+    }
+
+    pub fn set_route(&self, route: DnsRoute) {
+        *lock(&self.route) = route;
+    }
+
+    async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, String> {
+        let (route, name) = (lock(&self.route).clone(), Name::unchecked(host));
+        let pinned: Vec<IpAddr> =
+            route.pinned.iter().filter(|(pinned, _)| *pinned == name).map(|(_, address)| *address).collect();
+        if !pinned.is_empty() {
+            return Ok(pinned);
+        }
+        // Only a proxy is ever named by a single label.
+        let mut names = vec![format!("{name}.")];
+        names.extend(route.search.iter().filter(|_| !host.contains('.')).map(|domain| format!("{name}.{domain}.")));
+
+        let assigned = self.first_answer(&route.assigned, &names).await;
+        let fallback = route.vpc_resolver.filter(|vpc| assigned.is_err() && !route.assigned.contains(vpc));
+        let result = match fallback {
+            Some(vpc) => self.first_answer(&[vpc], &names).await,
+            None => assigned,
+        };
+        self.used_vpc_resolver.store(fallback.is_some() && result.is_ok(), Relaxed);
+        result.map_err(|why| format!("no address for {host}: {why}"))
+    }
+
+    async fn first_answer(&self, servers: &[SocketAddr], names: &[String]) -> Result<Vec<IpAddr>, String> {
+        if servers.is_empty() {
+            return Err("there is no working resolver".to_owned());
+        }
+        let attempts =
+            servers.iter().flat_map(|&server| names.iter().map(move |name| Box::pin(self.ask(server, name))));
+        select_ok(attempts).await.map(|(addresses, _)| addresses)
+    }
+
+    async fn ask(&self, server: SocketAddr, name: &str) -> Result<Vec<IpAddr>, String> {
+        let mut config = NameServerConfig::udp_and_tcp(server.ip());
+        config.connections.iter_mut().for_each(|connection| connection.port = server.port());
+        let mut builder = Resolver::builder_with_config(
+            ResolverConfig::from_name_servers(vec![config]),
+            TokioRuntimeProvider::default(),
+        );
+        let options = builder.options_mut();
+        options.ip_strategy = if self.ipv6_only { LookupIpStrategy::Ipv6Only } else { LookupIpStrategy::Ipv4Only };
+        (options.cache_size, options.attempts, options.use_hosts_file) = (0, 0, ResolveHosts::Never);
+        let resolver = builder.build().map_err(|error| error.to_string())?;
+        // The deadline is kept here: after its own, hickory would try again over TCP.
+        match tokio::time::timeout(DEADLINE, resolver.lookup_ip(name)).await {
+            Ok(Ok(found)) => Ok(found.iter().collect()),
+            Ok(Err(error)) if error.is_no_records_found() => Err(format!("{} does not know it", server.ip())),
+            Ok(Err(error)) => Err(format!("{}: {error}", server.ip())),
+            Err(_) => Err(format!("{} timed out", server.ip())),
+        }
+    }
+}
+
+impl ResolveDns for Lookup {
+    fn resolve_dns<'a>(&'a self, name: &'a str) -> DnsFuture<'a> {
+        DnsFuture::new(
+            async move { self.resolve(name).await.map_err(|why| ResolveDnsError::new(io::Error::other(why))) },
+        )
+    }
+}

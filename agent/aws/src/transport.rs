@@ -1,0 +1,103 @@
+//! The one HTTP client for AWS: proxy, trusted roots, a size limit, and the clock of each reply.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use aws_smithy_types::body::SdkBody;
+use aws_smithy_types::date_time::{DateTime, Format};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use support::http::too_large;
+use support::{files, lock};
+
+use super::lookup::Lookup;
+
+/// Holds a page of 100 sets of the largest size that Route 53 allows.
+const SIZE_LIMIT: usize = 4 << 20;
+/// Covers both rounds of resolving, and one lost SYN.
+const CONNECT_DEADLINE: Duration = Duration::from_secs(4);
+pub const DEADLINE: Duration = Duration::from_secs(6);
+
+#[derive(Clone, Debug)]
+pub struct Transport {
+    connector: Arc<Connector>,
+    clock_ahead: Arc<Mutex<Option<i64>>>,
+}
+
+/// The SDK ignores `AWS_CA_BUNDLE`, and panics on a bundle that it cannot parse.
+pub fn read_bundle(path: &str) -> Result<Vec<u8>, String> {
+    let failed = |why: String| format!("AWS_CA_BUNDLE: {path}: {why}");
+    let pem =
+        files::read_text(Path::new(path), SIZE_LIMIT as u64).map_err(|error| failed(error.to_string()))?.into_bytes();
+    let mut count = 0;
+    for certificate in CertificateDer::pem_slice_iter(&pem) {
+        let certificate = certificate.map_err(|_| failed("it is not PEM".to_owned()))?;
+        rustls::RootCertStore::empty().add(certificate).map_err(|error| failed(error.to_string()))?;
+        count += 1;
+    }
+    if count == 0 { Err(failed("it holds no certificate".to_owned())) } else { Ok(pem) }
+}
+
+impl Transport {
+    pub fn new(lookup: Lookup, trusted_roots: Option<Vec<u8>>) -> Transport {
+        let store = trusted_roots.map_or_else(TrustStore::default, |pem| TrustStore::empty().with_pem_certificate(pem));
+        let connector = Connector::builder()
+            .tls_provider(Provider::Rustls(CryptoMode::Ring))
+            .tls_context(TlsContext::builder().with_trust_store(store).build().unwrap_or_default())
+            .proxy_config(ProxyConfig::from_env())
+            .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_DEADLINE).build())
+            .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
+            // Route 53 closes a connection that has been idle for 5 seconds.
+            .pool_idle_timeout(Duration::from_secs(4))
+            .build_with_resolver(lookup);
+        Transport { connector: Arc::new(connector), clock_ahead: Arc::default() }
+    }
+
+    pub fn for_sdk(&self) -> SharedHttpClient {
+        let connector = SharedHttpConnector::new(self.clone());
+        http_client_fn(move |_, _| connector.clone())
+    }
+
+    pub fn clock_ahead(&self) -> Option<i64> {
+        *lock(&self.clock_ahead)
+    }
+
+    /// The time by AWS's clock, so that a host whose own is off can still sign.
+    pub fn aws_time(&self) -> SystemTime {
+        let (now, ahead) = (SystemTime::now(), self.clock_ahead().unwrap_or(0));
+        let skew = Duration::from_secs(ahead.unsigned_abs());
+        if ahead > 0 { now.checked_sub(skew) } else { now.checked_add(skew) }.unwrap_or(now)
+    }
+
+    async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+        let mut response = self.connector.call(request).await?;
+        if let Some(Ok(date)) = response.headers().get("date").map(|date| DateTime::from_str(date, Format::HttpDate)) {
+            *lock(&self.clock_ahead) = Some(DateTime::from(SystemTime::now()).secs() - date.secs().max(0));
+        }
+        let body = Limited::new(response.take_body(), SIZE_LIMIT).collect().await.map_err(|error| {
+            ConnectorError::other(
+                if error.is::<LengthLimitError>() { too_large(SIZE_LIMIT).into() } else { error },
+                None,
+            )
+        })?;
+        *response.body_mut() = SdkBody::from(body.to_bytes());
+        Ok(response)
+    }
+}
+
+impl HttpConnector for Transport {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        HttpConnectorFuture::new(self.clone().send(request))
+    }
+}

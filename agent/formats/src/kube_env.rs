@@ -1,0 +1,68 @@
+//! nodeup's `kube_env.yaml`. Only three keys are read; the rest may hold secrets.
+
+use model::host::KubeEnv;
+use model::identity::Role;
+use model::name::Name;
+use serde::Deserialize;
+
+use super::text::from_yaml;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct File {
+    cluster_name: Option<String>,
+    config_base: Option<String>,
+    instance_group_role: Option<String>,
+}
+
+pub fn parse(text: &str) -> Result<KubeEnv, String> {
+    let file: File = from_yaml(text)?;
+    let cluster = match file.cluster_name.filter(|name| !name.is_empty()) {
+        Some(name) => Some(Name::parse(&name).map_err(|why| format!("ClusterName: {why}"))?),
+        None => file.config_base.as_deref().and_then(cluster_of_store),
+    };
+    let role = file.instance_group_role.filter(|role| !role.is_empty());
+    let role = role
+        .map(|role| {
+            Role::parse(&role).ok_or(format!("InstanceGroupRole: \"{role}\" is no role that kOps is known to use"))
+        })
+        .transpose()?;
+    Ok(KubeEnv { cluster, role })
+}
+
+/// kOps 1.22 to 1.26 give no name, and keep the cluster's state at `s3://<bucket>/<name>`.
+fn cluster_of_store(config_base: &str) -> Option<Name> {
+    let (_, path) = config_base.split_once("://")?;
+    let (_, last) = path.trim_end_matches('/').rsplit_once('/')?;
+    Name::parse(last).ok().filter(|_| last.contains('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_generation_of_kops_is_read() {
+        let read = |text| parse(text).map(|env| (env.cluster.map(|name| name.to_string()), env.role)).unwrap();
+        assert_eq!(
+            read("ClusterName: Prod.Example.com.\nInstanceGroupRole: ControlPlane # x\n"),
+            (Some("prod.example.com".into()), Some(Role::Master))
+        );
+        assert_eq!(
+            read("ConfigBase: s3://bucket/prod.example.com/\nInstanceGroupRole: Node\n"),
+            (Some("prod.example.com".into()), Some(Role::Worker))
+        );
+        assert_eq!(read("ConfigBase: s3://state.example.com\n"), (None, None));
+    }
+
+    #[test]
+    fn an_unknown_role_is_named_and_not_dropped() {
+        assert!(parse("InstanceGroupRole: APIServer.").unwrap_err().starts_with("InstanceGroupRole: \"APIServer.\""));
+    }
+
+    #[test]
+    fn an_error_gives_the_line_and_none_of_the_contents() {
+        let error = parse("just-a-SECRET").unwrap_err();
+        assert!(error.contains("line 1") && !error.contains("SECRET"), "{error}");
+    }
+}

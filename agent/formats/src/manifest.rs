@@ -1,0 +1,173 @@
+//! The static pod manifests of the control plane.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use model::host::{ApiManifest, PodContainer, ReadyUrl, StaticPod};
+use model::name::Name;
+use model::record::Family;
+use serde::Deserialize;
+
+use super::text::from_yaml;
+
+const CERTIFICATE_FLAGS: [&str; 4] =
+    ["tls-cert-file", "etcd-certfile", "kubelet-client-certificate", "proxy-client-cert-file"];
+const NAME_LIMIT: usize = 8;
+
+#[derive(Deserialize)]
+pub struct Pod {
+    #[serde(default)]
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    name: String,
+    annotations: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    containers: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    name: String,
+    image: String,
+    command: Vec<String>,
+    args: Vec<String>,
+    ports: Vec<NamedPort>,
+    readiness_probe: Option<Probe>,
+    liveness_probe: Option<Probe>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct NamedPort {
+    name: String,
+    container_port: u16,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Probe {
+    http_get: Option<HttpGet>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct HttpGet {
+    host: String,
+    path: String,
+    /// A number, or the name of one of the container's ports.
+    port: String,
+    scheme: String,
+}
+
+pub fn parse(text: &str) -> Result<Pod, String> {
+    let pod: Pod = from_yaml(text)?;
+    // An empty file is valid YAML, and would read as a cluster with no API names.
+    if pod.metadata.name.is_empty() && pod.metadata.annotations.is_none() {
+        return Err("it describes no pod".to_owned());
+    }
+    Ok(pod)
+}
+
+impl Pod {
+    pub fn summary(&self) -> StaticPod {
+        let container =
+            |container: &Container| PodContainer { name: container.name.clone(), image: container.image.clone() };
+        StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect() }
+    }
+
+    pub fn as_api_server(&self) -> Result<ApiManifest, String> {
+        let containers = &self.spec.containers;
+        let server = containers.iter().find(|container| container.name == "kube-apiserver").or(containers.first());
+        let flag = |name| server?.flag(name);
+        Ok(ApiManifest {
+            internal_names: self.names("dns.alpha.kubernetes.io/internal")?,
+            external_names: self.names("dns.alpha.kubernetes.io/external")?,
+            ready_url: server.and_then(Container::ready_url),
+            port: flag("secure-port").and_then(|port| port.parse().ok()),
+            family: flag("service-cluster-ip-range")
+                .and_then(|ranges| ranges.split('/').next()?.parse().ok())
+                .map(Family::of),
+            certificates: CERTIFICATE_FLAGS.into_iter().filter_map(flag).map(str::to_owned).collect(),
+        })
+    }
+
+    fn names(&self, annotation: &str) -> Result<Vec<Name>, String> {
+        let list = self.metadata.annotations.as_ref().and_then(|annotations| annotations.get(annotation));
+        let names: Vec<&str> =
+            list.into_iter().flat_map(|list| list.split(',')).filter(|name| !name.trim().is_empty()).collect();
+        if names.len() > NAME_LIMIT {
+            return Err(format!("{annotation}: more than {NAME_LIMIT} names"));
+        }
+        names.into_iter().map(|name| Name::parse(name).map_err(|why| format!("{annotation}: {why}"))).collect()
+    }
+}
+
+impl Container {
+    /// Older manifests put the whole command line into one shell argument.
+    fn flag(&self, name: &str) -> Option<&str> {
+        let words = self.command.iter().chain(&self.args).flat_map(|argument| argument.split_whitespace());
+        words.filter_map(|word| word.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('=')).next_back()
+    }
+
+    fn ready_url(&self) -> Option<ReadyUrl> {
+        let get = [&self.readiness_probe, &self.liveness_probe]
+            .into_iter()
+            .find_map(|probe| probe.as_ref()?.http_get.as_ref())?;
+        let port = get
+            .port
+            .parse()
+            .ok()
+            .or_else(|| Some(self.ports.iter().find(|port| port.name == get.port)?.container_port))?;
+        let host = get.host.parse().unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
+        // A server can be alive long before it is ready, and one that has /livez has /readyz.
+        let path = if get.path.starts_with("/livez") || !get.path.starts_with('/') { "/readyz" } else { &get.path };
+        Some(ReadyUrl {
+            tls: get.scheme.eq_ignore_ascii_case("https"),
+            address: SocketAddr::new(host, port),
+            path: path.to_owned(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_legacy_manifest_gives_names_probe_and_flags() {
+        let text = "metadata:\n  name: kube-apiserver\n  annotations:\n    dns.alpha.kubernetes.io/internal: API.internal.c.test., b.c.test\n\
+                    spec:\n  containers:\n  - name: kube-apiserver\n    command: [/bin/sh, -c, 'kube-apiserver --secure-port=8443 \
+                    --service-cluster-ip-range=fd00:5e4f:ce::/108']\n    livenessProbe:\n      httpGet: {host: 127.0.0.1, path: /healthz, port: 8080}\n";
+        let api = parse(text).unwrap().as_api_server().unwrap();
+        assert_eq!(api.internal_names, ["api.internal.c.test", "b.c.test"].map(Name::unchecked));
+        assert_eq!(api.external_names, []);
+        assert_eq!(api.ready_url.unwrap().to_string(), "http://127.0.0.1:8080/healthz");
+        assert_eq!((api.port, api.family), (Some(8443), Some(Family::V6)));
+    }
+
+    #[test]
+    fn a_liveness_probe_on_a_named_port_is_asked_for_readiness() {
+        let text = "metadata: {name: kube-apiserver}\nspec:\n  containers:\n  - ports: [{name: https, containerPort: 443}]\n    \
+                    livenessProbe: {httpGet: {path: /livez, port: https, scheme: HTTPS}}\n";
+        assert_eq!(
+            parse(text).unwrap().as_api_server().unwrap().ready_url.unwrap().to_string(),
+            "https://127.0.0.1:443/readyz"
+        );
+    }
+
+    #[test]
+    fn an_empty_file_is_no_pod() {
+        assert!(parse("").is_err() && parse("apiVersion: v1\n").is_err());
+    }
+}

@@ -1,0 +1,89 @@
+//! The control socket's protocol: one line of JSON each way, then the connection closes.
+
+use std::net::IpAddr;
+
+use model::status::Status;
+use model::text::clean;
+use serde::{Deserialize, Serialize};
+
+pub const VERSION: u32 = 1;
+pub const REQUEST_LIMIT: usize = 4096;
+pub const REPLY_LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Order {
+    Status,
+    Recheck,
+    Drain,
+    Undrain,
+    Pause,
+    Resume,
+    Evict { address: IpAddr },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// An order that was carried out is answered with the status that followed it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply<S = Status> {
+    pub version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+pub fn encode_order(order: Order) -> Vec<u8> {
+    line(&Versioned { version: VERSION, body: order })
+}
+
+pub fn decode_order(bytes: &[u8]) -> Result<Order, String> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    if bytes.len() > REQUEST_LIMIT {
+        return Err(format!("a request is at most {REQUEST_LIMIT} bytes"));
+    }
+    let unreadable = |error: serde_json::Error| clean(&format!("not a request: {error}"));
+    match serde_json::from_slice::<Header>(bytes).map_err(unreadable)?.version {
+        VERSION => Ok(serde_json::from_slice::<Versioned<Order>>(bytes).map_err(unreadable)?.body),
+        other => Err(format!("this daemon speaks protocol version {VERSION}, not {other}")),
+    }
+}
+
+pub fn encode_reply(outcome: Result<&Status, String>) -> Vec<u8> {
+    line(&Reply { version: VERSION, status: outcome.as_ref().ok().copied(), error: outcome.err() })
+}
+
+fn line(message: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec(message).unwrap_or_default();
+    bytes.push(b'\n');
+    bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wire_form_is_fixed() {
+        let order = Order::Evict { address: "10.0.0.9".parse().unwrap() };
+        assert_eq!(encode_order(order), b"{\"version\":1,\"command\":\"evict\",\"address\":\"10.0.0.9\"}\n");
+        assert_eq!(decode_order(&encode_order(order)), Ok(order));
+    }
+
+    #[test]
+    fn another_version_is_named_before_its_command_is_read() {
+        assert_eq!(
+            decode_order(br#"{"version":2,"command":"fly"}"#),
+            Err("this daemon speaks protocol version 1, not 2".into())
+        );
+    }
+}

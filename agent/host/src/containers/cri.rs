@@ -1,0 +1,145 @@
+//! The Container Runtime Interface, as containerd serves it. It only reads.
+//!
+//! The messages hold just the fields that are used, numbered as in `runtime.v1`, so that the
+//! build needs no `protoc`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use http::uri::PathAndQuery;
+use model::host::Exit;
+use model::name::Id;
+use prost::Message;
+use support::files::{off_loop, read_tail};
+use support::innermost;
+use tonic::client::Grpc;
+use tonic::transport::{Channel, Endpoint};
+
+use super::run::{CONTAINER_LABEL, LOG_LIMIT, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines};
+use crate::Root;
+
+const EXITED: i32 = 2;
+
+#[derive(Message)]
+struct ListRequest {
+    #[prost(message, optional, tag = 1)]
+    filter: Option<Filter>,
+}
+
+#[derive(Message)]
+struct Filter {
+    #[prost(btree_map = "string, string", tag = 4)]
+    label_selector: BTreeMap<String, String>,
+}
+
+#[derive(Message)]
+struct ListResponse {
+    #[prost(message, repeated, tag = 1)]
+    containers: Vec<Container>,
+}
+
+#[derive(Message)]
+struct Container {
+    #[prost(string, tag = 1)]
+    id: String,
+    #[prost(message, optional, tag = 3)]
+    metadata: Option<Metadata>,
+    #[prost(int32, tag = 6)]
+    state: i32,
+    #[prost(int64, tag = 7)]
+    created_at: i64,
+    #[prost(btree_map = "string, string", tag = 8)]
+    labels: BTreeMap<String, String>,
+}
+
+#[derive(Message)]
+struct Metadata {
+    #[prost(uint32, tag = 2)]
+    attempt: u32,
+}
+
+#[derive(Message)]
+struct StatusRequest {
+    #[prost(string, tag = 1)]
+    container_id: String,
+}
+
+#[derive(Message)]
+struct StatusResponse {
+    #[prost(message, optional, tag = 1)]
+    status: Option<Status>,
+}
+
+#[derive(Message)]
+struct Status {
+    #[prost(int32, tag = 7)]
+    exit_code: i32,
+    #[prost(string, tag = 10)]
+    reason: String,
+    #[prost(string, tag = 11)]
+    message: String,
+    #[prost(string, tag = 15)]
+    log_path: String,
+}
+
+pub struct Cri(Channel);
+
+impl Cri {
+    pub async fn connect(socket: &Path) -> Result<Cri, String> {
+        let endpoint =
+            Endpoint::from_shared(format!("unix://{}", socket.display())).map_err(|error| innermost(&error))?;
+        endpoint.connect().await.map(Cri).map_err(|error| innermost(&error))
+    }
+
+    /// `None` if the socket serves no CRI, as containerd's does under Docker.
+    pub async fn runs(&self) -> Result<Option<Vec<Run>>, String> {
+        let label_selector = BTreeMap::from([(NAMESPACE_LABEL.0.to_owned(), NAMESPACE_LABEL.1.to_owned())]);
+        let request = ListRequest { filter: Some(Filter { label_selector }) };
+        let response: ListResponse = match self.call("/runtime.v1.RuntimeService/ListContainers", request).await {
+            Err(status) if status.code() == tonic::Code::Unimplemented => return Ok(None),
+            result => result.map_err(describe)?,
+        };
+        let runs = response.containers.into_iter().filter_map(|container| {
+            Some(Run {
+                id: Id::parse(&container.id).ok()?,
+                pod: container.labels.get(POD_LABEL)?.clone(),
+                name: container.labels.get(CONTAINER_LABEL)?.clone(),
+                attempt: container.metadata.map_or(0, |metadata| metadata.attempt),
+                exited: container.state == EXITED,
+                created: Duration::from_nanos(container.created_at.try_into().ok()?),
+            })
+        });
+        Ok(Some(runs.collect()))
+    }
+
+    pub async fn exit(&self, id: Id, root: &Root) -> Result<Exit, String> {
+        let request = StatusRequest { container_id: id.to_string() };
+        let response: StatusResponse =
+            self.call("/runtime.v1.RuntimeService/ContainerStatus", request).await.map_err(describe)?;
+        let status = response.status.unwrap_or_default();
+        let path = root.locate(&status.log_path);
+        let log = off_loop(move || read_tail(&path, LOG_LIMIT).unwrap_or_default()).await?;
+        // Each line starts with a time, a stream and a flag.
+        let messages = log.lines().filter_map(|line| line.splitn(4, ' ').nth(3));
+        let last_lines = last_lines(messages.chain([status.message.as_str()]));
+        Ok(Exit { container: id, code: status.exit_code.into(), oom_killed: status.reason == "OOMKilled", last_lines })
+    }
+
+    async fn call<Q: Message + 'static, R: Message + Default + 'static>(
+        &self,
+        method: &'static str,
+        request: Q,
+    ) -> Result<R, tonic::Status> {
+        let mut grpc = Grpc::new(self.0.clone()).max_decoding_message_size(SIZE_LIMIT);
+        grpc.ready().await.map_err(|error| tonic::Status::unavailable(innermost(&error)))?;
+        let reply = grpc
+            .unary(tonic::Request::new(request), PathAndQuery::from_static(method), tonic_prost::ProstCodec::default())
+            .await?;
+        Ok(reply.into_inner())
+    }
+}
+
+fn describe(status: tonic::Status) -> String {
+    format!("{:?}: {}", status.code(), status.message())
+}

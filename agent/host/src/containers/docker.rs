@@ -1,0 +1,84 @@
+//! Docker Engine, which ran the control plane before Kubernetes 1.24. It only reads.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bollard::errors::Error;
+use bollard::query_parameters::{ListContainersOptionsBuilder, LogsOptionsBuilder};
+use bollard::{API_DEFAULT_VERSION, BollardRequest};
+use futures_util::StreamExt;
+use hyper::body::Incoming;
+use hyper_util::rt::TokioIo;
+use model::host::Exit;
+use model::name::Id;
+use support::causes;
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+
+use super::run::{CONTAINER_LABEL, LOG_LIMIT, LOG_LINES, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines};
+
+pub struct Docker(bollard::Docker);
+
+impl Docker {
+    pub async fn connect(socket: PathBuf) -> Result<Docker, String> {
+        let transport = move |request| send(socket.clone(), request);
+        let client =
+            bollard::Docker::connect_with_custom_transport(transport, Some("http://docker"), 60, API_DEFAULT_VERSION)
+                .map_err(describe)?;
+        client.negotiate_version().await.map(Docker).map_err(describe)
+    }
+
+    pub async fn runs(&self) -> Result<Vec<Run>, String> {
+        let filters = HashMap::from([("label", vec![format!("{}={}", NAMESPACE_LABEL.0, NAMESPACE_LABEL.1)])]);
+        let options = ListContainersOptionsBuilder::default().all(true).filters(&filters).build();
+        let containers = self.0.list_containers(Some(options)).await.map_err(describe)?;
+        let runs = containers.into_iter().filter_map(|container| {
+            let labels = container.labels?;
+            Some(Run {
+                id: Id::parse(&container.id?).ok()?,
+                pod: labels.get(POD_LABEL)?.clone(),
+                name: labels.get(CONTAINER_LABEL)?.clone(),
+                attempt: labels
+                    .get("annotation.io.kubernetes.container.restartCount")
+                    .and_then(|count| count.parse().ok())
+                    .unwrap_or(0),
+                exited: matches!(container.state?.as_ref(), "exited" | "dead" | "restarting"),
+                created: Duration::from_secs(container.created?.try_into().ok()?),
+            })
+        });
+        Ok(runs.collect())
+    }
+
+    pub async fn exit(&self, id: Id) -> Result<Exit, String> {
+        let state = self.0.inspect_container(id.as_str(), None).await.map_err(describe)?.state.unwrap_or_default();
+        let options = LogsOptionsBuilder::default().stdout(true).stderr(true).tail(&LOG_LINES.to_string()).build();
+        let (mut log, mut chunks) = (String::new(), self.0.logs(id.as_str(), Some(options)));
+        while (log.len() as u64) < LOG_LIMIT
+            && let Some(Ok(chunk)) = chunks.next().await
+        {
+            log.push_str(&chunk.to_string());
+        }
+        Ok(Exit {
+            container: id.clone(),
+            code: state.exit_code.unwrap_or_default(),
+            oom_killed: state.oom_killed == Some(true),
+            last_lines: last_lines(log.lines().chain(state.error.as_deref())),
+        })
+    }
+}
+
+/// bollard would read a reply of any size, so the socket itself ends at the limit.
+async fn send(socket: PathBuf, mut request: BollardRequest) -> Result<http::Response<Incoming>, Error> {
+    let (reader, writer) = UnixStream::connect(socket).await?.into_split();
+    let limited = TokioIo::new(tokio::io::join(reader.take(SIZE_LIMIT as u64), writer));
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(limited).await?;
+    tokio::spawn(connection);
+    *request.uri_mut() = request.uri().path_and_query().cloned().map(http::Uri::from).unwrap_or_default();
+    request.headers_mut().insert(http::header::HOST, http::HeaderValue::from_static("docker"));
+    Ok(sender.send_request(request).await?)
+}
+
+fn describe(error: Error) -> String {
+    causes(&error)
+}

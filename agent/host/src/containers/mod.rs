@@ -1,0 +1,142 @@
+//! The control plane's containers, from whichever runtime has them.
+
+mod cri;
+mod docker;
+mod run;
+
+use std::time::{Duration, SystemTime};
+
+use model::host::{Container, Exit, Part, Runtime, RuntimeKind, StaticPod};
+use model::name::Id;
+
+use self::cri::Cri;
+use self::docker::Docker;
+use self::run::Run;
+use crate::Root;
+
+const CRI_SOCKETS: [&str; 2] = ["/run/containerd/containerd.sock", "/run/crio/crio.sock"];
+const DOCKER_SOCKETS: [&str; 2] = ["/run/docker.sock", "/var/run/docker.sock"];
+const DEADLINE: Duration = Duration::from_secs(4);
+/// A container that has run this long since its last restart has recovered.
+const STEADY: Duration = Duration::from_secs(60);
+/// The kubelet's longest back-off, and a minute for the run itself.
+const LOOP_PERIOD: Duration = Duration::from_secs(360);
+
+pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
+    if pods.is_empty() {
+        return Part::NotApplicable;
+    }
+    let (cri, docker) = tokio::join!(
+        ask(root, &CRI_SOCKETS, RuntimeKind::Cri, pods),
+        ask(root, &DOCKER_SOCKETS, RuntimeKind::Docker, pods)
+    );
+    // Both may be installed. The one with the containers counts, and else the one that fails.
+    let rank = |result: &Result<Runtime, String>| {
+        result.as_ref().map_or(1, |runtime| if runtime.containers.is_empty() { 2 } else { 0 })
+    };
+    match cri.into_iter().chain(docker).min_by_key(rank) {
+        Some(Ok(runtime)) => Part::Read(runtime),
+        Some(Err(why)) => Part::Failed(why),
+        None => Part::Failed(format!(
+            "there are manifests, and neither {} nor {} serves containers",
+            CRI_SOCKETS[0], DOCKER_SOCKETS[0]
+        )),
+    }
+}
+
+async fn ask(root: &Root, sockets: &[&str], kind: RuntimeKind, pods: &[StaticPod]) -> Option<Result<Runtime, String>> {
+    let (name, socket) = sockets.iter().map(|name| (name, root.locate(name))).find(|(_, socket)| socket.exists())?;
+    let read = async {
+        match kind {
+            RuntimeKind::Cri => {
+                let cri = Cri::connect(&socket).await?;
+                let Some(runs) = cri.runs().await? else { return Ok(None) };
+                Ok(Some(summarize(pods, runs, |id| cri.exit(id, root)).await))
+            }
+            RuntimeKind::Docker => {
+                let docker = Docker::connect(socket).await?;
+                Ok(Some(summarize(pods, docker.runs().await?, |id| docker.exit(id)).await))
+            }
+        }
+    };
+    let result = tokio::time::timeout(DEADLINE, Box::pin(read))
+        .await
+        .unwrap_or_else(|_| Err(format!("no reply within {}s", DEADLINE.as_secs())));
+    result
+        .map_err(|why| format!("{name}: {why}"))
+        .transpose()
+        .map(|result| result.map(|containers| Runtime { kind, containers }))
+}
+
+async fn summarize<F: Future<Output = Result<Exit, String>>>(
+    pods: &[StaticPod],
+    mut runs: Vec<Run>,
+    exit_of: impl Fn(Id) -> F,
+) -> Vec<Container> {
+    runs.sort_by_key(|run| std::cmp::Reverse((run.created, run.attempt)));
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let mut containers = Vec::new();
+    for pod in pods {
+        for wanted in &pod.containers {
+            let its_runs: Vec<&Run> =
+                runs.iter().filter(|run| run.name == wanted.name && owner(pods, run) == Some(pod)).collect();
+            let Some(newest) = its_runs.first() else { continue };
+            let exit = match last_failure(&its_runs, now) {
+                // The kubelet may have removed it since it was listed.
+                Some(run) => exit_of(run.id.clone()).await.ok(),
+                None => None,
+            };
+            containers.push(Container {
+                pod: pod.name.clone(),
+                name: wanted.name.clone(),
+                restarts: newest.attempt,
+                exit,
+            });
+        }
+    }
+    containers
+}
+
+/// The longest name wins, since `etcd-server-events-<node>` also starts with `etcd-server-`.
+fn owner<'a>(pods: &'a [StaticPod], run: &Run) -> Option<&'a StaticPod> {
+    let owns =
+        |pod: &&StaticPod| run.pod.strip_prefix(&pod.name).is_some_and(|node| node.is_empty() || node.starts_with('-'));
+    pods.iter().filter(owns).max_by_key(|pod| pod.name.len())
+}
+
+/// A container in a crash loop is running for a moment each time round.
+fn last_failure<'a>(newest_first: &[&'a Run], now: Duration) -> Option<&'a Run> {
+    match *newest_first {
+        [newest, ..] if newest.exited => Some(newest),
+        [newest, before, ..] => {
+            let looping = newest.attempt >= 2 && newest.created.saturating_sub(before.created) < LOOP_PERIOD;
+            (looping && before.exited && now.saturating_sub(newest.created) < STEADY).then_some(before)
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(attempt: u32, exited: bool, created: u64) -> Run {
+        Run {
+            id: Id::parse("c").unwrap(),
+            pod: String::new(),
+            name: String::new(),
+            attempt,
+            exited,
+            created: Duration::from_secs(created),
+        }
+    }
+
+    #[test]
+    fn a_loop_is_told_from_a_single_restart_and_from_recovery() {
+        let failure =
+            |runs: [Run; 2], now| last_failure(&[&runs[0], &runs[1]], Duration::from_secs(now)).map(|run| run.attempt);
+        assert_eq!(failure([run(5, false, 9000), run(4, true, 8900)], 9002), Some(4));
+        assert_eq!(failure([run(5, false, 9000), run(4, true, 8900)], 9100), None);
+        assert_eq!(failure([run(5, false, 9000), run(4, true, 100)], 9002), None);
+    }
+}

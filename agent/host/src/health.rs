@@ -1,0 +1,124 @@
+//! Asks an API server's health port, or tries a bare TCP handshake.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use model::host::{Health, ReadyUrl};
+use model::plan::Probe;
+use model::record::is_placeholder;
+use model::text::listed;
+use reqwest::StatusCode;
+use rustix::io::Errno;
+use support::http::{direct_http, read_limited};
+use support::innermost;
+use tokio::net::TcpStream;
+
+/// Long enough for one lost SYN to be sent again.
+const CONNECT_DEADLINE: Duration = Duration::from_millis(1500);
+const DEADLINE: Duration = Duration::from_secs(3);
+/// A verbose `/readyz` is about 2 KiB.
+const SIZE_LIMIT: usize = 64 * 1024;
+
+pub struct Prober(reqwest::Client);
+
+impl Prober {
+    pub fn new() -> Result<Prober, String> {
+        // A kept connection would hide that the port has closed.
+        let builder = direct_http().connect_timeout(CONNECT_DEADLINE).timeout(DEADLINE).pool_max_idle_per_host(0);
+        builder.build().map(Prober).map_err(|error| innermost(&error))
+    }
+
+    pub async fn probe(&self, probe: &Probe) -> Health {
+        match probe {
+            Probe::Api(ReadyUrl { address, .. }, _) | Probe::Handshake(address) if !is_host_address(address.ip()) => {
+                Health::Silent("it is not the address of a host".to_owned())
+            }
+            Probe::Api(url, api_port) => self.ask(url, *api_port).await,
+            Probe::Handshake(address) => handshake(*address).await,
+        }
+    }
+
+    async fn ask(&self, url: &ReadyUrl, api_port: u16) -> Health {
+        let response = match self.0.get(url.to_string()).send().await {
+            Ok(response) => response,
+            Err(error) if error.is_connect() => {
+                return match handshake(SocketAddr::new(url.address.ip(), api_port)).await {
+                    Health::Ready => {
+                        Health::Open(format!("{}, while port {api_port} accepts connections", innermost(&error)))
+                    }
+                    Health::Silent(_) => {
+                        Health::Silent(format!("{}, and port {api_port} does not answer either", innermost(&error)))
+                    }
+                    unprobed => unprobed,
+                };
+            }
+            Err(error) if error.is_builder() => return Health::Unprobed(innermost(&error)),
+            Err(error) if error.is_timeout() => {
+                return Health::Unready(format!("no reply within {}s", DEADLINE.as_secs()));
+            }
+            Err(error) => return Health::Unready(innermost(&error)),
+        };
+        let status = response.status();
+        let body = match read_limited(response, SIZE_LIMIT).await {
+            Ok(body) => body,
+            Err(why) if status.is_success() => return Health::Open(why),
+            Err(why) => return Health::Unready(format!("{status}; {why}")),
+        };
+        let failing: Vec<&str> =
+            body.lines().filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next()).take(8).collect();
+        match status {
+            _ if status.is_success() => Health::Ready,
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => {
+                Health::Open(status.to_string())
+            }
+            _ if failing.is_empty() => Health::Unready(status.to_string()),
+            _ => Health::Unready(format!("{status}; failing checks: {}", listed(failing))),
+        }
+    }
+}
+
+/// A record may hold anything. Dialling these would reach this host itself, or the metadata service.
+fn is_host_address(address: IpAddr) -> bool {
+    let address = address.to_canonical();
+    let link_local = match address {
+        IpAddr::V4(address) => address.is_link_local() || address.is_broadcast(),
+        IpAddr::V6(address) => address.is_unicast_link_local() || address.segments()[..2] == [0xfd00, 0xec2],
+    };
+    !(link_local || address.is_unspecified() || address.is_multicast() || is_placeholder(address))
+}
+
+async fn handshake(address: SocketAddr) -> Health {
+    match tokio::time::timeout(CONNECT_DEADLINE, TcpStream::connect(address)).await {
+        Ok(Ok(_)) => Health::Ready,
+        Ok(Err(error)) if is_local_trouble(&error) => Health::Unprobed(error.to_string()),
+        Ok(Err(error)) => Health::Silent(error.to_string()),
+        Err(_) => Health::Silent("no handshake".to_owned()),
+    }
+}
+
+fn is_local_trouble(error: &io::Error) -> bool {
+    let ours = [Errno::MFILE, Errno::NFILE, Errno::NOBUFS, Errno::NOMEM, Errno::ADDRNOTAVAIL, Errno::AFNOSUPPORT];
+    Errno::from_io_error(error).is_some_and(|errno| ours.contains(&errno))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_and_link_local_addresses_are_never_dialled() {
+        for address in [
+            "203.0.113.123",
+            "fd00:dead:add::",
+            "169.254.169.254",
+            "::ffff:169.254.169.254",
+            "fd00:ec2::254",
+            "0.0.0.0",
+            "::",
+        ] {
+            assert!(!is_host_address(address.parse().unwrap()), "{address}");
+        }
+        assert!(is_host_address("10.42.1.7".parse().unwrap()));
+    }
+}

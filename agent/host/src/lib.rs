@@ -1,0 +1,16 @@
+//! What is read on the host, each thing under its own deadline. What fails is a value.
+
+mod containers;
+pub mod dns;
+pub mod files;
+pub mod health;
+pub mod resolvers;
+mod root;
+pub mod systemd;
+mod units;
+mod vitals;
+
+pub use self::containers::containers;
+pub use self::root::Root;
+pub use self::units::units;
+pub use self::vitals::VitalsReader;

@@ -1,0 +1,80 @@
+//! The host's paths and programs, under `--root`.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use formats::text::decode;
+use support::files::list;
+use tokio::io::AsyncReadExt;
+
+const OUTPUT_LIMIT: u64 = 1 << 20;
+const PROGRAM_DEADLINE: Duration = Duration::from_secs(3);
+const PROGRAM_DIRECTORIES: [&str; 6] =
+    ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin", "/opt/kubernetes/bin"];
+
+#[derive(Clone, Debug)]
+pub struct Root(Arc<Path>);
+
+impl Root {
+    pub fn new(directory: &Path) -> Root {
+        Root(directory.into())
+    }
+
+    /// Where a path of the host is. An absolute link, as `resolv.conf` often is, stays under the root.
+    pub fn locate(&self, host_path: impl AsRef<Path>) -> PathBuf {
+        let under = |path: &Path| {
+            self.0.join(path.components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>())
+        };
+        let mut path = under(host_path.as_ref());
+        for _ in 0..8 {
+            match path.read_link() {
+                Ok(target) if target.is_absolute() && *self.0 != *Path::new("/") && !target.starts_with(&self.0) => {
+                    path = under(&target)
+                }
+                _ => break,
+            }
+        }
+        path
+    }
+
+    /// The host's paths of the entries of a directory, sorted. A directory that is absent has none.
+    pub fn list(&self, directory: &str) -> Vec<String> {
+        let names = list(&self.locate(directory)).unwrap_or_default();
+        names.iter().filter_map(|path| Some(format!("{directory}/{}", path.file_name()?.to_str()?))).collect()
+    }
+
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        PROGRAM_DIRECTORIES
+            .iter()
+            .map(|directory| self.locate(format!("{directory}/{name}")))
+            .find(|path| path.is_file())
+    }
+
+    /// What a program prints, whatever its exit status. It gets none of the agent's environment.
+    pub async fn run(&self, name: &str, arguments: &[&str]) -> Result<String, String> {
+        let program = self.program(name).ok_or_else(|| format!("{name} is not installed"))?;
+        let mut command = tokio::process::Command::new(program);
+        command.args(arguments).env_clear().env("PATH", "/usr/bin:/bin").kill_on_drop(true);
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|error| format!("{name}: {error}"))?;
+        let finish = async {
+            let mut output = Vec::new();
+            if let Some(stdout) = child.stdout.take() {
+                stdout.take(OUTPUT_LIMIT).read_to_end(&mut output).await?;
+            }
+            child.wait().await?;
+            io::Result::Ok(decode(&output))
+        };
+        match tokio::time::timeout(PROGRAM_DEADLINE, finish).await {
+            Ok(result) => result.map_err(|error| format!("{name}: {error}")),
+            Err(_) => Err(format!("{name} did not end within {}s", PROGRAM_DEADLINE.as_secs())),
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads units and their logs through `systemctl` and `journalctl`, which work with or without D-Bus.
+
+use std::time::Duration;
+
+use formats::text::value_of;
+use model::host::Unit;
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::Root;
+
+const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,Result,NRestarts,\
+                          ActiveEnterTimestampMonotonic,ExecMainExitTimestampMonotonic";
+/// A unit that exits at every start is active for a moment each time.
+const SETTLING: Duration = Duration::from_secs(20);
+
+pub fn is_running(root: &Root) -> bool {
+    root.locate("/run/systemd/system").is_dir()
+}
+
+/// Whether the host is going down, as against this one unit being stopped.
+pub async fn is_stopping(root: &Root) -> bool {
+    is_running(root)
+        && root.run("systemctl", &["is-system-running"]).await.is_ok_and(|state| state.trim() == "stopping")
+}
+
+/// Those of `names` that are installed.
+pub async fn units(root: &Root, names: &[&str]) -> Result<Vec<Unit>, String> {
+    let output = root.run("systemctl", &[&["show", PROPERTIES], names].concat()).await?;
+    if value_of(&output, "LoadState").is_none() {
+        return Err("systemctl gave no answer".to_owned());
+    }
+    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
+    let loaded = output.split("\n\n").filter(|block| value_of(block, "LoadState") != Some("not-found"));
+    Ok(loaded.filter_map(|block| unit(block, now)).collect())
+}
+
+fn unit(block: &str, now: Duration) -> Option<Unit> {
+    let text = |key| value_of(block, key).unwrap_or_default().to_owned();
+    let moment = |key| Duration::from_micros(text(key).parse().unwrap_or(0));
+    let mut unit = Unit {
+        name: value_of(block, "Id")?.to_owned(),
+        active_state: text("ActiveState"),
+        sub_state: text("SubState"),
+        result: text("Result"),
+        restarts: text("NRestarts").parse().unwrap_or(0),
+        exited: !moment("ExecMainExitTimestampMonotonic").is_zero(),
+        ..Unit::default()
+    };
+    if unit.is_up() && unit.restarts >= 2 && now.saturating_sub(moment("ActiveEnterTimestampMonotonic")) < SETTLING {
+        (unit.active_state, unit.sub_state) = ("activating".to_owned(), "just restarted".to_owned());
+    }
+    Some(unit)
+}
+
+/// The unit's own last complaint, or else its last line.
+pub async fn last_error(root: &Root, unit: &str) -> Option<String> {
+    let log = root
+        .run("journalctl", &["--quiet", "--lines=40", "--output=cat", &format!("_SYSTEMD_UNIT={unit}")])
+        .await
+        .ok()?;
+    let complains =
+        |line: &&str| ["error", "fatal", "failed", "err="].iter().any(|word| line.to_ascii_lowercase().contains(word));
+    let mut lines = log.lines().rev().filter(|line| !line.trim().is_empty());
+    lines.clone().find(complains).or_else(|| lines.next()).map(str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_caught_between_two_crashes_is_not_up() {
+        let block = "Id=kubelet.service\nActiveState=active\nNRestarts=7\nActiveEnterTimestampMonotonic=100000000";
+        assert!(!unit(block, Duration::from_secs(101)).unwrap().is_up());
+        assert!(unit(block, Duration::from_secs(130)).unwrap().is_up());
+    }
+}

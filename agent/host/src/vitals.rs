@@ -1,0 +1,86 @@
+//! Memory, OOM kills, the link-local allowance, certificates and the kubelet's version.
+
+use std::time::SystemTime;
+
+use model::host::{Memory, Vitals};
+use model::name::Id;
+use support::files::{off_loop, read_text};
+use tokio::sync::OnceCell;
+use x509_cert::Certificate;
+use x509_cert::der::DecodePem;
+
+use crate::Root;
+
+const CERTIFICATES: [&str; 3] =
+    ["/srv/kubernetes/kube-apiserver/server.crt", "/srv/kubernetes/server.crt", "/srv/kubernetes/server.cert"];
+const SIZE_LIMIT: u64 = 64 * 1024;
+
+#[derive(Default)]
+pub struct VitalsReader {
+    /// Asked once, since it takes starting a large program. A new version comes with a new instance.
+    kubelet_version: OnceCell<Option<String>>,
+}
+
+impl VitalsReader {
+    /// `certificates` are those that the API server's manifest names.
+    pub async fn read(&self, root: &Root, mac: String, certificates: Vec<String>) -> Vitals {
+        let files = root.clone();
+        let (mut vitals, interface) =
+            off_loop(move || (from_files(&files, &certificates), ena_interface(&files, &mac)))
+                .await
+                .unwrap_or_default();
+        if let Some(interface) = interface {
+            let statistics = root.run("ethtool", &["-S", interface.as_str()]).await.unwrap_or_default();
+            vitals.linklocal_drops =
+                number(&statistics, "linklocal_allowance_exceeded").map(|drops| (interface.to_string(), drops));
+        }
+        if root.program("kubelet").is_some() {
+            let ask =
+                async || Some(root.run("kubelet", &["--version"]).await.ok()?.split_whitespace().last()?.to_owned());
+            vitals.kubelet_version = self.kubelet_version.get_or_init(ask).await.clone();
+        }
+        vitals
+    }
+}
+
+fn read(root: &Root, path: &str) -> String {
+    read_text(&root.locate(path), SIZE_LIMIT).unwrap_or_default()
+}
+
+/// From lines of `name: 12 kB` or `name 12`.
+fn number(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|word| word.trim_end_matches(':') == name)?;
+        words.next()?.parse().ok()
+    })
+}
+
+fn from_files(root: &Root, certificates: &[String]) -> Vitals {
+    let memory = read(root, "/proc/meminfo");
+    let paths = certificates.iter().map(String::as_str).chain(CERTIFICATES);
+    Vitals {
+        oom_kills: number(&read(root, "/proc/vmstat"), "oom_kill"),
+        memory: number(&memory, "MemTotal")
+            .zip(number(&memory, "MemAvailable"))
+            .map(|(total_kib, available_kib)| Memory { total_kib, available_kib }),
+        certificate: paths
+            .filter_map(|path| Some((path.to_owned(), expiry(&read(root, path))?)))
+            .min_by_key(|(_, ends)| *ends),
+        ..Vitals::default()
+    }
+}
+
+/// Of the first certificate in the file, which is the server's own.
+fn expiry(pem: &str) -> Option<SystemTime> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let from_first = &pem[pem.find("-----BEGIN CERTIFICATE-----")?..];
+    let certificate = Certificate::from_pem(&from_first[..from_first.find(END)? + END.len()]).ok()?;
+    Some(certificate.tbs_certificate.validity.not_after.to_system_time())
+}
+
+fn ena_interface(root: &Root, mac: &str) -> Option<Id> {
+    let primary =
+        |path: &&String| !mac.is_empty() && read(root, &format!("{path}/address")).trim().eq_ignore_ascii_case(mac);
+    Id::from_path(root.list("/sys/class/net").iter().find(primary)?).ok()
+}

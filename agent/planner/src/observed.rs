@@ -1,0 +1,155 @@
+//! The newest reading of each source on this host, and the pace of each.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use model::host::{HostFiles, Part, PodContainer, Runtime, StaticPod, Unit, Vitals};
+use model::identity::{Identity, ImdsError, Notice};
+use model::intent::{Intent, Saved};
+use model::plan::Request;
+use model::settings::Timing;
+use model::time::Time;
+
+use super::pace::{Fallible, Source, Turn};
+
+pub const RECENT_OOM: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Default)]
+pub struct Observed {
+    pub identity: Fallible<Identity, ImdsError>,
+    pub notice: Fallible<Option<Notice>, ImdsError>,
+    pub saved: Source<Saved>,
+    pub files: Source<Arc<HostFiles>>,
+    pub units: Source<Part<Vec<Unit>>>,
+    pub containers: Source<Part<Runtime>>,
+    pub vitals: Source<Vitals>,
+    pub oom_kills: Counter,
+    pub linklocal_drops: Counter,
+}
+
+/// When a kernel counter last rose.
+#[derive(Default)]
+pub struct Counter {
+    last: Option<u64>,
+    pub rose: Option<(Time, u64)>,
+    /// It also rose at the reading before, so this is no single burst.
+    pub rising: bool,
+    rose_last_time: bool,
+}
+
+impl Counter {
+    fn read(&mut self, now: Time, value: Option<u64>) {
+        let step = value.zip(self.last).map_or(0, |(value, last)| value.saturating_sub(last));
+        if step > 0 {
+            self.rose = Some((now, step));
+        }
+        self.rising = step > 0 && self.rose_last_time;
+        self.rose_last_time = step > 0;
+        self.last = value;
+    }
+}
+
+impl Observed {
+    pub fn identity(&self) -> Option<&Identity> {
+        self.identity.last_good.as_ref()
+    }
+
+    pub fn files(&self) -> Option<&HostFiles> {
+        self.files.value().map(Arc::as_ref)
+    }
+
+    /// `None` until the state is read, and while it is unreadable.
+    pub fn intent(&self) -> Option<Intent> {
+        self.saved.value()?.intent.as_ref().ok().copied()
+    }
+
+    pub fn units(&self) -> &[Unit] {
+        match self.units.value() {
+            Some(Part::Read(units)) => units,
+            _ => &[],
+        }
+    }
+
+    pub fn runtime(&self) -> Option<&Runtime> {
+        match self.containers.value()? {
+            Part::Read(runtime) => Some(runtime),
+            _ => None,
+        }
+    }
+
+    /// What the manifests ask for and the runtime has never started.
+    pub fn missing_containers(&self) -> impl Iterator<Item = (&StaticPod, &PodContainer)> {
+        let pods = self.files().into_iter().flat_map(|files| &files.pods);
+        pods.flat_map(|pod| pod.containers.iter().map(move |wanted| (pod, wanted))).filter(|(pod, wanted)| {
+            let started = |runtime: &Runtime| {
+                runtime.containers.iter().any(|found| found.pod == pod.name && found.name == wanted.name)
+            };
+            self.runtime().is_some_and(|runtime| !started(runtime))
+        })
+    }
+
+    fn has_trouble(&self) -> bool {
+        self.units().iter().any(|unit| !unit.is_up())
+            || matches!(self.containers.value(), Some(Part::Failed(_)))
+            || self.runtime().is_some_and(|runtime| runtime.containers.iter().any(|container| container.exit.is_some()))
+            || self.missing_containers().next().is_some()
+            || self.linklocal_drops.rose_last_time
+    }
+
+    pub fn receive_vitals(&mut self, now: Time, vitals: Vitals) {
+        if now.since(Time::BOOT) < RECENT_OOM {
+            // The counter started at boot, so whatever it holds is recent.
+            self.oom_kills.last.get_or_insert(0);
+        }
+        self.oom_kills.read(now, vitals.oom_kills);
+        self.linklocal_drops.read(now, vitals.linklocal_drops.as_ref().map(|(_, drops)| *drops));
+        self.vitals.receive(vitals);
+    }
+
+    /// What tells a master from a worker. Every host reads this much.
+    pub fn plan_identity(&mut self, turn: &mut Turn, timing: &Timing, worker: bool) {
+        // An Elastic IP can take the public address's place at any time.
+        if self.identity.starts(
+            turn,
+            timing.intervals(if worker { 60 } else { 12 }),
+            (timing.interval / 20, timing.intervals(2)),
+        ) {
+            turn.ask(Request::Identity);
+        }
+        // The host's own address tells its lease from one that was baked into the image.
+        if self.identity.was_tried() && self.files.starts(turn, if worker { timing.slow() } else { timing.interval }) {
+            turn.ask(Request::HostFiles);
+        }
+        if self.identity().is_some() && self.intent().is_none() && self.saved.starts(turn, timing.interval) {
+            turn.ask(Request::Saved);
+        }
+    }
+
+    /// Units and containers cost the most to read, so a host with no trouble reads them seldom.
+    pub fn plan_host(&mut self, turn: &mut Turn, timing: &Timing, api_failing: bool) {
+        let retry = (timing.interval, timing.intervals(2));
+        if self.identity().is_some() && self.notice.starts(turn, timing.interval, retry) {
+            turn.ask(Request::Notices);
+        }
+        let period = timing.intervals(if api_failing || self.has_trouble() { 2 } else { 12 });
+        if self.units.starts(turn, period) {
+            turn.ask(Request::Units);
+        }
+        if self.containers.starts(turn, period) {
+            turn.ask(Request::Containers);
+        }
+        if self.vitals.starts(turn, period) {
+            turn.ask(Request::Vitals);
+        }
+    }
+
+    pub fn hurry(&mut self) {
+        self.identity.source.hurry();
+        self.notice.source.hurry();
+        self.saved.hurry();
+        self.files.hurry();
+        self.units.hurry();
+        self.containers.hurry();
+        self.vitals.hurry();
+    }
+}

@@ -1,0 +1,132 @@
+//! Health probes of this host and its peers, and for how long each outcome has held.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use model::host::Health;
+use model::plan::{Probe, ProbeKey, Request};
+use model::record::Test;
+use model::time::Time;
+
+use super::pace::{Source, Turn};
+use super::scope::Scope;
+
+pub const OWN_API: ProbeKey = (None, Test::ApiReady);
+
+#[derive(Default)]
+pub struct Probes(Vec<History>);
+
+pub struct History {
+    pub key: ProbeKey,
+    pub source: Source<Health>,
+    silent_since: Option<Time>,
+    failing_since: Option<Time>,
+    ready_since: Option<Time>,
+    /// Set anew for each plan. A probe that nothing wants is forgotten.
+    period: Option<Duration>,
+}
+
+impl History {
+    pub fn health(&self) -> Option<&Health> {
+        self.source.value()
+    }
+
+    /// These spans run from the first probe to the last, never up to now: nothing is assumed.
+    pub fn silent_for(&self) -> Option<Duration> {
+        self.span(self.silent_since)
+    }
+
+    pub fn failing_for(&self) -> Option<Duration> {
+        self.span(self.failing_since)
+    }
+
+    pub fn ready_for(&self) -> Option<Duration> {
+        self.span(self.ready_since)
+    }
+
+    fn span(&self, since: Option<Time>) -> Option<Duration> {
+        Some(self.source.latest.as_ref()?.asked.since(since?))
+    }
+}
+
+impl Probes {
+    pub fn get(&self, key: ProbeKey) -> Option<&History> {
+        self.0.iter().find(|history| history.key == key)
+    }
+
+    pub fn health(&self, key: ProbeKey) -> Option<&Health> {
+        self.get(key)?.health()
+    }
+
+    /// Every test that a peer is put to.
+    pub fn of(&self, target: IpAddr) -> impl Iterator<Item = &History> {
+        self.0.iter().filter(move |history| history.key.0 == Some(target))
+    }
+
+    /// How long the peer has answered on no port at all.
+    pub fn silent_for(&self, target: IpAddr) -> Option<Duration> {
+        self.of(target).map(History::silent_for).min().flatten()
+    }
+
+    pub fn want(&mut self, key: ProbeKey, period: Duration) {
+        match self.0.iter_mut().find(|history| history.key == key) {
+            Some(history) => history.period = Some(history.period.map_or(period, |other| other.min(period))),
+            None => self.0.push(History {
+                key,
+                source: Source::default(),
+                silent_since: None,
+                failing_since: None,
+                ready_since: None,
+                period: Some(period),
+            }),
+        }
+    }
+
+    /// Whether the probe was sent at or after `moment`. If not, it is sent again.
+    pub fn renew_since(&mut self, key: ProbeKey, moment: Time) -> bool {
+        self.0.iter_mut().find(|history| history.key == key).is_some_and(|history| history.source.renew_since(moment))
+    }
+
+    pub fn plan(&mut self, turn: &mut Turn, scope: &Scope) {
+        self.0.retain_mut(|history| {
+            let Some(period) = history.period.take() else {
+                // Kept only until its answer is in, so that the answer is not taken for a newer probe's.
+                (history.silent_since, history.failing_since, history.ready_since) = (None, None, None);
+                return history.source.is_asking();
+            };
+            if history.source.starts(turn, period) {
+                turn.ask(Request::Probe(history.key, probe(history.key, scope)));
+            }
+            true
+        });
+    }
+
+    pub fn receive(&mut self, key: ProbeKey, health: Health) {
+        if health.answers() {
+            // An answer on any port ends the host's silence, even if that port is never asked again.
+            self.0.iter_mut().filter(|history| history.key.0 == key.0).for_each(|history| history.silent_since = None);
+        }
+        let Some(history) = self.0.iter_mut().find(|history| history.key == key) else { return };
+        let Some(reading) = history.source.receive(health) else { return };
+        let track = |since: &mut Option<Time>, holds: bool| *since = holds.then(|| since.unwrap_or(reading.asked));
+        track(&mut history.silent_since, matches!(reading.value, Health::Silent(_)));
+        track(&mut history.failing_since, reading.value.fails());
+        track(&mut history.ready_since, reading.value == Health::Ready);
+    }
+
+    pub fn hurry(&mut self) {
+        self.0.iter_mut().for_each(|history| history.source.hurry());
+    }
+}
+
+fn probe((peer, test): ProbeKey, scope: &Scope) -> Probe {
+    let host = peer.or(scope.address).unwrap_or(scope.ready_url.address.ip());
+    if let Test::Port(port) = test {
+        return Probe::Handshake(SocketAddr::new(host, port));
+    }
+    let mut url = scope.ready_url.clone();
+    if peer.is_some() {
+        url.address.set_ip(host);
+    }
+    Probe::Api(url, scope.api_port)
+}

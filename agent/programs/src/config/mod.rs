@@ -1,0 +1,172 @@
+//! The configuration: files are read in order, and each key is checked as it overrides the last.
+
+mod keys;
+mod show;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use model::settings::Settings;
+use model::text::clean;
+use support::files;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+pub use self::show::show;
+
+pub const DEFAULT_PATH: &str = "/etc/master-dns-agent/config.toml";
+const SIZE_LIMIT: u64 = 64 * 1024;
+const FILE_LIMIT: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Config {
+    pub settings: Settings,
+    pub files: Vec<PathBuf>,
+    /// What else lies in `conf.d`, which may be a setting that was meant to apply.
+    pub ignored: Vec<PathBuf>,
+    /// The file and line that each key was last set at.
+    origins: BTreeMap<String, String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct ConfigError(pub String);
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&clean(&self.0))
+    }
+}
+
+/// What is wrong with a key, and where in its file.
+struct Problem {
+    offset: usize,
+    key: String,
+    why: String,
+}
+
+/// A file that was named must exist. The default one need not.
+pub fn load(named: Option<&Path>) -> Result<Config, ConfigError> {
+    let main = named.unwrap_or(Path::new(DEFAULT_PATH));
+    let drop_ins = main.with_file_name("conf.d");
+    let mut paths = match files::list(&drop_ins) {
+        Ok(paths) => paths,
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) => return Err(ConfigError(format!("{}: {error}", drop_ins.display()))),
+    };
+    let ignored = paths.extract_if(.., |path| path.extension().is_none_or(|extension| extension != "toml")).collect();
+    if paths.len() > FILE_LIMIT {
+        return Err(ConfigError(format!("{}: more than {FILE_LIMIT} files", drop_ins.display())));
+    }
+    // A link that leads nowhere is a mistake, not an absent file.
+    if named.is_some() || !main.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        paths.insert(0, main.to_owned());
+    }
+
+    let mut config = Config { ignored, ..Config::default() };
+    for path in paths {
+        let text =
+            files::read_text(&path, SIZE_LIMIT).map_err(|error| ConfigError(format!("{}: {error}", path.display())))?;
+        config.merge(&path, &text)?;
+        config.files.push(path);
+    }
+    Ok(config)
+}
+
+impl Config {
+    fn merge(&mut self, path: &Path, text: &str) -> Result<(), ConfigError> {
+        let line = |offset: usize| text.as_bytes().iter().take(offset).filter(|&&byte| byte == b'\n').count();
+        let place = |offset: usize| format!("{}:{}", path.display(), line(offset) + 1);
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let key = text.lines().nth(line(offset)).and_then(|line| line.split('=').next()).unwrap_or_default();
+            ConfigError(format!("{}: {}: {}", place(offset), key.trim(), error.message()))
+        })?;
+        let mut entries = Vec::new();
+        flatten("", table.get_ref(), &mut entries);
+        entries.sort_by_key(|(_, offset, _)| *offset);
+        for (key, offset, value) in entries {
+            keys::apply(&mut self.settings, &key, offset, value).map_err(|problem| {
+                ConfigError(format!("{}: {}: {}", place(problem.offset), problem.key, problem.why))
+            })?;
+            self.origins.insert(key, place(offset));
+        }
+        Ok(())
+    }
+}
+
+type Entry<'a> = (String, usize, &'a Spanned<DeValue<'a>>);
+
+fn flatten<'a>(prefix: &str, table: &'a DeTable<'a>, entries: &mut Vec<Entry<'a>>) {
+    for (key, value) in table {
+        let name = format!("{prefix}{}", key.get_ref());
+        match value.get_ref() {
+            DeValue::Table(section) if keys::is_section(&name) => flatten(&format!("{name}."), section, entries),
+            _ => entries.push((name, key.span().start, value)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(text: &str) -> Result<Config, String> {
+        let mut config = Config::default();
+        config.merge(Path::new("c.toml"), text).map(|()| config).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn an_error_names_the_file_the_line_and_the_key() {
+        for (text, expected) in [
+            ("\n[timing]\nintervall = \"5s\"", "c.toml:3: timing.intervall: unknown key; [timing] takes interval,"),
+            (
+                "[records]\nzone = \"Z1\"",
+                "c.toml:2: records.zone: unknown key here; it belongs above the first [section]",
+            ),
+            ("[timing]\ninterval = 5", "c.toml:2: timing.interval: expected a duration in quotes"),
+            ("[timing]\ninterval = \"0s\"", "c.toml:2: timing.interval: must be from 10ms to 5m"),
+            ("[records]\nskip = [\"api\"]", "c.toml:2: records.skip: \"api\" is not a full name"),
+            ("mode = \"managed\"", "c.toml:1: mode: expected \"manage\" or \"observe\""),
+            ("cluster = prod", "c.toml:1: cluster: "),
+            ("[api]\nport = 70000", "c.toml:2: api.port: expected a whole number from 1 to 65535"),
+            ("[api]\nready_url = \"http://api.example.com/\"", "c.toml:2: api.ready_url: its host must be an address"),
+            ("[[records.extra]]\nname = \"a.b\"\nkinds = \"own\"", "c.toml:3: records.extra.kinds: unknown key"),
+            ("[[records.extra]]\nkind = \"own\"", "c.toml:1: records.extra: each needs a name"),
+            (
+                "[[records.extra]]\nname = \"a.b\"\n[[records.extra]]\nname = \"A.b.\"",
+                "c.toml:3: records.extra: a.b is given twice",
+            ),
+            ("[etcd]\nmembers = { main = \"a.b\" }", "c.toml:2: etcd.members: "),
+        ] {
+            let error = merged(text).unwrap_err();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn what_show_prints_loads_as_the_same_settings() {
+        let text = "cluster = \"Prod.Example.com.\"\nzone = \"/hostedzone/Z01\"\nrole = \"master\"\nmode = \"observe\"\n\
+                    [etcd]\nmembers = { main = \"a\", events = \"a\" }\n[api]\nready_url = \"https://[::1]/readyz\"\nport = 6443\n\
+                    [records]\nttl = 30\nfamily = \"ipv6\"\nskip = [\"api.prod.example.com\"]\n\
+                    [[records.extra]]\nname = \"v.prod.example.com\"\nkind = \"own\"\naddress = \"public\"\nready_port = 8200\n\
+                    [timing]\ninterval = \"500ms\"\n[metrics]\nlisten = \"127.0.0.1:9153\"\n";
+        for config in [merged(text).unwrap(), Config::default()] {
+            assert_eq!(merged(&show(&config)).unwrap().settings, config.settings);
+        }
+    }
+
+    #[test]
+    fn the_shipped_example_is_valid_with_every_key_switched_on() {
+        let example = include_str!("../../../../packaging/config.example.toml");
+        assert_eq!(merged(example).unwrap().settings, Settings::default());
+        let uncommented: Vec<&str> = example
+            .lines()
+            .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
+            .collect();
+        let config = merged(&uncommented.join("\n")).unwrap();
+        assert_eq!(config.origins.len(), keys::KEYS.len());
+    }
+}

@@ -1,0 +1,56 @@
+//! The client's end of the control socket.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use formats::protocol::{Order, REPLY_LIMIT, Reply, encode_order};
+use model::status::Status;
+
+use crate::cli::{EXIT_FAILED, EXIT_NO_DAEMON, Failure};
+
+pub const POLL: Duration = Duration::from_millis(100);
+
+pub struct Client<'a> {
+    socket: &'a Path,
+}
+
+impl Client<'_> {
+    pub fn new(socket: &Path) -> Client<'_> {
+        Client { socket }
+    }
+
+    pub fn status(&self) -> Result<Status, Failure> {
+        self.send(Order::Status)
+    }
+
+    pub fn send(&self, order: Order) -> Result<Status, Failure> {
+        let reply = self.exchange(order).map_err(|error| {
+            let why = if error.kind() == io::ErrorKind::WouldBlock {
+                "no reply in time".to_owned()
+            } else {
+                error.to_string()
+            };
+            let advice = "try systemctl status master-dns-agent, or agentctl check";
+            Failure::new(
+                EXIT_NO_DAEMON,
+                format!("cannot reach the daemon at {}: {why}; {advice}", self.socket.display()),
+            )
+        })?;
+        reply.status.ok_or_else(|| {
+            Failure::new(EXIT_FAILED, reply.error.unwrap_or_else(|| "the daemon's reply is empty".to_owned()))
+        })
+    }
+
+    fn exchange(&self, order: Order) -> io::Result<Reply> {
+        let mut stream = UnixStream::connect(self.socket)?;
+        // An order may have to wait for the disk.
+        let deadline = Some(Duration::from_secs(if order == Order::Status { 3 } else { 12 }));
+        stream.set_read_timeout(deadline).and(stream.set_write_timeout(deadline))?;
+        stream.write_all(&encode_order(order))?;
+        let mut line = Vec::new();
+        BufReader::new(stream.take(REPLY_LIMIT as u64)).read_until(b'\n', &mut line)?;
+        Ok(serde_json::from_slice(&line)?)
+    }
+}

@@ -1,0 +1,219 @@
+//! `agentctl`: its commands, and which file carries out each.
+
+mod bundle;
+mod check;
+mod client;
+mod dns;
+mod generate;
+mod orders;
+mod policy;
+mod watch;
+
+use std::io::{IsTerminal, Write};
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+use formats::protocol::Order;
+use model::condition::Code;
+use model::name::Name;
+use model::status::{Status, Verdict};
+use model::text::{clean, joined, listed};
+use report::runbook::Runbook;
+use report::{metrics, terminal};
+use support::variable;
+
+use self::client::Client;
+use crate::cli::{self, EXIT_FAILED, EXIT_STUCK, EXIT_USAGE, Failure, Places};
+use crate::config;
+
+const EXIT_HELP: &str = "Exit status of status, wait and check: 0 ok, 1 starting or degraded, 2 stuck, 3 daemon not reachable.\n\
+                         Any command: 64 wrong usage, 78 bad configuration.";
+
+/// Asks and instructs the master-dns-agent on this host.
+#[derive(Parser)]
+#[command(name = "agentctl", version = cli::VERSION, after_help = EXIT_HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    places: Places,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the verdict and its cause, then the checks, records and resolvers
+    Status {
+        /// Print the status document; with --watch, one line for each change
+        #[arg(long)]
+        json: bool,
+        /// Keep showing it as it changes
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Wait until this master is registered and visible
+    Wait {
+        /// Give up after this long
+        #[arg(long, default_value = "10m", value_parser = humantime::parse_duration)]
+        timeout: Duration,
+        /// Wait only for the etcd names, which do not need the API server
+        #[arg(long)]
+        etcd: bool,
+    },
+    /// Make one read-only pass without the daemon, and show what it would change
+    Check {
+        /// Print the status document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run a pass now, after a fix
+    Recheck,
+    /// Leave the shared names and wait out their TTL; this survives a restart
+    Drain {
+        /// Do not wait for caches to forget this master
+        #[arg(long)]
+        no_wait: bool,
+    },
+    /// Rejoin the shared names
+    Undrain,
+    /// Stop all writes; this survives a restart
+    Pause,
+    /// Resume writes
+    Resume,
+    /// Remove a dead peer that the agent could not prove dead
+    Evict { address: IpAddr },
+    /// Ask every resolver for a name, over UDP and TCP, and explain the answers
+    Dns {
+        #[arg(value_parser = Name::parse)]
+        name: Name,
+        /// Print the answers as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the runbook entry of a condition, or with none, list the codes
+    Explain { code: Option<String> },
+    /// Print the status as Prometheus metrics
+    Metrics,
+    /// Check or show the configuration
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Print the least IAM policy for this configuration
+    IamPolicy,
+    /// Write a support archive that holds no secrets
+    Bundle {
+        /// Where to write it [default: master-dns-agent-TIME.tar.gz]
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Write the man pages, completions, journal catalog and troubleshooting page
+    #[command(hide = true)]
+    Generate { directory: PathBuf },
+}
+
+#[derive(Subcommand)]
+enum ConfigCommand {
+    /// Validate the configuration
+    Check,
+    /// Print the settings, and where each came from
+    Show,
+}
+
+/// The whole of the `agentctl` program.
+pub fn main() -> ExitCode {
+    cli::run(|Arguments { command, places }| {
+        let client = Client::new(&places.socket);
+        match command {
+            Command::Status { json, watch: true } => watch::watch(&client, json),
+            Command::Status { json, watch: false } => Ok(show(&client.status()?, json, true)),
+            Command::Wait { timeout, etcd } => watch::wait(&client, timeout, etcd),
+            Command::Check { json } => Ok(show(&check::single_pass(&places)?, json, false)),
+            Command::Recheck => {
+                orders::plain(&client, Order::Recheck, "checking now; agentctl status shows the result")
+            }
+            Command::Drain { no_wait } => orders::drain(&client, !no_wait),
+            Command::Undrain => {
+                orders::plain(&client, Order::Undrain, "undrained; agentctl wait returns once this master is back")
+            }
+            Command::Pause => orders::plain(&client, Order::Pause, "paused; nothing is written until agentctl resume"),
+            Command::Resume => orders::resume(&client),
+            Command::Evict { address } => orders::evict(&client, address),
+            Command::Dns { name, json } => dns::ask_all(&places, &name, json),
+            Command::Explain { code } => explain(code.as_deref()),
+            Command::Metrics => Ok(done(&metrics::render(&client.status()?, cli::BUILD))),
+            Command::Config(command) => configuration(&places, &command),
+            Command::IamPolicy => policy::print_policy(&places, &client),
+            Command::Bundle { output } => bundle::write(&places, &client, output),
+            Command::Generate { directory } => generate::all(&directory),
+        }
+    })
+}
+
+/// Returns false once nobody reads, as behind `| head`.
+fn print(text: &str) -> bool {
+    let mut stdout = std::io::stdout();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok()
+}
+
+fn done(text: &str) -> u8 {
+    if print(text) { 0 } else { EXIT_FAILED }
+}
+
+fn colour() -> bool {
+    std::io::stdout().is_terminal()
+        && variable("NO_COLOR").is_none()
+        && variable("TERM").is_none_or(|term| term != "dumb")
+}
+
+fn pretty(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+fn exit_status(status: &Status) -> u8 {
+    match status.verdict {
+        Verdict::Ok => 0,
+        Verdict::Starting | Verdict::Degraded => EXIT_FAILED,
+        Verdict::Stuck => EXIT_STUCK,
+    }
+}
+
+fn show(status: &Status, json: bool, live: bool) -> u8 {
+    print(&if json { pretty(status) } else { terminal::render(status, colour(), live) });
+    exit_status(status)
+}
+
+fn explain(code: Option<&str>) -> Result<u8, Failure> {
+    let Some(text) = code else {
+        return Ok(done(&joined(
+            Code::ALL.iter().map(|code| format!("{:<26}{}\n", code.spec().code, code.spec().title)),
+            "",
+        )));
+    };
+    let runbook = Runbook::load().map_err(|why| Failure::new(EXIT_FAILED, why))?;
+    let code = Code::parse(&text.trim_matches(['[', ']']).to_ascii_lowercase().replace('-', "_"));
+    let entry = code.and_then(|code| runbook.explain(code));
+    entry.map(|entry| done(&entry)).ok_or_else(|| {
+        Failure::new(EXIT_USAGE, format!("no condition has the code {text}; agentctl explain lists them"))
+    })
+}
+
+fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, Failure> {
+    let config = config::load(places.config.as_deref())?;
+    let ignored = joined(
+        config
+            .ignored
+            .iter()
+            .map(|path| format!("ignored, since it does not end in .toml: {}\n", clean(&path.display().to_string()))),
+        "",
+    );
+    Ok(done(&match command {
+        ConfigCommand::Show => config::show(&config),
+        ConfigCommand::Check if config.files.is_empty() => {
+            format!("ok: there is no configuration, so the defaults apply\n{ignored}")
+        }
+        ConfigCommand::Check => {
+            format!("ok: {}\n{ignored}", clean(&listed(config.files.iter().map(|path| path.display()))))
+        }
+    }))
+}

@@ -1,0 +1,194 @@
+//! The daemon's loop: plan, report, and wait for a fact, an order, a signal or the clock.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Parser;
+use formats::protocol::Order;
+use host::{Root, systemd};
+use model::intent::Intent;
+use model::status::Status;
+use planner::Command;
+use report::entry::{Entry, Event, Level};
+use report::journal;
+use support::files::{DISK_DEADLINE, off_loop};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
+
+use crate::cli::{self, EXIT_FAILED, Failure, Places};
+use crate::outputs::{Reporter, log, notify};
+use crate::runner::Runner;
+use crate::{config, control};
+
+/// From SIGTERM to the end, which leaves a second of the promised ten for the last log entries.
+const LEAVE_DEADLINE: Duration = Duration::from_secs(9);
+
+/// Registers this master's etcd and API names in Route 53, and says why when it cannot.
+///
+/// It runs in the foreground, and logs to the journal under systemd and to standard error
+/// elsewhere. SIGHUP reloads the configuration. Ask it with agentctl.
+#[derive(Parser)]
+#[command(name = "master-dns-agent", version = cli::VERSION)]
+pub struct Arguments {
+    #[command(flatten)]
+    places: Places,
+}
+
+/// The whole of the `master-dns-agent` program.
+pub fn main() -> ExitCode {
+    cli::run(|arguments: Arguments| cli::block_on(run(arguments.places)))
+}
+
+struct Daemon {
+    places: Places,
+    runner: Runner,
+    reporter: Reporter,
+    published: watch::Sender<Arc<Status>>,
+    metrics: Option<(SocketAddr, JoinHandle<()>)>,
+}
+
+async fn run(places: Places) -> Result<u8, Failure> {
+    let listen_for =
+        |kind| signal(kind).map_err(|error| Failure::new(EXIT_FAILED, format!("cannot handle signals: {error}")));
+    let (mut hangup, mut terminate, mut interrupt) =
+        (listen_for(SignalKind::hangup())?, listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+    let root = Root::new(&places.root);
+    let mut runner = Runner::for_daemon(config::load(places.config.as_deref())?.settings, root.clone())?;
+    let (listener, _claim) = control::bind(&places.socket)
+        .map_err(|error| Failure::new(EXIT_FAILED, format!("{}: {error}", places.socket.display())))?;
+
+    let _flushes_at_the_end = log::start();
+    log::send(Entry::new(Level::Notice, Event::Started, format!("master-dns-agent {} started", cli::VERSION)));
+    let (published, latest) = watch::channel(Arc::new(runner.status()));
+    let (errand_sender, mut errands) = mpsc::channel(8);
+    tokio::spawn(control::serve_socket(listener, latest, errand_sender));
+    let mut daemon = Daemon { places, runner, reporter: Reporter::new(&root), published, metrics: None };
+    daemon.serve_metrics().await;
+    // Sent before anything is known, so that an outage never holds up the boot.
+    notify::ready();
+
+    let mut wake = daemon.turn();
+    loop {
+        let mut finished = None;
+        tokio::select! {
+            () = daemon.runner.learn() => {}
+            () = sleep_until(wake) => {}
+            Some((order, done)) = errands.recv() => finished = Some((done, daemon.obey(order).await)),
+            _ = hangup.recv() => daemon.reload().await,
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => return Ok(0),
+        }
+        wake = daemon.turn();
+        if let Some((done, outcome)) = finished {
+            done.send(outcome).ok();
+        }
+    }
+    notify::stopping();
+    tokio::time::timeout(LEAVE_DEADLINE, daemon.leave_if_the_host_is_stopping()).await.ok();
+    Ok(0)
+}
+
+impl Daemon {
+    /// Returns when the next turn is due at the latest.
+    fn turn(&mut self) -> Instant {
+        let wake = self.runner.advance();
+        let status = Arc::new(self.runner.status());
+        let report_by = self.reporter.publish(&status, &self.runner.engine.settings().timing, self.runner.now());
+        self.published.send_replace(status);
+        report_by.map_or(wake, |report_by| wake.min(report_by))
+    }
+
+    /// A restart of the daemon alone leaves the names as they are.
+    async fn leave_if_the_host_is_stopping(&mut self) {
+        if !systemd::is_stopping(&self.runner.root).await {
+            return;
+        }
+        self.runner.command(Command::Shutdown);
+        loop {
+            // Nothing is diagnosed now: a control plane that is going down is no fault.
+            let wake = self.runner.advance();
+            if self.runner.engine.may_exit() {
+                break;
+            }
+            tokio::time::timeout_at(wake, self.runner.learn()).await.ok();
+        }
+        journal::still_listed(&self.runner.status()).into_iter().for_each(log::send);
+    }
+
+    async fn obey(&mut self, order: Order) -> Result<(), String> {
+        let command = match order {
+            Order::Status => return Ok(()),
+            Order::Recheck => Command::Recheck,
+            Order::Evict { address } => {
+                let other = self.runner.engine.evicting().filter(|&other| other != address);
+                other.map_or(Ok(()), |other| Err(format!("the request to evict {other} is still being checked")))?;
+                self.known_intent()?;
+                Command::Evict(address)
+            }
+            Order::Drain => self.save(|intent| intent.drained = true).await?,
+            Order::Undrain => self.save(|intent| intent.drained = false).await?,
+            Order::Pause => self.save(|intent| intent.paused = true).await?,
+            Order::Resume => self.save(|intent| intent.paused = false).await?,
+        };
+        self.runner.command(command);
+        Ok(())
+    }
+
+    /// An order replaces a state that cannot be read.
+    fn known_intent(&self) -> Result<Intent, String> {
+        let intent =
+            self.runner.engine.intent().ok_or("the agent does not know its instance yet; agentctl status says why")?;
+        Ok(intent.unwrap_or_default())
+    }
+
+    /// Nothing changes unless it is safely on the disk.
+    async fn save(&self, change: impl FnOnce(&mut Intent)) -> Result<Command, String> {
+        let mut intent = self.known_intent()?;
+        change(&mut intent);
+        let store = self.runner.store.clone().ok_or("the agent does not know its instance yet")?;
+        let deadline = std::time::Instant::now() + DISK_DEADLINE * 4 / 5;
+        off_loop(move || store.save_intent(intent, deadline)).await??;
+        Ok(Command::Intend(intent))
+    }
+
+    async fn reload(&mut self) {
+        notify::reloading();
+        let path = self.places.config.clone();
+        match off_loop(move || config::load(path.as_deref()).map_err(|error| error.to_string())).await.flatten() {
+            Ok(config) => {
+                self.runner.config_error = None;
+                self.runner.engine.reconfigure(self.runner.now(), config.settings);
+                self.serve_metrics().await;
+                log::send(Entry::new(Level::Notice, Event::Reloaded, "the configuration was reloaded".to_owned()));
+            }
+            Err(why) => self.runner.config_error = Some(why),
+        }
+        notify::ready();
+    }
+
+    /// A port that is taken must not keep a master out of DNS, so it is only logged.
+    async fn serve_metrics(&mut self) {
+        let wanted = self.runner.engine.settings().metrics_listen;
+        if let Some((_, server)) = self.metrics.take_if(|(address, _)| Some(*address) != wanted) {
+            server.abort();
+            server.await.ok();
+        }
+        let Some(address) = wanted.filter(|_| self.metrics.is_none()) else { return };
+        match TcpListener::bind(address).await {
+            Ok(listener) => {
+                self.metrics =
+                    Some((address, tokio::spawn(control::serve_metrics(listener, self.published.subscribe()))))
+            }
+            Err(error) => log::send(Entry::new(
+                Level::Warning,
+                Event::MetricsUnavailable,
+                format!("metrics.listen: cannot listen on {address}: {error}"),
+            )),
+        }
+    }
+}

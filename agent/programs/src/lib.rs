@@ -1,0 +1,15 @@
+//! Registers a Kubernetes master's etcd and API names in Route 53, and says why when it cannot.
+//!
+//! The interfaces are the two programs. This library only gives each its entry point.
+
+mod cli;
+mod config;
+mod control;
+mod ctl;
+mod daemon;
+mod outputs;
+mod runner;
+mod store;
+
+pub use ctl::main as agentctl;
+pub use daemon::main as master_dns_agent;

@@ -1,0 +1,39 @@
+//! Writes to the serial console.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::mpsc::{SyncSender, sync_channel};
+
+use model::status::Status;
+use report::console::ConsoleView;
+use support::files::without_waiting;
+
+const QUEUE: usize = 8;
+
+pub struct Console {
+    lines: SyncSender<String>,
+    view: ConsoleView,
+}
+
+impl Console {
+    /// A slow or stopped terminal holds up only this thread. A full queue drops the newest.
+    pub fn new(path: PathBuf) -> Console {
+        let (lines, queued) = sync_channel::<String>(QUEUE);
+        std::thread::spawn(move || {
+            for text in queued {
+                without_waiting()
+                    .append(true)
+                    .open(&path)
+                    .and_then(|mut console| console.write_all(text.as_bytes()))
+                    .ok();
+            }
+        });
+        Console { lines, view: ConsoleView::default() }
+    }
+
+    pub fn follow(&mut self, status: &Status) {
+        if let Some(text) = self.view.follow(status) {
+            self.lines.try_send(text).ok();
+        }
+    }
+}

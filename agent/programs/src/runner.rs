@@ -1,0 +1,267 @@
+//! Joins the stages: hands each request of `decide` to `observe` or `act`, and the fact back.
+//!
+//! Every request is a task of its own, so a source that hangs costs its deadline and nothing else.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
+
+use aws::imds::Imds;
+use aws::{Aws, AwsSetup};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use host::files::HostFilesReader;
+use host::health::Prober;
+use host::{Root, VitalsReader, dns};
+use model::aws::Environment;
+use model::host::{HostFiles, Manifest, UnreadableFile};
+use model::intent::{Memo, Saved};
+use model::observation::Fact;
+use model::plan::Request;
+use model::settings::Settings;
+use model::status::{Calls, Status};
+use model::time::Time;
+use planner::{Command, Diagnosis, Engine, Surroundings};
+use support::files::{off_loop, read_text};
+use support::lock;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use crate::cli::{EXIT_CONFIG, Failure};
+use crate::outputs::log;
+use crate::store::Store;
+
+pub struct Runner {
+    pub engine: Engine,
+    diagnosis: Diagnosis,
+    pub root: Root,
+    /// A moment, and the time since boot that it was.
+    origin: (Instant, Time),
+    tasks: JoinSet<Fact>,
+    setup: AwsSetup,
+    imds: Arc<Imds>,
+    /// These two need the instance's identity.
+    aws: Option<Arc<Aws>>,
+    pub store: Option<Store>,
+    prober: Arc<Prober>,
+    files_reader: Arc<Mutex<HostFilesReader>>,
+    files: Arc<HostFiles>,
+    vitals_reader: Arc<VitalsReader>,
+    dns_queries: u64,
+    /// `None` for a single pass, which leaves nothing behind.
+    memo_flags: Option<(bool, bool)>,
+    pub config_error: Option<String>,
+}
+
+impl Runner {
+    pub fn for_daemon(settings: Settings, root: Root) -> Result<Runner, Failure> {
+        Ok(Runner { memo_flags: Some((false, false)), ..Runner::new(settings, root, Engine::new)? })
+    }
+
+    pub fn for_single_pass(settings: Settings, root: Root) -> Result<Runner, Failure> {
+        Runner::new(settings, root, Engine::for_single_pass)
+    }
+
+    fn new(
+        settings: Settings,
+        root: Root,
+        engine: fn(Settings, Environment, Time) -> Engine,
+    ) -> Result<Runner, Failure> {
+        let bad_environment = |why| Failure::new(EXIT_CONFIG, why);
+        let setup = AwsSetup::from_environment().map_err(bad_environment)?;
+        let now = Time::BOOT + uptime(&root).unwrap_or_default();
+        Ok(Runner {
+            engine: engine(settings, setup.environment(), now),
+            diagnosis: Diagnosis::default(),
+            root,
+            origin: (Instant::now(), now),
+            tasks: JoinSet::new(),
+            setup,
+            imds: Arc::new(Imds::from_environment().map_err(bad_environment)?),
+            aws: None,
+            store: None,
+            prober: Arc::new(Prober::new().map_err(bad_environment)?),
+            files_reader: Arc::default(),
+            files: Arc::default(),
+            vitals_reader: Arc::default(),
+            dns_queries: 0,
+            memo_flags: None,
+            config_error: None,
+        })
+    }
+
+    pub fn now(&self) -> Time {
+        self.origin.1 + self.origin.0.elapsed()
+    }
+
+    pub fn command(&mut self, command: Command) {
+        self.engine.command(self.now(), command);
+    }
+
+    /// Plans, and sets the plan going. Returns when to plan again if no fact comes first.
+    pub fn advance(&mut self) -> Instant {
+        let now = self.now();
+        let plan = self.engine.plan(now);
+        for request in plan.requests {
+            if let Some(task) = self.start(now, request) {
+                self.tasks.spawn(task);
+            }
+        }
+        let memo = self.engine.memo(now);
+        if self.memo_flags.is_some_and(|flags| flags != (memo.unsynced, memo.registered)) {
+            tokio::spawn(self.save_memo(memo));
+        }
+        // Grace periods end with no fact to mark it.
+        let wake = plan.wake.min(now + self.engine.settings().timing.interval);
+        self.origin.0 + wake.since(self.origin.1)
+    }
+
+    /// Waits for a fact, and takes in all that have come. It may be cancelled.
+    pub async fn learn(&mut self) {
+        let mut next = match self.tasks.join_next().await {
+            None => std::future::pending().await,
+            first => first,
+        };
+        while let Some(joined) = next {
+            let fact = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
+            if let Fact::HostFiles(files) = &fact {
+                self.files = files.clone();
+            }
+            self.engine.learn(self.now(), fastrand::f64(), fact);
+            next = self.tasks.try_join_next();
+        }
+        if let (None, Some(identity)) = (&self.store, self.engine.identity()) {
+            self.store = Some(Store::new(&self.root, identity.instance.clone()));
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    pub fn status(&mut self) -> Status {
+        let aws = self.aws.as_deref();
+        let count = |counter: fn(&Aws) -> &AtomicU64| aws.map_or(0, |aws| counter(aws).load(Relaxed));
+        let calls = Calls {
+            route53: count(|aws| &aws.route53.calls),
+            route53_errors: count(|aws| &aws.route53.errors),
+            route53_writes: count(|aws| &aws.route53.writes),
+            ec2: count(|aws| &aws.ec2.calls),
+            imds: self.imds.calls.load(Relaxed),
+            dns: self.dns_queries,
+        };
+        let around = Surroundings {
+            wall: SystemTime::now(),
+            calls,
+            aws: aws.map(Aws::session).unwrap_or_default(),
+            config_error: self.config_error.clone(),
+        };
+        self.diagnosis.status(&self.engine, self.now(), &around)
+    }
+
+    /// A worker never gets this far, and so never pays for TLS roots or an SDK client.
+    fn aws(&mut self) -> Option<Arc<Aws>> {
+        let identity = self.engine.identity()?;
+        let aws = self.aws.get_or_insert_with(|| Arc::new(Aws::new(&self.setup, identity, self.imds.clone())));
+        aws.route_dns(self.engine.dns_route());
+        Some(aws.clone())
+    }
+
+    /// A full disk must not stop a registration, so a failure here is let pass.
+    fn save_memo(&mut self, memo: Memo) -> impl Future<Output = ()> + use<> {
+        let store = self.store.clone().filter(|_| self.memo_flags.is_some());
+        self.memo_flags = self.memo_flags.map(|_| (memo.unsynced, memo.registered));
+        let saving = store.map(|store| store.queue_memo(memo));
+        async move {
+            if let Some(saving) = saving {
+                tokio::time::timeout(Duration::from_millis(250), off_loop(saving)).await.ok();
+            }
+        }
+    }
+
+    /// `None` only for what needs an identity, which `decide` never asks for before there is one.
+    fn start(&mut self, now: Time, request: Request) -> Option<BoxFuture<'static, Fact>> {
+        let (root, imds, files) = (self.root.clone(), self.imds.clone(), self.files.clone());
+        let me = self.engine.identity().map(|identity| identity.instance.clone());
+        Some(match request {
+            Request::Identity => async move { Fact::Identity(aws::identity::identity(&imds).await) }.boxed(),
+            Request::Notices => async move { Fact::Notices(aws::identity::notice(&imds).await) }.boxed(),
+            Request::Saved => {
+                let store = self.store.clone()?;
+                off_loop(move || store.load())
+                    .map(|loaded| Fact::Saved(loaded.unwrap_or_else(|why| Saved { intent: Err(why), memo: None })))
+                    .boxed()
+            }
+            Request::HostFiles => {
+                let (reader, port) = (self.files_reader.clone(), self.engine.settings().dns_port);
+                let own = self.engine.identity().and_then(|identity| identity.primary_address());
+                let stalled = move |why| {
+                    Arc::new(HostFiles {
+                        unreadable: vec![UnreadableFile { path: "/".to_owned(), why }],
+                        ..(*files).clone()
+                    })
+                };
+                off_loop(move || lock(&reader).read(&root, own, port))
+                    .map(|read| Fact::HostFiles(read.unwrap_or_else(stalled)))
+                    .boxed()
+            }
+            Request::Units => async move { Fact::Units(host::units(&root, !files.pods.is_empty()).await) }.boxed(),
+            Request::Containers => async move { Fact::Containers(host::containers(&root, &files.pods).await) }.boxed(),
+            Request::Vitals => {
+                let (reader, mac) = (
+                    self.vitals_reader.clone(),
+                    self.engine.identity().map(|identity| identity.mac.clone()).unwrap_or_default(),
+                );
+                let certificates =
+                    if let Manifest::Read(api) = &files.api_manifest { api.certificates.clone() } else { Vec::new() };
+                async move { Fact::Vitals(reader.read(&root, mac, certificates).await) }.boxed()
+            }
+            Request::OwnInstance => {
+                let (aws, me) = (self.aws()?, me?);
+                async move { Fact::OwnInstance(aws.ec2.instance(&me).await) }.boxed()
+            }
+            Request::Instances(cluster) => {
+                let aws = self.aws()?;
+                async move { Fact::Instances(aws.ec2.live_instances(cluster.as_ref()).await) }.boxed()
+            }
+            Request::Volumes => {
+                let (aws, me) = (self.aws()?, me?);
+                async move { Fact::Volumes(aws.ec2.etcd_volumes(&me).await) }.boxed()
+            }
+            Request::Probe(key, probe) => {
+                let prober = self.prober.clone();
+                async move { Fact::Probe(key, prober.probe(&probe).await) }.boxed()
+            }
+            Request::Query(purpose, question) => {
+                self.dns_queries += 1;
+                async move {
+                    let answer = dns::ask(&question).await;
+                    Fact::Answer(purpose, question, answer)
+                }
+                .boxed()
+            }
+            Request::Read(read) => {
+                let (aws, saved) = (self.aws()?, self.save_memo(self.engine.memo(now)));
+                saved.then(async move |()| Fact::Route53(aws.route53.read(&read).await)).boxed()
+            }
+            Request::Write(batch) => {
+                let (aws, saved) = (self.aws()?, self.save_memo(self.engine.memo(now)));
+                async move {
+                    saved.await;
+                    let outcome = aws::write::write(&aws.route53, &batch).await;
+                    report::journal::write_entries(&batch, &outcome).for_each(log::send);
+                    Fact::Route53(outcome)
+                }
+                .boxed()
+            }
+        })
+    }
+}
+
+fn uptime(root: &Root) -> Option<Duration> {
+    let text = read_text(&root.locate("/proc/uptime"), 1024).ok()?;
+    Duration::try_from_secs_f64(text.split_whitespace().next()?.parse().ok()?)
+        .ok()
+        .filter(|uptime| uptime.as_secs() < u64::from(u32::MAX))
+}

@@ -1,0 +1,154 @@
+//! The two files that outlive the process. Both are versioned, and keyed by instance id, since
+//! they may have been baked into an image.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
+
+use host::Root;
+use model::intent::{Intent, Memo, Saved};
+use model::name::Id;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use support::files::read_text;
+use support::lock;
+
+const DIRECTORY: &str = "/var/lib/master-dns-agent";
+const VERSION: u32 = 1;
+const SIZE_LIMIT: u64 = 16 * 1024;
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    version: u32,
+    instance_id: String,
+    #[serde(flatten)]
+    body: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StateFile {
+    drained: bool,
+    paused: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct MemoFile {
+    saved_at_ms: u64,
+    refill_ms: u64,
+    unsynced: bool,
+    registered: bool,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    directory: PathBuf,
+    instance: Id,
+    queued: Arc<Mutex<Option<Memo>>>,
+    writing: Arc<Mutex<()>>,
+}
+
+impl Store {
+    pub fn new(root: &Root, instance: Id) -> Store {
+        Store { directory: root.locate(DIRECTORY), instance, queued: Arc::default(), writing: Arc::default() }
+    }
+
+    fn state_path(&self) -> PathBuf {
+        self.directory.join("state.json")
+    }
+
+    fn memo_path(&self) -> PathBuf {
+        self.directory.join("memo.json")
+    }
+
+    pub fn load(&self) -> Saved {
+        // The memo only saves calls and time, so one that cannot be read is as good as none.
+        let memo = self.read::<MemoFile>(&self.memo_path()).ok().flatten().map(|file| {
+            let memo = Memo {
+                refill: Duration::from_millis(file.refill_ms),
+                unsynced: file.unsynced,
+                registered: file.registered,
+            };
+            (memo, since_1970().saturating_sub(Duration::from_millis(file.saved_at_ms)))
+        });
+        Saved { intent: self.load_intent(), memo }
+    }
+
+    fn load_intent(&self) -> Result<Intent, String> {
+        let path = self.state_path();
+        let file = self.read::<StateFile>(&path).map_err(|why| format!("{}: {why}", path.display()))?;
+        Ok(file.map_or_else(Intent::default, |file| Intent { drained: file.drained, paused: file.paused }))
+    }
+
+    /// `None` if there is no file, or it is another instance's.
+    fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, String> {
+        let text = match read_text(path, SIZE_LIMIT) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            result => result.map_err(|error| error.to_string())?,
+        };
+        let header: Envelope<()> = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        if header.instance_id != self.instance.as_str() {
+            return Ok(None);
+        }
+        if header.version != VERSION {
+            return Err(format!("it has version {}, and this release reads version {VERSION}", header.version));
+        }
+        serde_json::from_str(&text).map(Some).map_err(|error| error.to_string())
+    }
+
+    /// It is on the disk when this returns. A file that could not be read is kept beside the new one.
+    /// Past `deadline` the caller has reported a failure, so nothing may change any more.
+    pub fn save_intent(&self, intent: Intent, deadline: Instant) -> Result<(), String> {
+        let path = self.state_path();
+        let save = || {
+            let staged = self.stage(&path, StateFile { drained: intent.drained, paused: intent.paused })?;
+            File::open(&staged)?.sync_all()?;
+            if Instant::now() >= deadline {
+                return Err(ErrorKind::TimedOut.into());
+            }
+            if self.load_intent().is_err() && path.symlink_metadata().is_ok() {
+                let kept = path.with_extension(format!("json.unreadable-{}", since_1970().as_millis()));
+                // A link leaves no moment without a state, which would read as undrained.
+                fs::hard_link(&path, &kept).or_else(|_| fs::rename(&path, &kept))?;
+            }
+            fs::rename(&staged, &path)?;
+            File::open(&self.directory)?.sync_all()
+        };
+        save().map_err(|error| format!("cannot save {}: {error}", path.display()))
+    }
+
+    /// The work of saving. Whichever such work runs next writes the newest memo, so none overtakes another.
+    pub fn queue_memo(self, memo: Memo) -> impl FnOnce() -> io::Result<()> {
+        *lock(&self.queued) = Some(memo);
+        move || {
+            let _one_at_a_time = lock(&self.writing);
+            let newest = lock(&self.queued).take();
+            newest.map_or(Ok(()), |memo| self.save_memo(memo))
+        }
+    }
+
+    fn save_memo(&self, memo: Memo) -> io::Result<()> {
+        let millis = |span: Duration| u64::try_from(span.as_millis()).unwrap_or(u64::MAX);
+        let file = MemoFile {
+            saved_at_ms: millis(since_1970()),
+            refill_ms: millis(memo.refill),
+            unsynced: memo.unsynced,
+            registered: memo.registered,
+        };
+        fs::rename(self.stage(&self.memo_path(), file)?, self.memo_path())
+    }
+
+    fn stage(&self, path: &Path, body: impl Serialize) -> io::Result<PathBuf> {
+        let staged = path.with_extension("json.new");
+        let text =
+            serde_json::to_string(&Envelope { version: VERSION, instance_id: self.instance.to_string(), body })? + "\n";
+        fs::create_dir_all(&self.directory)?;
+        File::create(&staged)?.write_all(text.as_bytes())?;
+        Ok(staged)
+    }
+}
+
+fn since_1970() -> Duration {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

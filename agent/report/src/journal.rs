@@ -1,0 +1,168 @@
+//! What the journal is told: each change of state once, reminders while stuck, and nothing while healthy.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use model::aws::{AwsError, Failure};
+use model::condition::{Code, Severity};
+use model::observation::Reply;
+use model::plan::Batch;
+use model::settings::Timing;
+use model::status::{Condition, RecordState, Status, Subject, Verdict};
+use model::text::{clean, joined, listed};
+use model::time::{Time, brief};
+
+use super::entry::{Entry, Event, Level, Write};
+use super::one_line;
+
+#[derive(Default)]
+pub struct Journal {
+    /// The conditions whose end is still to be told.
+    told: BTreeMap<String, Told>,
+    verdict: Option<Verdict>,
+    remind_at: Option<Time>,
+}
+
+struct Told {
+    severity: Severity,
+    title: String,
+    subject: Subject,
+    at: Time,
+}
+
+impl Journal {
+    pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for (code, told) in
+            self.told.extract_if(.., |code, _| status.conditions.iter().all(|condition| condition.code != *code))
+        {
+            // An end is as loud as a warning, so that `journalctl -p warning` tells the whole story.
+            let level = if told.severity == Severity::Note { Level::Notice } else { Level::Warning };
+            let lasted = brief(Duration::from_secs(now.since(told.at).as_secs()));
+            let message =
+                format!("RECOVERED after {lasted} from: {} [{code}]; now {}", told.title, one_line(status, false));
+            entries.push(Entry {
+                condition: Some(code),
+                subject: told.subject,
+                ..Entry::new(level, Event::Recovered, message)
+            });
+        }
+        let mut roots: Vec<&Condition> =
+            status.conditions.iter().filter(|condition| condition.lasting && condition.blocked_by.is_none()).collect();
+        roots.sort_by_key(|condition| Some(&condition.code) != status.cause.as_ref());
+        for condition in roots {
+            let earlier = self.told.get(&condition.code);
+            if earlier.is_none_or(|told| told.severity < condition.severity) {
+                let at = earlier.map_or(now, |told| told.at);
+                self.told.insert(
+                    condition.code.clone(),
+                    Told {
+                        severity: condition.severity,
+                        title: condition.title.clone(),
+                        subject: condition.subject.clone(),
+                        at,
+                    },
+                );
+                entries.extend(
+                    Code::parse(&condition.code)
+                        .map(|code| about(condition, Event::Condition(code), &label(status, condition))),
+                );
+            }
+        }
+
+        let before = self.verdict.replace(status.verdict);
+        let explained = entries.iter().any(|entry| entry.level != Level::Notice);
+        if before.is_some_and(|before| before != status.verdict) && !explained {
+            let level = if before == Some(Verdict::Starting) && status.verdict == Verdict::Ok {
+                Level::Notice
+            } else {
+                Level::Warning
+            };
+            entries.push(Entry {
+                condition: status.cause.clone(),
+                ..Entry::new(level, Event::Verdict, one_line(status, false))
+            });
+        }
+        match status.root_cause().filter(|_| status.verdict == Verdict::Stuck) {
+            Some(cause) if self.remind_at.is_some_and(|at| now >= at) => {
+                entries.push(about(cause, Event::Reminder, &format!("still {}", one_line(status, true))));
+                self.remind_at = Some(now + timing.slow());
+            }
+            Some(_) => self.remind_at = self.remind_at.or(Some(now + timing.slow())),
+            None => self.remind_at = None,
+        }
+        entries.into_iter().map(|entry| Entry { verdict: Some(status.verdict.as_str()), ..entry }).collect()
+    }
+}
+
+fn label(status: &Status, condition: &Condition) -> String {
+    let word = match condition.severity {
+        Severity::Critical => "STUCK",
+        Severity::Warning if status.verdict == Verdict::Degraded => "DEGRADED",
+        Severity::Warning => "WARNING",
+        Severity::Note => "NOTE",
+    };
+    format!("{word}: {} [{}]", condition.title, condition.code)
+}
+
+fn about(condition: &Condition, event: Event, first_line: &str) -> Entry {
+    let parts = [
+        ("seen", &condition.seen),
+        ("likely", &condition.likely),
+        ("effect", &condition.effect),
+        ("next", &condition.next),
+    ];
+    let body = joined(parts.map(|(label, text)| format!("  {label:<8}{}", text.replace('\n', "\n          "))), "\n");
+    let level = match condition.severity {
+        Severity::Note => Level::Notice,
+        Severity::Warning => Level::Warning,
+        Severity::Critical => Level::Error,
+    };
+    Entry {
+        condition: Some(condition.code.clone()),
+        subject: condition.subject.clone(),
+        ..Entry::new(level, event, format!("{first_line}\n{body}"))
+    }
+}
+
+/// One entry for each set that was written, or may have been. A refused write changed nothing.
+pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl Iterator<Item = Entry> {
+    let (event, change_id, ending) = match outcome {
+        Ok(Reply::Change { id, .. }) => (Some(Event::Write), Some(id.to_string()), format!("change {id}")),
+        Err(error) if error.failure == Failure::Timeout => {
+            (Some(Event::WriteUnconfirmed), None, format!("unconfirmed: {}", clean(&error.message)))
+        }
+        _ => (None, None, String::new()),
+    };
+    batch.swaps.iter().filter_map(move |swap| {
+        let old_values = joined(swap.old.iter().flat_map(|old| &old.addresses), " ");
+        let (new_values, reason) = (joined(&swap.new.addresses, " "), swap.reason.to_string());
+        let message = format!(
+            "{} {}: [{old_values}] -> [{new_values}]; {reason} ({ending})",
+            swap.name,
+            swap.family.record_type()
+        );
+        Some(Entry {
+            subject: Subject {
+                record: Some(swap.name.to_string()),
+                zone_id: Some(batch.zone.to_string()),
+                ..Subject::default()
+            },
+            write: Some(Write { old_values, new_values, reason, change_id: change_id.clone() }),
+            ..Entry::new(Level::Notice, event?, message)
+        })
+    })
+}
+
+/// For a host that goes down while shared names still list it.
+pub fn still_listed(status: &Status) -> Option<Entry> {
+    let mut listing = status.records.iter().filter(|record| record.shared && record.lists_this_master()).peekable();
+    let why = match listing.peek()?.state {
+        _ if status.paused != Some(false) || status.mode != "manage" => "writes are stopped",
+        RecordState::Staying => "no other listed address is serving",
+        _ => "Route 53 could not be changed in time",
+    };
+    let message =
+        format!("the host is shutting down, and stays in {}: {why}", listed(listing.map(|record| &record.name)));
+    Some(Entry::new(Level::Notice, Event::StillListed, message))
+}

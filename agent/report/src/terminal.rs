@@ -1,0 +1,280 @@
+//! The status as text for 80 columns: the verdict and its cause first.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::condition::Severity;
+use model::record::{is_placeholder, same_addresses};
+use model::status::{CheckState, Condition, RecordState, RecordStatus, ResolverStatus, Status, Verdict};
+use model::text::joined;
+use model::time::brief;
+
+use super::headline;
+
+const WIDTH: usize = 80;
+const PROGRAMS: [&str; 10] =
+    ["aws", "agentctl", "systemctl", "journalctl", "curl", "openssl", "kops", "kubectl", "crictl", "docker"];
+const RED: &str = "1;31";
+const YELLOW: &str = "1;33";
+const GREEN: &str = "32";
+const BOLD: &str = "1";
+
+struct Page {
+    lines: Vec<String>,
+    colour: bool,
+}
+
+/// `live` is false for a single pass, which has no history and checks nothing again.
+pub fn render(status: &Status, colour: bool, live: bool) -> String {
+    let mut page = Page { lines: Vec::new(), colour };
+    page.verdict(status, live);
+    page.section("Checks", !status.checks.is_empty());
+    for check in &status.checks {
+        let (word, style) = match check.state {
+            CheckState::Ok => ("ok", GREEN),
+            CheckState::Waiting => ("waiting", ""),
+            CheckState::Warning => ("warning", YELLOW),
+            CheckState::Failed => ("FAILED", RED),
+            CheckState::Blocked => ("blocked", ""),
+            CheckState::NotApplicable => ("n/a", ""),
+        };
+        let lead = format!("  {}{:<11}", page.paint(&format!("{word:<9}"), style), check.name);
+        page.hanging(&lead, 22, &check.detail);
+    }
+    page.section("Records", !status.records.is_empty());
+    status.records.iter().for_each(|record| page.record(record, live));
+    page.section("Resolvers", !status.resolvers.is_empty());
+    status.resolvers.iter().for_each(|resolver| page.resolver(resolver));
+    page.other_conditions(status);
+    page.lines.push(String::new());
+    let calls = status.calls;
+    let counts = format!(
+        "Route 53 {} ({} writes), EC2 {}, IMDS {}, DNS {}",
+        calls.route53, calls.route53_writes, calls.ec2, calls.imds, calls.dns
+    );
+    page.hanging("Calls  ", 7, &counts);
+    page.lines.join("\n") + "\n"
+}
+
+impl Page {
+    fn paint(&self, text: &str, style: &str) -> String {
+        if self.colour && !style.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+    }
+
+    fn section(&mut self, title: &str, needed: bool) {
+        if needed {
+            self.lines.extend([String::new(), self.paint(title, BOLD)]);
+        }
+    }
+
+    /// `lead` takes `indent` columns, and the wrapped text lines up behind it.
+    fn hanging(&mut self, lead: &str, indent: usize, text: &str) {
+        let lines = text.lines().flat_map(|line| wrap(line, WIDTH - indent));
+        for (index, line) in lines.enumerate() {
+            // A word too long for its column, such as an ARN, moves left and stays whole.
+            let room = indent.min(WIDTH.saturating_sub(line.chars().count()).max(2));
+            self.lines.push(if index == 0 { format!("{lead}{line}") } else { format!("{:room$}{line}", "") });
+        }
+    }
+
+    fn titled(&mut self, text: &str, code: Option<&str>, style: &str) {
+        let code = code.map_or_else(String::new, |code| format!("[{code}]"));
+        let mut lines = wrap(text, WIDTH);
+        if lines.last().is_none_or(|last| last.len() + code.len() >= WIDTH) {
+            lines.push(String::new());
+        }
+        let last = lines.pop().unwrap_or_default();
+        self.lines.extend(lines.iter().map(|line| self.paint(line, style)).collect::<Vec<_>>());
+        self.lines.push(
+            format!("{}{code:>room$}", self.paint(&last, style), room = WIDTH - last.len()).trim_end().to_owned(),
+        );
+    }
+
+    fn verdict(&mut self, status: &Status, live: bool) {
+        let (text, code) = headline(status, live);
+        let style = match status.verdict {
+            Verdict::Ok => GREEN,
+            Verdict::Starting => BOLD,
+            Verdict::Degraded => YELLOW,
+            Verdict::Stuck => RED,
+        };
+        self.titled(&text, code, style);
+        let seconds = |count| brief(Duration::from_secs(count));
+        match (status.root_cause(), status.verdict) {
+            (cause, Verdict::Starting) => {
+                if let Some(cause) = cause {
+                    self.hanging("  seen    ", 10, &cause.seen);
+                }
+                let limit = status
+                    .stuck_in_seconds
+                    .map_or_else(String::new, |left| format!("; this is normal for up to {} more", seconds(left)));
+                self.hanging("  next    ", 10, &format!("wait{limit}"));
+            }
+            (Some(cause), _) => {
+                self.explain(cause);
+                if live && !matches!(cause.code.as_str(), "region_invalid" | "paused" | "drained" | "config_invalid") {
+                    self.hanging(
+                        "          ",
+                        10,
+                        &format!("no restart is needed; checking again in {}", seconds(status.next_check_seconds)),
+                    );
+                }
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn explain(&mut self, condition: &Condition) {
+        for (label, text) in [
+            ("seen", &condition.seen),
+            ("likely", &condition.likely),
+            ("effect", &condition.effect),
+            ("next", &condition.next),
+        ] {
+            self.hanging(&format!("  {label:<8}"), 10, text);
+        }
+    }
+
+    fn other_conditions(&mut self, status: &Status) {
+        let others = status
+            .conditions
+            .iter()
+            .filter(|condition| Some(&condition.code) != status.cause.as_ref() && condition.blocked_by.is_none());
+        for condition in others.filter(|condition| condition.lasting) {
+            self.lines.push(String::new());
+            let style = if condition.severity == Severity::Note { "" } else { YELLOW };
+            self.titled(
+                &format!("{}: {}", condition.severity.as_str().to_uppercase(), condition.title),
+                Some(&condition.code),
+                style,
+            );
+            if condition.severity == Severity::Note {
+                self.hanging("  seen    ", 10, &condition.seen)
+            } else {
+                self.explain(condition)
+            }
+        }
+    }
+
+    fn record(&mut self, record: &RecordStatus, live: bool) {
+        let (word, style) = match record.state {
+            RecordState::Unknown => ("unknown", ""),
+            RecordState::Done => ("ok", GREEN),
+            RecordState::Written => ("written", ""),
+            RecordState::Pending => ("pending", YELLOW),
+            RecordState::Waiting => ("waiting", ""),
+            RecordState::Leaving => ("leaving", ""),
+            RecordState::Staying => ("staying", YELLOW),
+            RecordState::Left => ("left", ""),
+            RecordState::ManagedElsewhere => ("not ours", ""),
+        };
+        let lead = format!("  {}", self.paint(&format!("{word:<9}"), style));
+        self.hanging(&lead, 11, &format!("{} {}", record.name, record.record_type));
+        let addresses = |values: &[IpAddr]| {
+            let marked = |&address: &IpAddr| match address {
+                _ if address == record.wanted => format!("{address} (this host)"),
+                _ if is_placeholder(address) => format!("{address} (placeholder)"),
+                _ => address.to_string(),
+            };
+            joined(values.iter().map(marked), ", ")
+        };
+        let mut details = match record.values.as_deref() {
+            Some([]) if record.state != RecordState::ManagedElsewhere => vec!["does not exist".to_owned()],
+            Some(values) if !values.is_empty() => vec![addresses(values)],
+            _ => Vec::new(),
+        };
+        let differing = record.answers.iter().filter(|answer| {
+            record.state != RecordState::ManagedElsewhere
+                && record.values.as_ref().is_none_or(|values| !same_addresses(values, &answer.values))
+        });
+        details.extend(differing.map(|answer| {
+            format!(
+                "{} answers {}",
+                answer.resolver,
+                if answer.values.is_empty() { answer.response.clone() } else { joined(&answer.values, ", ") }
+            )
+        }));
+        details.extend(record.change.iter().map(|change| {
+            format!(
+                "{} {} ({})",
+                if live { "to be" } else { "would write" },
+                joined(&change.values, ", "),
+                change.reason
+            )
+        }));
+        self.hanging("             ", 13, &details.join("\n"));
+    }
+
+    fn resolver(&mut self, resolver: &ResolverStatus) {
+        let (word, style) = match resolver.working {
+            Some(true) => ("ok", GREEN),
+            Some(false) => ("FAILED", RED),
+            None => ("waiting", ""),
+        };
+        let mut facts = vec![resolver.latency_ms.map_or_else(
+            || resolver.response.clone().unwrap_or_else(|| "not asked yet".to_owned()),
+            |ms| format!("{ms} ms"),
+        )];
+        facts.extend((resolver.lost > 0).then(|| format!("lost {} of {}", resolver.lost, resolver.probes)));
+        facts.extend((resolver.tcp == Some(false)).then(|| "no TCP".to_owned()));
+        facts.push(format!("{} {}", if resolver.stub { "the stub in" } else { "from" }, resolver.source));
+        let lead = format!("  {}", self.paint(&format!("{word:<9}"), style));
+        self.hanging(&lead, 11, &format!("{}  {}", resolver.address, facts.join(", ")));
+    }
+}
+
+/// A command is broken only before an option, with a backslash, so that it can still be pasted.
+pub fn wrap(line: &str, width: usize) -> Vec<String> {
+    let is_command = line.split_once(' ').is_some_and(|(program, _)| PROGRAMS.contains(&program));
+    if !is_command {
+        let continuation = if line.starts_with("| ") { "|   " } else { "" };
+        let options = textwrap::Options::new(width)
+            .subsequent_indent(continuation)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        return textwrap::wrap(line, options).into_iter().map(String::from).collect();
+    }
+    let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
+    for (index, character) in line.char_indices() {
+        match (character, quote) {
+            ('\'' | '"', None) => quote = Some(character),
+            (_, Some(open)) if open == character => quote = None,
+            (' ', None)
+                if line[index..].starts_with(" --")
+                    || words.last().is_some_and(|word| {
+                        word.len() + line[index..].split(" --").next().map_or(0, str::len) > width - 4
+                    }) =>
+            {
+                words.push(String::new());
+                continue;
+            }
+            _ => {}
+        }
+        words.last_mut().into_iter().for_each(|word| word.push(character));
+    }
+    for word in words {
+        match lines.last_mut() {
+            Some(last) if last.is_empty() => *last = word,
+            Some(last) if last.len() + word.len() + 3 <= width => *last = format!("{last} {word}"),
+            _ => {
+                lines.last_mut().into_iter().for_each(|last| last.push_str(" \\"));
+                lines.push(format!("  {word}"));
+            }
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapped_command_is_the_same_command() {
+        let command = "aws ec2 describe-vpcs --region us-east-1 --vpc-ids vpc-0a1b2c3d --query 'a --b c' --filters Name=a,Values=b Name=c,Values=d";
+        let lines = wrap(command, 36);
+        assert!(lines.iter().all(|line| line.len() <= 36), "{lines:?}");
+        assert_eq!(lines.join("\n").replace("\\\n  ", ""), command);
+        assert!(lines.iter().any(|line| line.contains("'a --b c'")));
+    }
+}

@@ -1,0 +1,65 @@
+//! Files and directories, with a bound on every read.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use formats::text::decode;
+use rustix::fs::OFlags;
+
+const ENTRY_LIMIT: usize = 1024;
+pub const DISK_DEADLINE: Duration = Duration::from_secs(5);
+/// Does file work off the loop's thread, and gives up on a disk that hangs.
+pub async fn off_loop<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    let mut task = tokio::task::spawn_blocking(work);
+    // Work that has not begun by the deadline never does.
+    match tokio::time::timeout(DISK_DEADLINE, &mut task).await.inspect_err(|_| task.abort()) {
+        Ok(result) => result.map_err(|error| error.to_string()),
+        Err(_) => Err(format!("the disk did not answer within {}s", DISK_DEADLINE.as_secs())),
+    }
+}
+
+pub fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = directory.read_dir()?.take(ENTRY_LIMIT).map(|entry| entry.map(|entry| entry.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    Ok(paths)
+}
+
+/// Opening a FIFO or a terminal with these flags neither waits nor adopts it.
+pub fn without_waiting() -> std::fs::OpenOptions {
+    let mut options = File::options();
+    options.custom_flags((OFlags::NONBLOCK | OFlags::NOCTTY).bits().cast_signed());
+    options
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    let file = without_waiting().read(true).open(path).map_err(|error| match path.read_link() {
+        Ok(target) if error.kind() == ErrorKind::NotFound => {
+            io::Error::other(format!("it is a link to {}, which does not exist", target.display()))
+        }
+        _ => error,
+    })?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than {} KiB", limit / 1024)));
+    }
+    Ok(decode(&bytes))
+}
+
+/// The whole lines in the last `limit` bytes.
+pub fn read_tail(path: &Path, limit: u64) -> io::Result<String> {
+    let (mut file, mut bytes) = (open(path)?, Vec::new());
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    file.take(limit).read_to_end(&mut bytes)?;
+    let text = decode(&bytes);
+    Ok(text.split_once('\n').filter(|_| start > 0).map_or(text.as_str(), |(_, rest)| rest).to_owned())
+}

@@ -1,0 +1,29 @@
+//! Plain HTTP to a service on this host or beside it.
+
+use crate::innermost;
+
+/// For IMDS and health ports: no proxy and no redirects. Like the kubelet's probes it checks no
+/// certificate, since it sends no secret over TLS and an API server's is from the cluster's own CA.
+pub fn direct_http() -> reqwest::ClientBuilder {
+    #[allow(deprecated, reason = "ring is the one TLS stack here; a local probe needs no post-quantum key exchange")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_danger_accept_invalid_certs(true)
+}
+
+pub async fn read_limited(mut response: reqwest::Response, limit: usize) -> Result<String, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| innermost(&error))? {
+        if body.len() + chunk.len() > limit {
+            return Err(too_large(limit));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+pub fn too_large(limit: usize) -> String {
+    format!("the reply is larger than {} KiB", limit / 1024)
+}

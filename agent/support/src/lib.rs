@@ -1,0 +1,32 @@
+//! What the crates that do I/O have in common: bounded reads of files, variables and HTTP replies.
+
+pub mod files;
+pub mod http;
+
+use std::error::Error;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// An error and its causes on one line, since the outermost alone seldom says anything.
+pub fn causes(error: &(dyn Error + 'static)) -> String {
+    let mut parts: Vec<String> = Vec::new();
+    for cause in std::iter::successors(Some(error), |&cause| cause.source()) {
+        let text = cause.to_string();
+        if !parts.iter().any(|earlier| earlier.contains(&text)) {
+            parts.push(text);
+        }
+    }
+    parts.join(": ")
+}
+
+pub fn innermost(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error).to_string()
+}
+
+/// A panic ends the process, so a lock is never really poisoned.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
