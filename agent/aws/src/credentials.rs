@@ -15,7 +15,6 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
 use model::aws::{AwsError, Failure};
-use model::name::Id;
 use serde::Deserialize;
 use support::{causes, files, lock, variable};
 use tokio::time::{Instant, timeout};
@@ -27,9 +26,28 @@ use crate::imds::Imds;
 const RENEW_BEFORE: Duration = Duration::from_secs(300);
 const ROLE_PATH: &str = "meta-data/iam/security-credentials/";
 
+/// Why no source gave credentials.
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error("{0}: {cause}", cause = causes(.1))]
+    Provider(&'static str, CredentialsError),
+    #[error("no source of credentials is set up")]
+    NoSource,
+    #[error(transparent)]
+    Imds(#[from] model::identity::ImdsError),
+    #[error("IMDS lists no IAM role for this instance")]
+    NoRole,
+    #[error("\"{0}\" is not the name of a role")]
+    RoleName(String),
+    #[error("IMDS has no readable credentials for the role {0}")]
+    Unreadable(String),
+    #[error("no credentials within {}s", DEADLINE.as_secs())]
+    TimedOut,
+}
+
 pub struct CredentialSource {
     providers: [(&'static str, SharedCredentialsProvider); 4],
-    imds: Arc<Imds>,
+    imds: Option<Arc<Imds>>,
     transport: Transport,
     renewing: tokio::sync::Mutex<()>,
     held: Mutex<Option<Held>>,
@@ -63,7 +81,7 @@ fn provider_config(region: &str, dual_stack: bool) -> ProviderConfig {
 }
 
 impl CredentialSource {
-    pub fn new(region: &str, dual_stack: bool, transport: &Transport, imds: Arc<Imds>) -> CredentialSource {
+    pub fn new(region: &str, dual_stack: bool, transport: &Transport, imds: Option<Arc<Imds>>) -> CredentialSource {
         let custom_sts = variable("AWS_ENDPOINT_URL_STS").or(variable("AWS_ENDPOINT_URL")).is_some();
         let config = provider_config(region, dual_stack && !custom_sts).with_http_client(transport.for_sdk());
         let providers = [
@@ -103,9 +121,7 @@ impl CredentialSource {
         if let Some(held) = old.as_ref().filter(|held| Instant::now() < held.renew_at) {
             return Ok(held.credentials.clone());
         }
-        let loaded = timeout(DEADLINE, self.load())
-            .await
-            .unwrap_or_else(|_| Err(format!("no credentials within {}s", DEADLINE.as_secs())));
+        let loaded = timeout(DEADLINE, self.load()).await.unwrap_or(Err(LoadError::TimedOut));
         match loaded {
             Ok(held) => Ok(lock(&self.held).insert(held).credentials.clone()),
             Err(why) => {
@@ -118,7 +134,7 @@ impl CredentialSource {
                 };
                 still_good
                     .map(|held| held.credentials)
-                    .ok_or_else(|| self.review(AwsError::new(Failure::NoCredentials, action, why)))
+                    .ok_or_else(|| self.review(AwsError::new(Failure::NoCredentials, action, why.to_string())))
             }
         }
     }
@@ -146,26 +162,23 @@ impl CredentialSource {
         error
     }
 
-    async fn load(&self) -> Result<Held, String> {
+    async fn load(&self) -> Result<Held, LoadError> {
         for (source, provider) in &self.providers {
             match provider.provide_credentials().await {
                 Ok(credentials) => return Ok(self.hold(credentials, (*source).to_owned(), false)),
                 Err(CredentialsError::CredentialsNotLoaded(_)) => {}
-                Err(error) => return Err(format!("{source}: {}", causes(&error))),
+                Err(error) => return Err(LoadError::Provider(source, error)),
             }
         }
-        let read = async |path: String| {
-            self.imds
-                .get(&path)
-                .await
-                .map_err(|error| error.detail)?
-                .ok_or("IMDS lists no IAM role for this instance".to_owned())
-        };
+        let imds = self.imds.as_ref().ok_or(LoadError::NoSource)?;
+        let read = async |path: String| imds.get(&path).await?.ok_or(LoadError::NoRole);
         let roles = read(ROLE_PATH.to_owned()).await?;
         let role = roles.lines().next().unwrap_or_default().trim();
         // A role's name may also hold these, and nothing else may get into the URL.
-        Id::parse(&role.replace(['+', '=', ',', '.', '@'], "_"))?;
-        let unreadable = || format!("IMDS has no readable credentials for the role {role}");
+        if !model::text::is_word(&role.replace(['+', '=', ',', '.', '@'], "_")) {
+            return Err(LoadError::RoleName(role.to_owned()));
+        }
+        let unreadable = || LoadError::Unreadable(role.to_owned());
         let found: RoleCredentials =
             serde_json::from_str(&read(format!("{ROLE_PATH}{role}")).await?).map_err(|_| unreadable())?;
         let expiry = humantime::parse_rfc3339_weak(&found.expiration).map_err(|_| unreadable())?;

@@ -12,8 +12,8 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 use formats::ec2::{self as reply, Page};
 use model::aws::{AwsError, Failure};
+use model::id::InstanceId;
 use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS};
-use model::name::Id;
 use tokio::time::timeout;
 
 use super::credentials::CredentialSource;
@@ -52,7 +52,7 @@ impl Ec2 {
     }
 
     /// By a filter, since naming an id that EC2 does not know yet fails the call.
-    pub async fn instance(&self, id: &Id) -> Result<Vec<Instance>, AwsError> {
+    pub async fn instance(&self, id: &InstanceId) -> Result<Vec<Instance>, AwsError> {
         self.describe("ec2:DescribeInstances", &[("instance-id", &[id.as_str()])], reply::instances).await
     }
 
@@ -67,7 +67,7 @@ impl Ec2 {
         }
     }
 
-    pub async fn etcd_volumes(&self, id: &Id) -> Result<Vec<EtcdVolume>, AwsError> {
+    pub async fn etcd_volumes(&self, id: &InstanceId) -> Result<Vec<EtcdVolume>, AwsError> {
         let mut volumes = self
             .describe("ec2:DescribeVolumes", &[("attachment.instance-id", &[id.as_str()])], |xml| {
                 reply::volumes(xml, id)
@@ -83,7 +83,7 @@ impl Ec2 {
         &self,
         action: &'static str,
         filters: &[Filter<'_>],
-        parse: impl Fn(&str) -> Result<Page<T>, String>,
+        parse: impl Fn(&str) -> Result<Page<T>, reply::ReplyError>,
     ) -> Result<Vec<T>, AwsError> {
         let pages = async {
             let (mut items, mut token) = (Vec::new(), None);

@@ -4,14 +4,16 @@ use http::Uri;
 use hyper_util::client::proxy::matcher::Matcher;
 use support::variable;
 
+use crate::SetupError;
+
 /// The first of `names` that is set. A mistyped URL must not send calls to the default endpoint.
-pub fn endpoint_variable(names: &[&str]) -> Result<Option<String>, String> {
+pub fn endpoint_variable(names: &[&'static str]) -> Result<Option<String>, SetupError> {
     let Some((name, url)) = names.iter().find_map(|name| Some((name, variable(name)?))) else { return Ok(None) };
     match url.parse::<Uri>() {
         Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some() && !url.contains('@') => {
             Ok(Some(url))
         }
-        _ => Err(format!("{name}: expected a URL that starts with http:// or https://, and holds no password")),
+        _ => Err(SetupError::Endpoint(name)),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use model::id::IdError;
 use model::identity::{Identity, ImdsError, Notice};
-use model::name::Id;
 use serde::Deserialize;
 
 use crate::imds::Imds;
@@ -17,7 +17,8 @@ struct Document {
 }
 
 pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
-    let bad = |why: String| ImdsError::new(format!("the identity document: {why}"));
+    let bad = ImdsError::BadDocument;
+    let bad_id = |error: IdError| bad(error.to_string());
     let text = imds.get("dynamic/instance-identity/document").await?.ok_or_else(|| bad("404 Not Found".to_owned()))?;
     let document: Document = serde_json::from_str(&text).map_err(|error| bad(error.to_string()))?;
     // Device 0's, since CNI plugins add interfaces and addresses that must never be published.
@@ -31,10 +32,10 @@ pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
     };
 
     Ok(Identity {
-        instance: Id::parse(&document.instance_id).map_err(bad)?,
-        region: Id::parse(&document.region).map_err(bad)?,
-        availability_zone: Id::parse(&document.availability_zone).map_err(bad)?,
-        vpc: of_interface("vpc-id").await?.and_then(|id| Id::parse(&id).ok()),
+        instance: document.instance_id.parse().map_err(bad_id)?,
+        region: document.region.parse().map_err(bad_id)?,
+        availability_zone: document.availability_zone.parse().map_err(bad_id)?,
+        vpc: of_interface("vpc-id").await?.and_then(|id| id.parse().ok()),
         cidr: of_interface("vpc-ipv4-cidr-block").await?.and_then(|cidr| cidr.parse().ok()),
         private_v4: usable_v4(imds.get("meta-data/local-ipv4").await?),
         public_v4: usable_v4(imds.get("meta-data/public-ipv4").await?),

@@ -40,13 +40,9 @@ fn endpoints(configured: Option<String>, mode: Option<String>) -> Vec<String> {
 }
 
 impl Imds {
-    pub fn from_environment() -> Result<Imds, String> {
+    pub fn from_environment() -> Result<Imds, crate::SetupError> {
         Ok(Imds {
-            http: direct_http()
-                .timeout(DEADLINE)
-                .pool_max_idle_per_host(2)
-                .build()
-                .map_err(|error| innermost(&error))?,
+            http: direct_http().timeout(DEADLINE).pool_max_idle_per_host(2).build()?,
             endpoints: endpoints(
                 endpoint_variable(&["AWS_EC2_METADATA_SERVICE_ENDPOINT"])?,
                 variable("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE"),
@@ -99,7 +95,10 @@ impl Imds {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        Err(failure.unwrap_or_else(|| ImdsError::new("there is no endpoint to ask")))
+        Err(failure.unwrap_or_else(|| ImdsError::NoReply {
+            request: "PUT /latest/api/token".to_owned(),
+            why: "there is no endpoint to ask".to_owned(),
+        }))
     }
 
     async fn send(
@@ -109,7 +108,7 @@ impl Imds {
         dress: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<(StatusCode, String, Option<u64>), ImdsError> {
         self.calls.fetch_add(1, Relaxed);
-        let failed = |why: String| ImdsError::new(format!("{method} {url}: {why}"));
+        let failed = |why: String| ImdsError::NoReply { request: format!("{method} {url}"), why };
         let response = dress(self.http.request(method.clone(), url)).send().await.map_err(|error| {
             failed(if error.is_timeout() {
                 format!("no reply within {}s", DEADLINE.as_secs())
@@ -118,12 +117,17 @@ impl Imds {
             })
         })?;
         let granted = response.headers().get(TTL_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Ok((response.status(), read_limited(response, SIZE_LIMIT).await.map_err(failed)?, granted))
+        Ok((
+            response.status(),
+            read_limited(response, SIZE_LIMIT).await.map_err(|why| failed(why.to_string()))?,
+            granted,
+        ))
     }
 }
 
 fn unexpected(method: &Method, url: &str, status: StatusCode) -> ImdsError {
-    ImdsError { refused: status == StatusCode::FORBIDDEN, detail: format!("{method} {url}: {status}") }
+    let reason = status.canonical_reason().unwrap_or("<unknown status code>");
+    ImdsError::Status { request: format!("{method} {url}"), status: status.as_u16(), reason }
 }
 
 #[cfg(test)]

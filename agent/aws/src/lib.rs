@@ -17,16 +17,31 @@ use std::sync::{Arc, Mutex};
 use http::Uri;
 use model::aws::{AwsSession, Environment, Partition};
 use model::dns::DnsRoute;
-use model::identity::Identity;
+use model::id::Region;
 use support::{lock, variable};
 
 use self::credentials::CredentialSource;
 use self::ec2::Ec2;
 use self::endpoints::{endpoint_variable, proxy_for};
 use self::imds::Imds;
-use self::lookup::Lookup;
+pub use self::lookup::Lookup;
 use self::route53::Route53;
+pub use self::transport::BundleError;
 use self::transport::Transport;
+
+/// A variable of the environment that cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    /// This variable holds no usable URL. Its value is not shown, since it may hold a password.
+    #[error("{0}: expected a URL that starts with http:// or https://, and holds no password")]
+    Endpoint(&'static str),
+    /// The file of trusted roots at this path is unusable.
+    #[error("AWS_CA_BUNDLE: {0}: {1}")]
+    Bundle(String, BundleError),
+    /// The HTTP client cannot be built.
+    #[error("{}", support::innermost(.0))]
+    Client(#[from] reqwest::Error),
+}
 
 /// What the environment says, checked at start, before the region is known.
 pub struct AwsSetup {
@@ -36,12 +51,16 @@ pub struct AwsSetup {
 }
 
 impl AwsSetup {
-    pub fn from_environment() -> Result<AwsSetup, String> {
+    pub fn from_environment() -> Result<AwsSetup, SetupError> {
         endpoint_variable(&["AWS_ENDPOINT_URL_STS"])?;
         Ok(AwsSetup {
             route53_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_ROUTE_53", "AWS_ENDPOINT_URL"])?,
             ec2_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"])?,
-            trusted_roots: Mutex::new(variable("AWS_CA_BUNDLE").map(|path| transport::read_bundle(&path)).transpose()?),
+            trusted_roots: Mutex::new(
+                variable("AWS_CA_BUNDLE")
+                    .map(|path| transport::read_bundle(&path).map_err(|why| SetupError::Bundle(path, why)))
+                    .transpose()?,
+            ),
         })
     }
 
@@ -68,10 +87,10 @@ pub struct Aws {
 }
 
 impl Aws {
-    /// The region is the identity's, for every client and every credential provider.
-    pub fn new(setup: &AwsSetup, identity: &Identity, imds: Arc<Imds>) -> Aws {
-        let (region, dual_stack) = (identity.region.as_str(), identity.is_ipv6_only());
-        let lookup = Lookup::new(dual_stack);
+    /// `region` is used by every client and every credential provider. Without `imds`, as off EC2,
+    /// the chain of credentials ends before the instance role.
+    pub fn new(setup: &AwsSetup, region: &Region, lookup: Lookup, imds: Option<Arc<Imds>>) -> Aws {
+        let (region, dual_stack) = (region.as_str(), lookup.is_ipv6_only());
         let transport = Transport::new(lookup.clone(), lock(&setup.trusted_roots).take());
         let credentials = Arc::new(CredentialSource::new(region, dual_stack, &transport, imds));
         let ec2_endpoint = setup.ec2_endpoint.clone().unwrap_or_else(|| default_ec2_endpoint(region, dual_stack));

@@ -19,11 +19,32 @@ use support::lock;
 /// The most that silent resolvers add to the first call. Once they are known to fail, they add nothing.
 const DEADLINE: Duration = Duration::from_secs(1);
 
+/// A host that no resolver gave an address for.
+#[derive(Debug, thiserror::Error)]
+#[error("no address for {host}: {why}")]
+pub struct LookupError {
+    host: String,
+    why: NoAddress,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum NoAddress {
+    #[error("there is no working resolver")]
+    NoResolver,
+    #[error("{0} does not know it")]
+    Unknown(IpAddr),
+    #[error("{0} timed out")]
+    TimedOut(IpAddr),
+    #[error("{0}: {1}")]
+    Failed(IpAddr, hickory_resolver::net::NetError),
+}
+
+/// The resolver that the AWS clients find their endpoints with.
 #[derive(Clone, Debug)]
 pub struct Lookup {
     route: Arc<Mutex<DnsRoute>>,
     ipv6_only: bool,
-    pub used_vpc_resolver: Arc<AtomicBool>,
+    pub(crate) used_vpc_resolver: Arc<AtomicBool>,
 }
 
 impl Lookup {
@@ -31,11 +52,15 @@ impl Lookup {
         Lookup { route: Arc::default(), ipv6_only, used_vpc_resolver: Arc::default() }
     }
 
+    pub(crate) fn is_ipv6_only(&self) -> bool {
+        self.ipv6_only
+    }
+
     pub fn set_route(&self, route: DnsRoute) {
         *lock(&self.route) = route;
     }
 
-    async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, String> {
+    async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, LookupError> {
         let (route, name) = (lock(&self.route).clone(), Name::unchecked(host));
         let pinned: Vec<IpAddr> =
             route.pinned.iter().filter(|(pinned, _)| *pinned == name).map(|(_, address)| *address).collect();
@@ -53,19 +78,19 @@ impl Lookup {
             None => assigned,
         };
         self.used_vpc_resolver.store(fallback.is_some() && result.is_ok(), Relaxed);
-        result.map_err(|why| format!("no address for {host}: {why}"))
+        result.map_err(|why| LookupError { host: host.to_owned(), why })
     }
 
-    async fn first_answer(&self, servers: &[SocketAddr], names: &[String]) -> Result<Vec<IpAddr>, String> {
+    async fn first_answer(&self, servers: &[SocketAddr], names: &[String]) -> Result<Vec<IpAddr>, NoAddress> {
         if servers.is_empty() {
-            return Err("there is no working resolver".to_owned());
+            return Err(NoAddress::NoResolver);
         }
         let attempts =
             servers.iter().flat_map(|&server| names.iter().map(move |name| Box::pin(self.ask(server, name))));
         select_ok(attempts).await.map(|(addresses, _)| addresses)
     }
 
-    async fn ask(&self, server: SocketAddr, name: &str) -> Result<Vec<IpAddr>, String> {
+    async fn ask(&self, server: SocketAddr, name: &str) -> Result<Vec<IpAddr>, NoAddress> {
         let mut config = NameServerConfig::udp_and_tcp(server.ip());
         config.connections.iter_mut().for_each(|connection| connection.port = server.port());
         let mut builder = Resolver::builder_with_config(
@@ -75,13 +100,13 @@ impl Lookup {
         let options = builder.options_mut();
         options.ip_strategy = if self.ipv6_only { LookupIpStrategy::Ipv6Only } else { LookupIpStrategy::Ipv4Only };
         (options.cache_size, options.attempts, options.use_hosts_file) = (0, 0, ResolveHosts::Never);
-        let resolver = builder.build().map_err(|error| error.to_string())?;
+        let resolver = builder.build().map_err(|error| NoAddress::Failed(server.ip(), error))?;
         // The deadline is kept here: after its own, hickory would try again over TCP.
         match tokio::time::timeout(DEADLINE, resolver.lookup_ip(name)).await {
             Ok(Ok(found)) => Ok(found.iter().collect()),
-            Ok(Err(error)) if error.is_no_records_found() => Err(format!("{} does not know it", server.ip())),
-            Ok(Err(error)) => Err(format!("{}: {error}", server.ip())),
-            Err(_) => Err(format!("{} timed out", server.ip())),
+            Ok(Err(error)) if error.is_no_records_found() => Err(NoAddress::Unknown(server.ip())),
+            Ok(Err(error)) => Err(NoAddress::Failed(server.ip(), error)),
+            Err(_) => Err(NoAddress::TimedOut(server.ip())),
         }
     }
 }

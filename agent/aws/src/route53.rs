@@ -13,7 +13,8 @@ use aws_sdk_route53::types::{ChangeInfo, ChangeStatus, HostedZone, ResourceRecor
 use aws_sdk_route53::{Client, Config};
 use formats::ec2::Fault;
 use model::aws::{AwsError, Failure, Partition, Zone, ZoneDetails};
-use model::name::{Id, Name};
+use model::id::ZoneId;
+use model::name::Name;
 use model::observation::Reply;
 use model::plan::Read;
 use model::record::{AddressSet, Cursor, Family, Foreign, Listed, Page};
@@ -144,7 +145,7 @@ impl Route53 {
         Ok(Reply::Zones { zones, next })
     }
 
-    async fn zone(&self, id: &Id) -> Result<Reply, AwsError> {
+    async fn zone(&self, id: &ZoneId) -> Result<Reply, AwsError> {
         let action = "route53:GetHostedZone";
         let output = self.send(action, self.client.get_hosted_zone().id(id.as_str()).send()).await?;
         let details = ZoneDetails {
@@ -154,7 +155,7 @@ impl Route53 {
                 .flat_map(|set| set.name_servers())
                 .map(|name| Name::unchecked(name))
                 .collect(),
-            vpcs: output.vpcs().iter().filter_map(|vpc| Id::parse(vpc.vpc_id()?).ok()).collect(),
+            vpcs: output.vpcs().iter().filter_map(|vpc| vpc.vpc_id()?.parse().ok()).collect(),
         };
         output
             .hosted_zone()
@@ -163,7 +164,7 @@ impl Route53 {
             .ok_or_else(|| unreadable(action, "it describes no zone"))
     }
 
-    async fn sets(&self, zone: &Id, start: &Cursor) -> Result<Reply, AwsError> {
+    async fn sets(&self, zone: &ZoneId, start: &Cursor) -> Result<Reply, AwsError> {
         let action = "route53:ListResourceRecordSets";
         let call = (self.client.list_resource_record_sets())
             .hosted_zone_id(zone.as_str())
@@ -193,7 +194,7 @@ impl Route53 {
 pub(crate) fn change_reply(action: &'static str, info: Option<ChangeInfo>) -> Result<Reply, AwsError> {
     let info = info.ok_or_else(|| unreadable(action, "it describes no change"))?;
     Ok(Reply::Change {
-        id: Id::from_path(&info.id).map_err(|why| unreadable(action, &why))?,
+        id: model::id::from_path(&info.id).map_err(|why| unreadable(action, &why.to_string()))?,
         in_sync: info.status == ChangeStatus::Insync,
     })
 }
@@ -205,7 +206,7 @@ fn unreadable(action: &'static str, why: &str) -> AwsError {
 fn to_zone(zone: &HostedZone, details: Option<ZoneDetails>) -> Option<Zone> {
     let private = zone.config().is_some_and(|config| config.private_zone);
     Some(Zone {
-        id: Id::from_path(&zone.id).ok()?,
+        id: model::id::from_path(&zone.id).ok()?,
         name: Some(Name::unchecked(&zone.name)),
         private: Some(private),
         details,

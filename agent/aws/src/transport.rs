@@ -18,7 +18,7 @@ use aws_smithy_types::date_time::{DateTime, Format};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use support::http::too_large;
+use support::http::BodyError;
 use support::{files, lock};
 
 use super::lookup::Lookup;
@@ -35,18 +35,32 @@ pub struct Transport {
     clock_ahead: Arc<Mutex<Option<i64>>>,
 }
 
+/// Why a file of trusted roots cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum BundleError {
+    /// It cannot be read.
+    #[error(transparent)]
+    Unreadable(#[from] std::io::Error),
+    /// A block of it is malformed.
+    #[error("it is not PEM")]
+    NotPem,
+    /// A block of it is no certificate.
+    #[error(transparent)]
+    Certificate(#[from] rustls::Error),
+    /// It has no block at all.
+    #[error("it holds no certificate")]
+    Empty,
+}
+
 /// The SDK ignores `AWS_CA_BUNDLE`, and panics on a bundle that it cannot parse.
-pub fn read_bundle(path: &str) -> Result<Vec<u8>, String> {
-    let failed = |why: String| format!("AWS_CA_BUNDLE: {path}: {why}");
-    let pem =
-        files::read_text(Path::new(path), SIZE_LIMIT as u64).map_err(|error| failed(error.to_string()))?.into_bytes();
+pub fn read_bundle(path: &str) -> Result<Vec<u8>, BundleError> {
+    let pem = files::read_text(Path::new(path), SIZE_LIMIT as u64)?.into_bytes();
     let mut count = 0;
     for certificate in CertificateDer::pem_slice_iter(&pem) {
-        let certificate = certificate.map_err(|_| failed("it is not PEM".to_owned()))?;
-        rustls::RootCertStore::empty().add(certificate).map_err(|error| failed(error.to_string()))?;
+        rustls::RootCertStore::empty().add(certificate.map_err(|_| BundleError::NotPem)?)?;
         count += 1;
     }
-    if count == 0 { Err(failed("it holds no certificate".to_owned())) } else { Ok(pem) }
+    if count == 0 { Err(BundleError::Empty) } else { Ok(pem) }
 }
 
 impl Transport {
@@ -87,7 +101,7 @@ impl Transport {
         }
         let body = Limited::new(response.take_body(), SIZE_LIMIT).collect().await.map_err(|error| {
             ConnectorError::other(
-                if error.is::<LengthLimitError>() { too_large(SIZE_LIMIT).into() } else { error },
+                if error.is::<LengthLimitError>() { BodyError::TooLarge(SIZE_LIMIT).into() } else { error },
                 None,
             )
         })?;

@@ -4,8 +4,8 @@
 
 use std::net::IpAddr;
 
+use model::id::{IdError, InstanceId, VolumeId};
 use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS, Role};
-use model::name::Id;
 use roxmltree::{Document, Node, ParsingOptions};
 
 /// An instance with every interface and address that it can have takes about 10,000.
@@ -13,6 +13,26 @@ const NODE_LIMIT: u32 = 200_000;
 /// The parser recurses. Real replies are 11 deep.
 const DEPTH_LIMIT: usize = 32;
 const ADDRESS_TAGS: [&str; 4] = ["privateIpAddress", "ipAddress", "publicIp", "ipv6Address"];
+
+/// Why a reply is no complete answer.
+#[derive(Debug, thiserror::Error)]
+pub enum ReplyError {
+    /// It is not XML, or has too many nodes.
+    #[error(transparent)]
+    Xml(#[from] roxmltree::Error),
+    /// It holds this kind of markup, which EC2 never sends and which could hide its depth.
+    #[error("it holds {0}")]
+    Markup(&'static str),
+    /// It is nested past the limit.
+    #[error("it is nested more than {DEPTH_LIMIT} deep")]
+    TooDeep,
+    /// The first lacks the second.
+    #[error("{0} has no {1}")]
+    Missing(&'static str, &'static str),
+    /// An id is malformed.
+    #[error(transparent)]
+    Id(#[from] IdError),
+}
 
 #[derive(Debug)]
 pub struct Page<T> {
@@ -27,17 +47,17 @@ pub struct Fault {
     pub request_id: Option<String>,
 }
 
-pub fn instances(xml: &str) -> Result<Page<Instance>, String> {
+pub fn instances(xml: &str) -> Result<Page<Instance>, ReplyError> {
     page(xml, "reservationSet", |reservation| items(reservation, "instancesSet").map(instance).collect())
 }
 
 /// The etcd volumes that are fully attached to `me`.
-pub fn volumes(xml: &str, me: &Id) -> Result<Page<EtcdVolume>, String> {
+pub fn volumes(xml: &str, me: &InstanceId) -> Result<Page<EtcdVolume>, ReplyError> {
     page(xml, "volumeSet", |volume| {
         let attached = |attachment| {
             text(attachment, "instanceId") == Some(me.as_str()) && text(attachment, "status") == Some("attached")
         };
-        let id = Id::parse(text(volume, "volumeId").ok_or("a volume has no id")?)?;
+        let id = text(volume, "volumeId").ok_or(ReplyError::Missing("a volume", "id"))?.parse::<VolumeId>()?;
         let member = |(key, value): (&str, &str)| {
             Some(EtcdVolume {
                 id: id.clone(),
@@ -59,36 +79,42 @@ pub fn fault(xml: &str) -> Fault {
     Fault { code: find("Code"), message: find("Message"), request_id: find("RequestID") }
 }
 
-fn document(xml: &str) -> Result<Document<'_>, String> {
+fn document(xml: &str) -> Result<Document<'_>, ReplyError> {
     let mut depth: usize = 0;
     for tag in xml.split('<').skip(1) {
         // What is not plainly a whole element of its own counts as opening one.
         let self_closing =
             tag.split_once('>').is_some_and(|(inside, _)| inside.ends_with('/') && !inside.contains(['"', '\'']));
         match tag.as_bytes().first() {
-            Some(b'!') => return Err("it holds a comment, CDATA or a DTD".to_owned()),
-            Some(b'?') if depth > 0 => return Err("it holds a processing instruction".to_owned()),
+            Some(b'!') => return Err(ReplyError::Markup("a comment, CDATA or a DTD")),
+            Some(b'?') if depth > 0 => return Err(ReplyError::Markup("a processing instruction")),
             Some(b'/') => depth = depth.saturating_sub(1),
             _ => depth += usize::from(!self_closing),
         }
         if depth > DEPTH_LIMIT {
-            return Err(format!("it is nested more than {DEPTH_LIMIT} deep"));
+            return Err(ReplyError::TooDeep);
         }
     }
     Document::parse_with_options(xml, ParsingOptions { nodes_limit: NODE_LIMIT, ..ParsingOptions::default() })
-        .map_err(|error| error.to_string())
+        .map_err(ReplyError::Xml)
 }
 
-fn page<T>(xml: &str, set: &str, read: impl Fn(Node<'_, '_>) -> Result<Vec<T>, String>) -> Result<Page<T>, String> {
+fn page<T>(
+    xml: &str,
+    set: &'static str,
+    read: impl Fn(Node<'_, '_>) -> Result<Vec<T>, ReplyError>,
+) -> Result<Page<T>, ReplyError> {
     let document = document(xml)?;
     let root = document.root_element();
-    child(root, set).ok_or_else(|| format!("it has no {set}"))?;
+    child(root, set).ok_or(ReplyError::Missing("it", set))?;
     let groups = items(root, set).map(read).collect::<Result<Vec<_>, _>>()?;
     Ok(Page { items: groups.into_iter().flatten().collect(), next: text(root, "nextToken").map(str::to_owned) })
 }
 
-fn instance(node: Node<'_, '_>) -> Result<Instance, String> {
-    let state = child(node, "instanceState").and_then(|state| text(state, "name")).ok_or("an instance has no state")?;
+fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {
+    let state = child(node, "instanceState")
+        .and_then(|state| text(state, "name"))
+        .ok_or(ReplyError::Missing("an instance", "state"))?;
     let holders = node.descendants().filter(|found| ADDRESS_TAGS.contains(&found.tag_name().name()));
     let mut addresses: Vec<IpAddr> = holders.filter_map(|found| found.text()?.trim().parse().ok()).collect();
     addresses.sort_unstable();
@@ -96,7 +122,7 @@ fn instance(node: Node<'_, '_>) -> Result<Instance, String> {
     let role_tag =
         |key: &str| tags(node).any(|(found, _)| found == key).then(|| Role::parse(key.rsplit('/').next()?)).flatten();
     Ok(Instance {
-        id: Id::parse(text(node, "instanceId").ok_or("an instance has no id")?)?,
+        id: text(node, "instanceId").ok_or(ReplyError::Missing("an instance", "id"))?.parse()?,
         running: matches!(state, "pending" | "running"),
         primary: ["privateIpAddress", "ipv6Address"].into_iter().find_map(|name| text(node, name)?.parse().ok()),
         addresses,
@@ -166,7 +192,7 @@ mod tests {
             volume("i-1", "detaching"),
             volume("i-2", "attached")
         );
-        let found = volumes(&xml, &Id::parse("i-1").unwrap()).unwrap().items;
+        let found = volumes(&xml, &"i-1".parse().unwrap()).unwrap().items;
         assert_eq!(
             found.iter().map(|volume| (&*volume.etcd_cluster, &*volume.member)).collect::<Vec<_>>(),
             [("events", "attached")]

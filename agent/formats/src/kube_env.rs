@@ -2,10 +2,24 @@
 
 use model::host::KubeEnv;
 use model::identity::Role;
-use model::name::Name;
+use model::name::{Name, NameError};
 use serde::Deserialize;
 
-use super::text::from_yaml;
+use crate::yaml::{self, YamlError};
+
+/// Why `kube_env.yaml` cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum KubeEnvError {
+    /// It is not the YAML that nodeup writes.
+    #[error(transparent)]
+    Yaml(#[from] YamlError),
+    /// The cluster's name is no DNS name.
+    #[error("ClusterName: {0}")]
+    ClusterName(#[from] NameError),
+    /// The role is an unknown one.
+    #[error("InstanceGroupRole: \"{0}\" is no role that kOps is known to use")]
+    Role(String),
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -15,18 +29,14 @@ struct File {
     instance_group_role: Option<String>,
 }
 
-pub fn parse(text: &str) -> Result<KubeEnv, String> {
-    let file: File = from_yaml(text)?;
+pub fn parse(text: &str) -> Result<KubeEnv, KubeEnvError> {
+    let file: File = yaml::parse(text)?;
     let cluster = match file.cluster_name.filter(|name| !name.is_empty()) {
-        Some(name) => Some(Name::parse(&name).map_err(|why| format!("ClusterName: {why}"))?),
+        Some(name) => Some(Name::parse(&name)?),
         None => file.config_base.as_deref().and_then(cluster_of_store),
     };
     let role = file.instance_group_role.filter(|role| !role.is_empty());
-    let role = role
-        .map(|role| {
-            Role::parse(&role).ok_or(format!("InstanceGroupRole: \"{role}\" is no role that kOps is known to use"))
-        })
-        .transpose()?;
+    let role = role.map(|role| Role::parse(&role).ok_or(KubeEnvError::Role(role))).transpose()?;
     Ok(KubeEnv { cluster, role })
 }
 
@@ -57,12 +67,17 @@ mod tests {
 
     #[test]
     fn an_unknown_role_is_named_and_not_dropped() {
-        assert!(parse("InstanceGroupRole: APIServer.").unwrap_err().starts_with("InstanceGroupRole: \"APIServer.\""));
+        assert!(
+            parse("InstanceGroupRole: APIServer.")
+                .unwrap_err()
+                .to_string()
+                .starts_with("InstanceGroupRole: \"APIServer.\"")
+        );
     }
 
     #[test]
     fn an_error_gives_the_line_and_none_of_the_contents() {
-        let error = parse("just-a-SECRET").unwrap_err();
+        let error = parse("just-a-SECRET").unwrap_err().to_string();
         assert!(error.contains("line 1") && !error.contains("SECRET"), "{error}");
     }
 }

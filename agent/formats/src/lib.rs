@@ -8,3 +8,4 @@ pub mod manifest;
 pub mod protocol;
 pub mod resolv_conf;
 pub mod text;
+pub mod yaml;

@@ -4,15 +4,32 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use model::host::{ApiManifest, PodContainer, ReadyUrl, StaticPod};
-use model::name::Name;
+use model::name::{Name, NameError};
 use model::record::Family;
 use serde::Deserialize;
 
-use super::text::from_yaml;
+use crate::yaml::{self, YamlError};
 
 const CERTIFICATE_FLAGS: [&str; 4] =
     ["tls-cert-file", "etcd-certfile", "kubelet-client-certificate", "proxy-client-cert-file"];
 const NAME_LIMIT: usize = 8;
+
+/// Why a manifest cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ManifestError {
+    /// It is not the YAML of a pod.
+    #[error(transparent)]
+    Yaml(#[from] YamlError),
+    /// It is YAML, with no pod in it.
+    #[error("it describes no pod")]
+    NoPod,
+    /// This annotation lists too many names.
+    #[error("{0}: more than {NAME_LIMIT} names")]
+    TooManyNames(&'static str),
+    /// This annotation lists something that is no name.
+    #[error("{0}: {1}")]
+    BadName(&'static str, NameError),
+}
 
 #[derive(Deserialize)]
 pub struct Pod {
@@ -70,11 +87,11 @@ struct HttpGet {
     scheme: String,
 }
 
-pub fn parse(text: &str) -> Result<Pod, String> {
-    let pod: Pod = from_yaml(text)?;
+pub fn parse(text: &str) -> Result<Pod, ManifestError> {
+    let pod: Pod = yaml::parse(text)?;
     // An empty file is valid YAML, and would read as a cluster with no API names.
     if pod.metadata.name.is_empty() && pod.metadata.annotations.is_none() {
-        return Err("it describes no pod".to_owned());
+        return Err(ManifestError::NoPod);
     }
     Ok(pod)
 }
@@ -86,7 +103,7 @@ impl Pod {
         StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect() }
     }
 
-    pub fn as_api_server(&self) -> Result<ApiManifest, String> {
+    pub fn as_api_server(&self) -> Result<ApiManifest, ManifestError> {
         let containers = &self.spec.containers;
         let server = containers.iter().find(|container| container.name == "kube-apiserver").or(containers.first());
         let flag = |name| server?.flag(name);
@@ -102,14 +119,14 @@ impl Pod {
         })
     }
 
-    fn names(&self, annotation: &str) -> Result<Vec<Name>, String> {
+    fn names(&self, annotation: &'static str) -> Result<Vec<Name>, ManifestError> {
         let list = self.metadata.annotations.as_ref().and_then(|annotations| annotations.get(annotation));
         let names: Vec<&str> =
             list.into_iter().flat_map(|list| list.split(',')).filter(|name| !name.trim().is_empty()).collect();
         if names.len() > NAME_LIMIT {
-            return Err(format!("{annotation}: more than {NAME_LIMIT} names"));
+            return Err(ManifestError::TooManyNames(annotation));
         }
-        names.into_iter().map(|name| Name::parse(name).map_err(|why| format!("{annotation}: {why}"))).collect()
+        names.into_iter().map(|name| Name::parse(name).map_err(|why| ManifestError::BadName(annotation, why))).collect()
     }
 }
 

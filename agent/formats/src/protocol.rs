@@ -22,6 +22,20 @@ pub enum Order {
     Evict { address: IpAddr },
 }
 
+/// Why a line is no order.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum RequestError {
+    /// It is past the size limit.
+    #[error("a request is at most {REQUEST_LIMIT} bytes")]
+    TooLarge,
+    /// It is not the JSON of any order.
+    #[error("not a request: {0}")]
+    Malformed(String),
+    /// It is of another version of the protocol.
+    #[error("this daemon speaks protocol version {VERSION}, not {0}")]
+    Version(u32),
+}
+
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     version: u32,
@@ -43,23 +57,27 @@ pub fn encode_order(order: Order) -> Vec<u8> {
     line(&Versioned { version: VERSION, body: order })
 }
 
-pub fn decode_order(bytes: &[u8]) -> Result<Order, String> {
+pub fn decode_order(bytes: &[u8]) -> Result<Order, RequestError> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
     }
     if bytes.len() > REQUEST_LIMIT {
-        return Err(format!("a request is at most {REQUEST_LIMIT} bytes"));
+        return Err(RequestError::TooLarge);
     }
-    let unreadable = |error: serde_json::Error| clean(&format!("not a request: {error}"));
+    let unreadable = |error: serde_json::Error| RequestError::Malformed(clean(&error.to_string()));
     match serde_json::from_slice::<Header>(bytes).map_err(unreadable)?.version {
         VERSION => Ok(serde_json::from_slice::<Versioned<Order>>(bytes).map_err(unreadable)?.body),
-        other => Err(format!("this daemon speaks protocol version {VERSION}, not {other}")),
+        other => Err(RequestError::Version(other)),
     }
 }
 
-pub fn encode_reply(outcome: Result<&Status, String>) -> Vec<u8> {
-    line(&Reply { version: VERSION, status: outcome.as_ref().ok().copied(), error: outcome.err() })
+pub fn encode_reply(outcome: Result<&Status, impl std::fmt::Display>) -> Vec<u8> {
+    line(&Reply {
+        version: VERSION,
+        status: outcome.as_ref().ok().copied(),
+        error: outcome.err().map(|error| error.to_string()),
+    })
 }
 
 fn line(message: &impl Serialize) -> Vec<u8> {
@@ -81,9 +99,6 @@ mod tests {
 
     #[test]
     fn another_version_is_named_before_its_command_is_read() {
-        assert_eq!(
-            decode_order(br#"{"version":2,"command":"fly"}"#),
-            Err("this daemon speaks protocol version 1, not 2".into())
-        );
+        assert_eq!(decode_order(br#"{"version":2,"command":"fly"}"#), Err(RequestError::Version(2)));
     }
 }

@@ -1,9 +1,5 @@
 //! Text files as people and their editors really save them.
 
-use serde::de::DeserializeOwned;
-
-const BRACKET_LIMIT: usize = 2000;
-
 /// Drops a byte-order mark, reads UTF-16, and ends every line with `\n`.
 pub fn decode(bytes: &[u8]) -> String {
     let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -31,18 +27,6 @@ pub fn uncommented<'a>(line: &'a str, marks: &[char]) -> &'a str {
 pub fn value_of<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let mut pairs = text.lines().rev().filter_map(|line| line.split_once('='));
     pairs.find(|(found, _)| found.trim().eq_ignore_ascii_case(key)).map(|(_, value)| value.trim())
-}
-
-/// The parser's own message may quote a secret, so an error gives only the place.
-pub fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    // The parser's time grows with the square of the depth, and real files hardly nest this way.
-    if text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() > BRACKET_LIMIT {
-        return Err(format!("it holds more than {BRACKET_LIMIT} brackets"));
-    }
-    serde_yaml_ng::from_str(text).map_err(|error| {
-        let (line, column) = error.location().map_or((1, 1), |place| (place.line(), place.column()));
-        format!("not the expected YAML at line {line}, column {column}")
-    })
 }
 
 #[cfg(test)]

@@ -36,13 +36,13 @@ impl Reader<'_> {
         match read_text(&self.root.locate(path), limit) {
             Ok(text) => return Some(text),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => self.report(path, error.to_string()),
+            Err(error) => self.report(path, error),
         }
         None
     }
 
-    fn report(&mut self, path: &str, why: String) {
-        self.unreadable.push(UnreadableFile { path: path.to_owned(), why });
+    fn report(&mut self, path: &str, why: impl std::fmt::Display) {
+        self.unreadable.push(UnreadableFile { path: path.to_owned(), why: why.to_string() });
     }
 
     fn failed(&self, path: &str) -> bool {
@@ -50,7 +50,7 @@ impl Reader<'_> {
     }
 }
 
-type Parsed = Result<(StaticPod, Option<ApiManifest>), String>;
+type Parsed = Result<(StaticPod, Option<ApiManifest>), manifest::ManifestError>;
 
 /// Remembers the last reading: a file that turns unreadable is unknown, and has not become empty.
 #[derive(Default)]

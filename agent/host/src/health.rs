@@ -23,10 +23,10 @@ const SIZE_LIMIT: usize = 64 * 1024;
 pub struct Prober(reqwest::Client);
 
 impl Prober {
-    pub fn new() -> Result<Prober, String> {
+    pub fn new() -> reqwest::Result<Prober> {
         // A kept connection would hide that the port has closed.
         let builder = direct_http().connect_timeout(CONNECT_DEADLINE).timeout(DEADLINE).pool_max_idle_per_host(0);
-        builder.build().map(Prober).map_err(|error| innermost(&error))
+        builder.build().map(Prober)
     }
 
     pub async fn probe(&self, probe: &Probe) -> Health {
@@ -62,7 +62,7 @@ impl Prober {
         let status = response.status();
         let body = match read_limited(response, SIZE_LIMIT).await {
             Ok(body) => body,
-            Err(why) if status.is_success() => return Health::Open(why),
+            Err(why) if status.is_success() => return Health::Open(why.to_string()),
             Err(why) => return Health::Unready(format!("{status}; {why}")),
         };
         let failing: Vec<&str> =

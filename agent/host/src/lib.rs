@@ -11,6 +11,6 @@ mod units;
 mod vitals;
 
 pub use self::containers::containers;
-pub use self::root::Root;
+pub use self::root::{ProgramError, Root};
 pub use self::units::units;
 pub use self::vitals::VitalsReader;

@@ -15,6 +15,23 @@ const PROGRAM_DEADLINE: Duration = Duration::from_secs(3);
 const PROGRAM_DIRECTORIES: [&str; 6] =
     ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin", "/opt/kubernetes/bin"];
 
+/// Why a program of the host gave no output.
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    /// It is in none of the usual directories.
+    #[error("{0} is not installed")]
+    NotInstalled(&'static str),
+    /// It could not be started, or read from.
+    #[error("{0}: {1}")]
+    Failed(&'static str, io::Error),
+    /// It was ended at its deadline.
+    #[error("{0} did not end within {seconds}s", seconds = PROGRAM_DEADLINE.as_secs())]
+    TimedOut(&'static str),
+    /// It ended, and printed nothing that makes sense.
+    #[error("{0} gave no answer")]
+    NoAnswer(&'static str),
+}
+
 #[derive(Clone, Debug)]
 pub struct Root(Arc<Path>);
 
@@ -54,8 +71,8 @@ impl Root {
     }
 
     /// What a program prints, whatever its exit status. It gets none of the agent's environment.
-    pub async fn run(&self, name: &str, arguments: &[&str]) -> Result<String, String> {
-        let program = self.program(name).ok_or_else(|| format!("{name} is not installed"))?;
+    pub async fn run(&self, name: &'static str, arguments: &[&str]) -> Result<String, ProgramError> {
+        let program = self.program(name).ok_or(ProgramError::NotInstalled(name))?;
         let mut command = tokio::process::Command::new(program);
         command.args(arguments).env_clear().env("PATH", "/usr/bin:/bin").kill_on_drop(true);
         let mut child = command
@@ -63,7 +80,7 @@ impl Root {
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
-            .map_err(|error| format!("{name}: {error}"))?;
+            .map_err(|error| ProgramError::Failed(name, error))?;
         let finish = async {
             let mut output = Vec::new();
             if let Some(stdout) = child.stdout.take() {
@@ -73,8 +90,8 @@ impl Root {
             io::Result::Ok(decode(&output))
         };
         match tokio::time::timeout(PROGRAM_DEADLINE, finish).await {
-            Ok(result) => result.map_err(|error| format!("{name}: {error}")),
-            Err(_) => Err(format!("{name} did not end within {}s", PROGRAM_DEADLINE.as_secs())),
+            Ok(result) => result.map_err(|error| ProgramError::Failed(name, error)),
+            Err(_) => Err(ProgramError::TimedOut(name)),
         }
     }
 }

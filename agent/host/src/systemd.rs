@@ -6,7 +6,7 @@ use formats::text::value_of;
 use model::host::Unit;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::Root;
+use crate::{ProgramError, Root};
 
 const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,Result,NRestarts,\
                           ActiveEnterTimestampMonotonic,ExecMainExitTimestampMonotonic";
@@ -24,10 +24,10 @@ pub async fn is_stopping(root: &Root) -> bool {
 }
 
 /// Those of `names` that are installed.
-pub async fn units(root: &Root, names: &[&str]) -> Result<Vec<Unit>, String> {
+pub async fn units(root: &Root, names: &[&str]) -> Result<Vec<Unit>, ProgramError> {
     let output = root.run("systemctl", &[&["show", PROPERTIES], names].concat()).await?;
     if value_of(&output, "LoadState").is_none() {
-        return Err("systemctl gave no answer".to_owned());
+        return Err(ProgramError::NoAnswer("systemctl"));
     }
     let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
     let loaded = output.split("\n\n").filter(|block| value_of(block, "LoadState") != Some("not-found"));

@@ -11,7 +11,7 @@ pub async fn units(root: &Root, set_up: bool) -> Part<Vec<Unit>> {
     }
     let mut units = match systemd::units(root, &[NODEUP_UNIT, RUNTIME_UNITS[0], RUNTIME_UNITS[1], KUBELET_UNIT]).await {
         Ok(units) => units,
-        Err(why) => return Part::Failed(why),
+        Err(why) => return Part::Failed(why.to_string()),
     };
     // An image may carry a second runtime that is never started.
     let is_runtime = |unit: &Unit| RUNTIME_UNITS.contains(&unit.name.as_str());

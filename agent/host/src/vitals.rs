@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use model::host::{Memory, Vitals};
-use model::name::Id;
+use model::id::InterfaceName;
 use support::files::{off_loop, read_text};
 use tokio::sync::OnceCell;
 use x509_cert::Certificate;
@@ -79,8 +79,8 @@ fn expiry(pem: &str) -> Option<SystemTime> {
     Some(certificate.tbs_certificate.validity.not_after.to_system_time())
 }
 
-fn ena_interface(root: &Root, mac: &str) -> Option<Id> {
+fn ena_interface(root: &Root, mac: &str) -> Option<InterfaceName> {
     let primary =
         |path: &&String| !mac.is_empty() && read(root, &format!("{path}/address")).trim().eq_ignore_ascii_case(mac);
-    Id::from_path(root.list("/sys/class/net").iter().find(primary)?).ok()
+    model::id::from_path(root.list("/sys/class/net").iter().find(primary)?).ok()
 }

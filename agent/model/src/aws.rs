@@ -1,6 +1,7 @@
 //! AWS partitions, hosted zones and the classes of error that lead to different advice.
 
-use super::name::{Id, Name};
+use crate::id::{VpcId, ZoneId};
+use crate::name::Name;
 
 #[derive(Debug, PartialEq)]
 pub struct Partition {
@@ -80,7 +81,7 @@ pub struct Environment {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Zone {
-    pub id: Id,
+    pub id: ZoneId,
     /// Unknown when the role may use a configured id and may not read the zone.
     pub name: Option<Name>,
     pub private: Option<bool>,
@@ -91,7 +92,7 @@ pub struct Zone {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ZoneDetails {
     pub name_servers: Vec<Name>,
-    pub vpcs: Vec<Id>,
+    pub vpcs: Vec<VpcId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use super::name::Name;
-use super::record::Family;
-use super::text::{clean, joined};
+use crate::name::Name;
+use crate::record::Family;
+use crate::text::{clean, joined};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ask {

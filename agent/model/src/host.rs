@@ -4,9 +4,10 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::time::SystemTime;
 
-use super::identity::Role;
-use super::name::{Id, Name};
-use super::record::Family;
+use crate::id::ContainerId;
+use crate::identity::Role;
+use crate::name::Name;
+use crate::record::Family;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HostFiles {
@@ -19,7 +20,8 @@ pub struct HostFiles {
     pub unreadable: Vec<UnreadableFile>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{path}: {why}")]
 pub struct UnreadableFile {
     pub path: String,
     pub why: String,
@@ -180,7 +182,7 @@ pub struct Container {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exit {
-    pub container: Id,
+    pub container: ContainerId,
     pub code: i64,
     pub oom_killed: bool,
     pub last_lines: Vec<String>,

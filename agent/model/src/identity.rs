@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::Ipv4Net;
 
-use super::name::Id;
+use crate::id::{AvailabilityZone, InstanceId, Region, VolumeId, VpcId};
 
 const VPC_RESOLVER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x253);
 
@@ -13,10 +13,10 @@ pub const MASTER_TAGS: [&str; 3] = ["k8s.io/role/master", "k8s.io/role/control-p
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
-    pub instance: Id,
-    pub region: Id,
-    pub availability_zone: Id,
-    pub vpc: Option<Id>,
+    pub instance: InstanceId,
+    pub region: Region,
+    pub availability_zone: AvailabilityZone,
+    pub vpc: Option<VpcId>,
     pub cidr: Option<Ipv4Net>,
     pub mac: String,
     pub private_v4: Option<Ipv4Addr>,
@@ -42,16 +42,36 @@ impl Identity {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct ImdsError {
-    /// IMDS answered 403: it is switched off, or this caller is not allowed.
-    pub refused: bool,
-    pub detail: String,
+/// Why the metadata service gave no value.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ImdsError {
+    /// The request got no complete reply.
+    #[error("{request}: {why}")]
+    NoReply {
+        /// Its method and URL.
+        request: String,
+        /// What the connection did instead.
+        why: String,
+    },
+    /// The reply's status is one that the request should not get.
+    #[error("{request}: {status} {reason}")]
+    Status {
+        /// Its method and URL.
+        request: String,
+        /// The HTTP status.
+        status: u16,
+        /// The status in words.
+        reason: &'static str,
+    },
+    /// The identity document is missing, or makes no sense.
+    #[error("the identity document: {0}")]
+    BadDocument(String),
 }
 
 impl ImdsError {
-    pub fn new(detail: impl Into<String>) -> ImdsError {
-        ImdsError { refused: false, detail: detail.into() }
+    /// IMDS is switched off, or this caller is not allowed.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, ImdsError::Status { status: 403, .. })
     }
 }
 
@@ -92,7 +112,7 @@ impl Role {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instance {
-    pub id: Id,
+    pub id: InstanceId,
     /// Pending or running.
     pub running: bool,
     pub primary: Option<IpAddr>,
@@ -112,7 +132,7 @@ pub struct ClusterTag {
 /// One etcd member's volume, attached to this instance.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EtcdVolume {
-    pub id: Id,
+    pub id: VolumeId,
     pub etcd_cluster: String,
     pub member: String,
     pub cluster: Option<String>,
@@ -124,11 +144,10 @@ mod tests {
 
     #[test]
     fn the_vpc_resolver_follows_the_family() {
-        let id = Id::parse("x").unwrap();
         let mut identity = Identity {
-            instance: id.clone(),
-            region: id.clone(),
-            availability_zone: id,
+            instance: "i-1".parse().unwrap(),
+            region: "us-east-1".parse().unwrap(),
+            availability_zone: "us-east-1a".parse().unwrap(),
             vpc: None,
             cidr: "10.42.0.0/16".parse().ok(),
             mac: String::new(),

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::host::UnreadableFile;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Intent {
     pub drained: bool,
@@ -23,7 +25,7 @@ pub struct Memo {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Saved {
     /// The error names the file. It stops all writes, since it may hide a drain or a pause.
-    pub intent: Result<Intent, String>,
+    pub intent: Result<Intent, UnreadableFile>,
     /// With its age.
     pub memo: Option<(Memo, Duration)>,
 }

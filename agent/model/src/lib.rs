@@ -4,6 +4,7 @@ pub mod aws;
 pub mod condition;
 pub mod dns;
 pub mod host;
+pub mod id;
 pub mod identity;
 pub mod intent;
 pub mod name;

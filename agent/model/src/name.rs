@@ -1,9 +1,23 @@
-//! Names and ids that were checked when they were parsed.
+//! DNS names that were checked when they were parsed.
 
 use std::fmt;
 use std::sync::Arc;
 
-use super::text::clean;
+use crate::text::{clean, is_word};
+
+/// Why a text is no DNS name.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum NameError {
+    /// The whole name is too long.
+    #[error("\"{}\" is not a DNS name: it is longer than 253 characters", clean(.0))]
+    TooLong(String),
+    /// A label is empty or too long.
+    #[error("\"{}\" is not a DNS name: each label needs 1 to 63 characters", clean(.0))]
+    LabelLength(String),
+    /// A label holds what no host name may.
+    #[error("\"{}\" is not a DNS name: a label holds letters, digits, '_' and '-', and does not start with '-'", clean(.0))]
+    LabelCharacters(String),
+}
 
 /// A DNS name in lower case, with no trailing dot.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,18 +25,17 @@ pub struct Name(Arc<str>);
 
 impl Name {
     /// Accepts a host name in any case, with or without the trailing dot.
-    pub fn parse(text: &str) -> Result<Name, String> {
+    pub fn parse(text: &str) -> Result<Name, NameError> {
         let name = Name::unchecked(text.trim());
-        let refuse = |why: &str| Err(format!("\"{}\" is not a DNS name: {why}", clean(text)));
         if name.0.len() > 253 {
-            return refuse("it is longer than 253 characters");
+            return Err(NameError::TooLong(text.to_owned()));
         }
         for label in name.0.split('.') {
             if label.is_empty() || label.len() > 63 {
-                return refuse("each label needs 1 to 63 characters");
+                return Err(NameError::LabelLength(text.to_owned()));
             }
-            if !label.bytes().all(is_word_byte) || label.starts_with('-') {
-                return refuse("a label holds letters, digits, '_' and '-', and does not start with '-'");
+            if !is_word(label) {
+                return Err(NameError::LabelCharacters(text.to_owned()));
             }
         }
         Ok(name)
@@ -38,7 +51,7 @@ impl Name {
     }
 
     /// `prefix` is put straight in front, so it ends with a dot to add a label.
-    pub fn prefixed(&self, prefix: &str) -> Result<Name, String> {
+    pub fn prefixed(&self, prefix: &str) -> Result<Name, NameError> {
         Name::parse(&format!("{prefix}{self}"))
     }
 
@@ -57,40 +70,6 @@ impl fmt::Display for Name {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(&self.0)
     }
-}
-
-/// The id of a zone, instance, VPC, region or container. It is safe in a URL and in a shell.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Id(Arc<str>);
-
-impl Id {
-    pub fn parse(text: &str) -> Result<Id, String> {
-        let id = text.trim();
-        if (1..=128).contains(&id.len()) && id.bytes().all(is_word_byte) && !id.starts_with('-') {
-            Ok(Id(id.into()))
-        } else {
-            Err(format!("\"{}\" is not an id", clean(text)))
-        }
-    }
-
-    /// Takes `Z1` from `/hostedzone/Z1`, and `C1` from `/change/C1`.
-    pub fn from_path(text: &str) -> Result<Id, String> {
-        Id::parse(text.rsplit('/').next().unwrap_or(text))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.0)
-    }
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_'
 }
 
 #[cfg(test)]
@@ -119,12 +98,9 @@ mod tests {
     }
 
     #[test]
-    fn bad_names_and_ids_are_refused() {
+    fn bad_names_are_refused() {
         for text in ["", ".", "a..b", "*.a", "a b", "-a.b", &"a".repeat(64), &"a.".repeat(130)] {
             assert!(Name::parse(text).is_err(), "{text}");
-        }
-        for text in ["", "a;b", "--force", "a/b"] {
-            assert!(Id::parse(text).is_err(), "{text}");
         }
     }
 }

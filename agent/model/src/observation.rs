@@ -1,13 +1,13 @@
 //! What the outside world answered. Errors are values, so the loop has no way to fail.
 
-use super::aws::{AwsError, Zone};
-use super::dns::{Answer, Question};
-use super::host::{Health, HostFiles, Part, Runtime, Unit, Vitals};
-use super::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
-use super::intent::Saved;
-use super::name::Id;
-use super::plan::{ProbeKey, Purpose};
-use super::record::Page;
+use crate::aws::{AwsError, Zone};
+use crate::dns::{Answer, Question};
+use crate::host::{Health, HostFiles, Part, Runtime, Unit, Vitals};
+use crate::id::ChangeId;
+use crate::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
+use crate::intent::Saved;
+use crate::plan::{ProbeKey, Purpose};
+use crate::record::Page;
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -36,7 +36,7 @@ pub enum Reply {
     Sets(Page),
     /// To a write, and to the question of how far it has come.
     Change {
-        id: Id,
+        id: ChangeId,
         in_sync: bool,
     },
 }

@@ -3,13 +3,14 @@
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
-use super::dns::Question;
-use super::host::ReadyUrl;
-use super::identity::{ClusterTag, Notice};
-use super::name::{Id, Name};
-use super::record::{AddressSet, Cursor, Family, Test};
-use super::text::listed;
-use super::time::Time;
+use crate::dns::Question;
+use crate::host::ReadyUrl;
+use crate::id::{ChangeId, ZoneId};
+use crate::identity::{ClusterTag, Notice};
+use crate::name::Name;
+use crate::record::{AddressSet, Cursor, Family, Test};
+use crate::text::listed;
+use crate::time::Time;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -61,15 +62,15 @@ pub enum Purpose {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Read {
     Zones { marker: Option<String> },
-    Zone(Id),
-    Sets { zone: Id, start: Cursor },
-    Change(Id),
+    Zone(ZoneId),
+    Sets { zone: ZoneId, start: Cursor },
+    Change(ChangeId),
 }
 
 /// Route 53 applies all of a batch or none of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch {
-    pub zone: Id,
+    pub zone: ZoneId,
     pub swaps: Vec<Swap>,
 }
 

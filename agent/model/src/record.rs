@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
-use super::name::Name;
+use crate::name::Name;
 
 const PLACEHOLDER_V4: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 123);
 const PLACEHOLDER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xdead, 0xadd, 0, 0, 0, 0, 0);

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::host::ReadyUrl;
-use super::identity::Role;
-use super::name::{Id, Name};
-use super::record::Family;
+use crate::host::ReadyUrl;
+use crate::id::ZoneId;
+use crate::identity::Role;
+use crate::name::Name;
+use crate::record::Family;
 
 /// No back-off is longer, whatever the interval.
 pub const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
@@ -54,7 +55,7 @@ impl Default for Settings {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ZoneChoice {
-    Id(Id),
+    Id(ZoneId),
     Name(Name),
 }
 

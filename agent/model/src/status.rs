@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::condition::Severity;
+use crate::condition::Severity;
 
 pub const SCHEMA: u32 = 1;
 

@@ -27,6 +27,12 @@ fn is_active(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
+/// Letters, digits, `_` and `-`, with no `-` in front: safe as a DNS label, in a URL and in a shell.
+pub fn is_word(text: &str) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
+    !text.is_empty() && !text.starts_with('-') && text.bytes().all(allowed)
+}
+
 /// One word of a command that an operator may paste into a shell.
 pub fn shell_word(text: &str) -> String {
     let text = clean(text);

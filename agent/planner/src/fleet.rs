@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use model::aws::{AwsError, Failure};
+use model::id::InstanceId;
 use model::identity::{ClusterTag, EtcdVolume, Instance, Role};
-use model::name::Id;
 use model::plan::Request;
 use model::settings::Timing;
 use model::time::Time;
@@ -28,13 +28,13 @@ pub enum Liveness<'a> {
 }
 
 impl Fleet {
-    pub fn receive_own(&mut self, me: &Id, result: Result<Vec<Instance>, AwsError>) {
+    pub fn receive_own(&mut self, me: &InstanceId, result: Result<Vec<Instance>, AwsError>) {
         let own = result.and_then(|found| found.into_iter().find(|instance| instance.id == *me).ok_or_else(omits_me));
         self.own.receive(own);
     }
 
     /// An answer that leaves out this very instance is stale or wrongly filtered, and proves nothing.
-    pub fn receive_masters(&mut self, me: &Id, result: Result<Vec<Instance>, AwsError>) {
+    pub fn receive_masters(&mut self, me: &InstanceId, result: Result<Vec<Instance>, AwsError>) {
         let tag = self.selector();
         let counts = |instance: &Instance| match &tag {
             Some(tag) => {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use model::aws::{Environment, Partition, Zone};
 use model::dns::DnsRoute;
-use model::host::Health;
+use model::host::{Health, UnreadableFile};
 use model::identity::{Identity, Role};
 use model::intent::{Intent, Memo, Saved};
 use model::name::Name;
@@ -318,8 +318,8 @@ impl Engine {
     }
 
     /// `None` until the saved state has been looked for. An unreadable one is replaced by a command.
-    pub fn intent(&self) -> Option<Result<Intent, &str>> {
-        Some(self.observed.saved.value()?.intent.as_ref().copied().map_err(String::as_str))
+    pub fn intent(&self) -> Option<Result<Intent, &UnreadableFile>> {
+        Some(self.observed.saved.value()?.intent.as_ref().copied())
     }
 
     /// To be saved before each Route 53 call is sent.

@@ -1,7 +1,8 @@
 //! Finds the hosted zone, one Route 53 call at a time, with no more rights than a stock master has.
 
 use model::aws::{AwsError, Failure, Zone};
-use model::name::{Id, Name};
+use model::id::ZoneId;
+use model::name::Name;
 use model::observation::Reply;
 use model::plan::Read;
 use model::settings::ZoneChoice;
@@ -17,7 +18,7 @@ pub enum ZoneProblem {
         zones: usize,
         examples: Vec<Name>,
     },
-    NoSuchId(Id),
+    NoSuchId(ZoneId),
     /// The configured zone does not hold the cluster's names.
     Elsewhere(Zone),
     Ambiguous(Vec<Zone>),
@@ -106,7 +107,7 @@ impl ZoneFinder {
         Ok(())
     }
 
-    fn receive_zone(&mut self, now: Time, id: &Id, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+    fn receive_zone(&mut self, now: Time, id: &ZoneId, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
         if let Some(chosen) = &mut self.zone {
             // Only its details were wanted, and the agent can do without them.
             self.read_at = Some(now);
@@ -139,7 +140,7 @@ impl ZoneFinder {
         Ok(())
     }
 
-    fn receive_configured(&mut self, now: Time, id: &Id, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+    fn receive_configured(&mut self, now: Time, id: &ZoneId, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
         self.read_at = Some(now);
         match result {
             Ok(zone) => self.settle(zone),

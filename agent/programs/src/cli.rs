@@ -1,4 +1,4 @@
-//! The flags and exit codes that both programs share.
+//! The flags that both programs share, and how both start and end.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,17 +8,11 @@ use clap::{Args, Parser};
 use model::text::clean;
 use report::metrics::Build;
 
-use crate::config::ConfigError;
+use crate::error::{CliError, EXIT_USAGE};
 
 pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (", env!("COMMIT"), ")");
 
 pub const BUILD: Build = Build { version: env!("CARGO_PKG_VERSION"), commit: env!("COMMIT") };
-
-pub const EXIT_FAILED: u8 = 1;
-pub const EXIT_STUCK: u8 = 2;
-pub const EXIT_NO_DAEMON: u8 = 3;
-pub const EXIT_USAGE: u8 = 64;
-pub const EXIT_CONFIG: u8 = 78;
 
 #[derive(Args, Clone, Debug)]
 pub struct Places {
@@ -33,36 +27,17 @@ pub struct Places {
     pub root: PathBuf,
 }
 
-fn directory(text: &str) -> Result<PathBuf, String> {
-    let path = std::path::absolute(text).map_err(|error| error.to_string())?;
-    if path.is_dir() { Ok(path) } else { Err("it is not a directory".to_owned()) }
+fn directory(text: &str) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(text)?;
+    if path.is_dir() { Ok(path) } else { Err(std::io::Error::other("it is not a directory")) }
 }
 
-/// Why a program ends early, and with which exit status.
-#[derive(Debug)]
-pub struct Failure {
-    pub status: u8,
-    pub message: String,
-}
-
-impl Failure {
-    pub fn new(status: u8, message: impl Into<String>) -> Failure {
-        Failure { status, message: message.into() }
-    }
-}
-
-impl From<ConfigError> for Failure {
-    fn from(error: ConfigError) -> Failure {
-        Failure::new(EXIT_CONFIG, error.to_string())
-    }
-}
-
-pub fn run<C: Parser>(program: impl FnOnce(C) -> Result<u8, Failure>) -> ExitCode {
+pub fn run<C: Parser>(program: impl FnOnce(C) -> Result<u8, CliError>) -> ExitCode {
     let status = match C::try_parse().map(program) {
         Ok(Ok(status)) => status,
-        Ok(Err(failure)) => {
-            writeln!(std::io::stderr(), "{}: {}", C::command().get_name(), clean(&failure.message)).ok();
-            failure.status
+        Ok(Err(error)) => {
+            writeln!(std::io::stderr(), "{}: {}", C::command().get_name(), clean(&error.to_string())).ok();
+            error.exit_status()
         }
         Err(usage) => {
             usage.print().ok();
@@ -73,9 +48,9 @@ pub fn run<C: Parser>(program: impl FnOnce(C) -> Result<u8, Failure>) -> ExitCod
 }
 
 /// One thread does all but file work, and nothing waits for a hung disk at the end.
-pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+pub fn block_on<T>(work: impl Future<Output = Result<T, CliError>>) -> Result<T, CliError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build();
-    let runtime = runtime.map_err(|error| Failure::new(EXIT_FAILED, format!("cannot start the runtime: {error}")))?;
+    let runtime = runtime.map_err(CliError::Runtime)?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result

@@ -25,7 +25,26 @@ const CLIENT_DEADLINE: Duration = Duration::from_secs(10);
 
 pub type Latest = watch::Receiver<Arc<Status>>;
 /// An order, and where to say how it went once the status shows it.
-pub type Errand = (Order, oneshot::Sender<Result<(), String>>);
+pub type PendingOrder = (Order, oneshot::Sender<Result<(), OrderError>>);
+
+/// Why an order was not carried out.
+#[derive(Debug, thiserror::Error)]
+pub enum OrderError {
+    #[error(transparent)]
+    Request(#[from] formats::protocol::RequestError),
+    #[error("permission denied: only root or the daemon's own user may do that")]
+    NotAllowed,
+    #[error("the daemon is stopping")]
+    Stopping,
+    #[error("the agent does not know its instance yet; agentctl status says why")]
+    InstanceUnknown,
+    #[error("the request to evict {0} is still being checked")]
+    EvictionUnderWay(std::net::IpAddr),
+    #[error(transparent)]
+    Disk(#[from] support::files::DiskTimeout),
+    #[error(transparent)]
+    NotSaved(#[from] crate::store::SaveError),
+}
 
 /// Holds the socket's path for as long as it lives.
 pub struct Claim {
@@ -60,10 +79,10 @@ pub fn bind(path: &Path) -> io::Result<(UnixListener, Claim)> {
     Ok((listener, Claim { path: path.to_owned(), _lock: lock }))
 }
 
-pub async fn serve_socket(listener: UnixListener, latest: Latest, errands: mpsc::Sender<Errand>) {
+pub async fn serve_socket(listener: UnixListener, latest: Latest, orders: mpsc::Sender<PendingOrder>) {
     let mut clients = Clients::default();
     loop {
-        clients.admit(listener.accept().await.map(|(stream, _)| answer(stream, latest.clone(), errands.clone()))).await;
+        clients.admit(listener.accept().await.map(|(stream, _)| answer(stream, latest.clone(), orders.clone()))).await;
     }
 }
 
@@ -101,21 +120,19 @@ async fn first_line(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>
     Ok(line)
 }
 
-async fn answer(mut stream: UnixStream, latest: Latest, errands: mpsc::Sender<Errand>) -> io::Result<()> {
+async fn answer(mut stream: UnixStream, latest: Latest, orders: mpsc::Sender<PendingOrder>) -> io::Result<()> {
     let caller = stream.peer_cred()?.uid();
     let outcome = match decode_order(&first_line(&mut stream).await?) {
         Ok(Order::Status) => Ok(()),
-        Ok(_) if caller != 0 && caller != rustix::process::geteuid().as_raw() => {
-            Err("permission denied: only root or the daemon's own user may do that".to_owned())
-        }
+        Ok(_) if caller != 0 && caller != rustix::process::geteuid().as_raw() => Err(OrderError::NotAllowed),
         Ok(order) => {
             let (done, outcome) = oneshot::channel();
-            errands.send((order, done)).await.ok();
-            outcome.await.unwrap_or_else(|_| Err("the daemon is stopping".to_owned()))
+            orders.send((order, done)).await.ok();
+            outcome.await.unwrap_or(Err(OrderError::Stopping))
         }
-        Err(why) => Err(why),
+        Err(why) => Err(why.into()),
     };
-    let reply = encode_reply(outcome.map(|()| latest.borrow().clone()).as_deref().map_err(String::clone));
+    let reply = encode_reply(outcome.map(|()| latest.borrow().clone()).as_deref());
     stream.write_all(&reply).await
 }
 

@@ -20,7 +20,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until};
 
-use crate::cli::{self, EXIT_FAILED, Failure, Places};
+use crate::cli::{self, Places};
+use crate::control::OrderError;
+use crate::error::CliError;
 use crate::outputs::{Reporter, log, notify};
 use crate::runner::Runner;
 use crate::{config, control};
@@ -52,21 +54,20 @@ struct Daemon {
     metrics: Option<(SocketAddr, JoinHandle<()>)>,
 }
 
-async fn run(places: Places) -> Result<u8, Failure> {
-    let listen_for =
-        |kind| signal(kind).map_err(|error| Failure::new(EXIT_FAILED, format!("cannot handle signals: {error}")));
+async fn run(places: Places) -> Result<u8, CliError> {
+    let listen_for = |kind| signal(kind).map_err(CliError::Signals);
     let (mut hangup, mut terminate, mut interrupt) =
         (listen_for(SignalKind::hangup())?, listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
     let root = Root::new(&places.root);
     let mut runner = Runner::for_daemon(config::load(places.config.as_deref())?.settings, root.clone())?;
-    let (listener, _claim) = control::bind(&places.socket)
-        .map_err(|error| Failure::new(EXIT_FAILED, format!("{}: {error}", places.socket.display())))?;
+    let (listener, _claim) =
+        control::bind(&places.socket).map_err(|error| CliError::File(places.socket.clone(), error))?;
 
     let _flushes_at_the_end = log::start();
     log::send(Entry::new(Level::Notice, Event::Started, format!("master-dns-agent {} started", cli::VERSION)));
     let (published, latest) = watch::channel(Arc::new(runner.status()));
-    let (errand_sender, mut errands) = mpsc::channel(8);
-    tokio::spawn(control::serve_socket(listener, latest, errand_sender));
+    let (order_sender, mut orders) = mpsc::channel(8);
+    tokio::spawn(control::serve_socket(listener, latest, order_sender));
     let mut daemon = Daemon { places, runner, reporter: Reporter::new(&root), published, metrics: None };
     daemon.serve_metrics().await;
     // Sent before anything is known, so that an outage never holds up the boot.
@@ -78,7 +79,7 @@ async fn run(places: Places) -> Result<u8, Failure> {
         tokio::select! {
             () = daemon.runner.learn() => {}
             () = sleep_until(wake) => {}
-            Some((order, done)) = errands.recv() => finished = Some((done, daemon.obey(order).await)),
+            Some((order, done)) = orders.recv() => finished = Some((done, daemon.obey(order).await)),
             _ = hangup.recv() => daemon.reload().await,
             _ = terminate.recv() => break,
             _ = interrupt.recv() => return Ok(0),
@@ -120,13 +121,13 @@ impl Daemon {
         journal::still_listed(&self.runner.status()).into_iter().for_each(log::send);
     }
 
-    async fn obey(&mut self, order: Order) -> Result<(), String> {
+    async fn obey(&mut self, order: Order) -> Result<(), OrderError> {
         let command = match order {
             Order::Status => return Ok(()),
             Order::Recheck => Command::Recheck,
             Order::Evict { address } => {
                 let other = self.runner.engine.evicting().filter(|&other| other != address);
-                other.map_or(Ok(()), |other| Err(format!("the request to evict {other} is still being checked")))?;
+                other.map_or(Ok(()), |other| Err(OrderError::EvictionUnderWay(other)))?;
                 self.known_intent()?;
                 Command::Evict(address)
             }
@@ -140,17 +141,16 @@ impl Daemon {
     }
 
     /// An order replaces a state that cannot be read.
-    fn known_intent(&self) -> Result<Intent, String> {
-        let intent =
-            self.runner.engine.intent().ok_or("the agent does not know its instance yet; agentctl status says why")?;
+    fn known_intent(&self) -> Result<Intent, OrderError> {
+        let intent = self.runner.engine.intent().ok_or(OrderError::InstanceUnknown)?;
         Ok(intent.unwrap_or_default())
     }
 
     /// Nothing changes unless it is safely on the disk.
-    async fn save(&self, change: impl FnOnce(&mut Intent)) -> Result<Command, String> {
+    async fn save(&self, change: impl FnOnce(&mut Intent)) -> Result<Command, OrderError> {
         let mut intent = self.known_intent()?;
         change(&mut intent);
-        let store = self.runner.store.clone().ok_or("the agent does not know its instance yet")?;
+        let store = self.runner.store.clone().ok_or(OrderError::InstanceUnknown)?;
         let deadline = std::time::Instant::now() + DISK_DEADLINE * 4 / 5;
         off_loop(move || store.save_intent(intent, deadline)).await??;
         Ok(Command::Intend(intent))
@@ -159,14 +159,15 @@ impl Daemon {
     async fn reload(&mut self) {
         notify::reloading();
         let path = self.places.config.clone();
-        match off_loop(move || config::load(path.as_deref()).map_err(|error| error.to_string())).await.flatten() {
+        let loaded = off_loop(move || config::load(path.as_deref())).await;
+        match loaded.unwrap_or_else(|timeout| Err(config::ConfigError(timeout.to_string()))) {
             Ok(config) => {
                 self.runner.config_error = None;
                 self.runner.engine.reconfigure(self.runner.now(), config.settings);
                 self.serve_metrics().await;
                 log::send(Entry::new(Level::Notice, Event::Reloaded, "the configuration was reloaded".to_owned()));
             }
-            Err(why) => self.runner.config_error = Some(why),
+            Err(why) => self.runner.config_error = Some(why.to_string()),
         }
         notify::ready();
     }

@@ -7,6 +7,7 @@ mod config;
 mod control;
 mod ctl;
 mod daemon;
+mod error;
 mod outputs;
 mod runner;
 mod store;

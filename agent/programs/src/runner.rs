@@ -23,12 +23,12 @@ use model::settings::Settings;
 use model::status::{Calls, Status};
 use model::time::Time;
 use planner::{Command, Diagnosis, Engine, Surroundings};
-use support::files::{off_loop, read_text};
+use support::files::{DiskTimeout, off_loop, read_text};
 use support::lock;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::cli::{EXIT_CONFIG, Failure};
+use crate::error::CliError;
 use crate::outputs::log;
 use crate::store::Store;
 
@@ -55,11 +55,11 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn for_daemon(settings: Settings, root: Root) -> Result<Runner, Failure> {
+    pub fn for_daemon(settings: Settings, root: Root) -> Result<Runner, CliError> {
         Ok(Runner { memo_flags: Some((false, false)), ..Runner::new(settings, root, Engine::new)? })
     }
 
-    pub fn for_single_pass(settings: Settings, root: Root) -> Result<Runner, Failure> {
+    pub fn for_single_pass(settings: Settings, root: Root) -> Result<Runner, CliError> {
         Runner::new(settings, root, Engine::for_single_pass)
     }
 
@@ -67,9 +67,8 @@ impl Runner {
         settings: Settings,
         root: Root,
         engine: fn(Settings, Environment, Time) -> Engine,
-    ) -> Result<Runner, Failure> {
-        let bad_environment = |why| Failure::new(EXIT_CONFIG, why);
-        let setup = AwsSetup::from_environment().map_err(bad_environment)?;
+    ) -> Result<Runner, CliError> {
+        let setup = AwsSetup::from_environment()?;
         let now = Time::BOOT + uptime(&root).unwrap_or_default();
         Ok(Runner {
             engine: engine(settings, setup.environment(), now),
@@ -78,10 +77,10 @@ impl Runner {
             origin: (Instant::now(), now),
             tasks: JoinSet::new(),
             setup,
-            imds: Arc::new(Imds::from_environment().map_err(bad_environment)?),
+            imds: Arc::new(Imds::from_environment()?),
             aws: None,
             store: None,
-            prober: Arc::new(Prober::new().map_err(bad_environment)?),
+            prober: Arc::new(Prober::new().map_err(aws::SetupError::Client)?),
             files_reader: Arc::default(),
             files: Arc::default(),
             vitals_reader: Arc::default(),
@@ -163,7 +162,10 @@ impl Runner {
     /// A worker never gets this far, and so never pays for TLS roots or an SDK client.
     fn aws(&mut self) -> Option<Arc<Aws>> {
         let identity = self.engine.identity()?;
-        let aws = self.aws.get_or_insert_with(|| Arc::new(Aws::new(&self.setup, identity, self.imds.clone())));
+        let aws = self.aws.get_or_insert_with(|| {
+            let lookup = aws::Lookup::new(identity.is_ipv6_only());
+            Arc::new(Aws::new(&self.setup, &identity.region, lookup, Some(self.imds.clone())))
+        });
         aws.route_dns(self.engine.dns_route());
         Some(aws.clone())
     }
@@ -189,16 +191,15 @@ impl Runner {
             Request::Notices => async move { Fact::Notices(aws::identity::notice(&imds).await) }.boxed(),
             Request::Saved => {
                 let store = self.store.clone()?;
-                off_loop(move || store.load())
-                    .map(|loaded| Fact::Saved(loaded.unwrap_or_else(|why| Saved { intent: Err(why), memo: None })))
-                    .boxed()
+                let stalled = Saved { intent: Err(store.unreadable(DiskTimeout)), memo: None };
+                off_loop(move || store.load()).map(|loaded| Fact::Saved(loaded.unwrap_or(stalled))).boxed()
             }
             Request::HostFiles => {
                 let (reader, port) = (self.files_reader.clone(), self.engine.settings().dns_port);
                 let own = self.engine.identity().and_then(|identity| identity.primary_address());
-                let stalled = move |why| {
+                let stalled = move |why: DiskTimeout| {
                     Arc::new(HostFiles {
-                        unreadable: vec![UnreadableFile { path: "/".to_owned(), why }],
+                        unreadable: vec![UnreadableFile { path: "/".to_owned(), why: why.to_string() }],
                         ..(*files).clone()
                     })
                 };

@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use host::Root;
+use model::host::UnreadableFile;
+use model::id::InstanceId;
 use model::intent::{Intent, Memo, Saved};
-use model::name::Id;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use support::files::read_text;
@@ -18,6 +19,20 @@ use support::lock;
 const DIRECTORY: &str = "/var/lib/master-dns-agent";
 const VERSION: u32 = 1;
 const SIZE_LIMIT: u64 = 16 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+enum ReadError {
+    #[error(transparent)]
+    File(#[from] io::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error("it has version {0}, and this release reads version {VERSION}")]
+    Version(u32),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot save {0}: {1}")]
+pub struct SaveError(PathBuf, io::Error);
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
@@ -44,13 +59,13 @@ struct MemoFile {
 #[derive(Clone)]
 pub struct Store {
     directory: PathBuf,
-    instance: Id,
+    instance: InstanceId,
     queued: Arc<Mutex<Option<Memo>>>,
     writing: Arc<Mutex<()>>,
 }
 
 impl Store {
-    pub fn new(root: &Root, instance: Id) -> Store {
+    pub fn new(root: &Root, instance: InstanceId) -> Store {
         Store { directory: root.locate(DIRECTORY), instance, queued: Arc::default(), writing: Arc::default() }
     }
 
@@ -75,31 +90,35 @@ impl Store {
         Saved { intent: self.load_intent(), memo }
     }
 
-    fn load_intent(&self) -> Result<Intent, String> {
-        let path = self.state_path();
-        let file = self.read::<StateFile>(&path).map_err(|why| format!("{}: {why}", path.display()))?;
+    /// For a state that could not be read.
+    pub fn unreadable(&self, why: impl std::fmt::Display) -> UnreadableFile {
+        UnreadableFile { path: self.state_path().display().to_string(), why: why.to_string() }
+    }
+
+    fn load_intent(&self) -> Result<Intent, UnreadableFile> {
+        let file = self.read::<StateFile>(&self.state_path()).map_err(|why| self.unreadable(why))?;
         Ok(file.map_or_else(Intent::default, |file| Intent { drained: file.drained, paused: file.paused }))
     }
 
     /// `None` if there is no file, or it is another instance's.
-    fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, String> {
+    fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<Option<T>, ReadError> {
         let text = match read_text(path, SIZE_LIMIT) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            result => result.map_err(|error| error.to_string())?,
+            result => result?,
         };
-        let header: Envelope<()> = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+        let header: Envelope<()> = serde_json::from_str(&text)?;
         if header.instance_id != self.instance.as_str() {
             return Ok(None);
         }
         if header.version != VERSION {
-            return Err(format!("it has version {}, and this release reads version {VERSION}", header.version));
+            return Err(ReadError::Version(header.version));
         }
-        serde_json::from_str(&text).map(Some).map_err(|error| error.to_string())
+        Ok(Some(serde_json::from_str(&text)?))
     }
 
     /// It is on the disk when this returns. A file that could not be read is kept beside the new one.
     /// Past `deadline` the caller has reported a failure, so nothing may change any more.
-    pub fn save_intent(&self, intent: Intent, deadline: Instant) -> Result<(), String> {
+    pub fn save_intent(&self, intent: Intent, deadline: Instant) -> Result<(), SaveError> {
         let path = self.state_path();
         let save = || {
             let staged = self.stage(&path, StateFile { drained: intent.drained, paused: intent.paused })?;
@@ -115,7 +134,7 @@ impl Store {
             fs::rename(&staged, &path)?;
             File::open(&self.directory)?.sync_all()
         };
-        save().map_err(|error| format!("cannot save {}: {error}", path.display()))
+        save().map_err(|error| SaveError(path, error))
     }
 
     /// The work of saving. Whichever such work runs next writes the newest memo, so none overtakes another.

@@ -35,8 +35,8 @@ struct Entry {
 }
 
 impl Runbook {
-    pub fn load() -> Result<Runbook, String> {
-        toml::from_str(include_str!("runbook.toml")).map_err(|error| format!("the built-in runbook: {error}"))
+    pub fn load() -> Result<Runbook, toml::de::Error> {
+        toml::from_str(include_str!("runbook.toml"))
     }
 
     fn entry(&self, event: Event) -> Option<(&str, &Entry)> {

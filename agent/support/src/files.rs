@@ -11,13 +11,18 @@ use rustix::fs::OFlags;
 
 const ENTRY_LIMIT: usize = 1024;
 pub const DISK_DEADLINE: Duration = Duration::from_secs(5);
+/// File work that was not done by its deadline.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("the disk did not answer within {}s", DISK_DEADLINE.as_secs())]
+pub struct DiskTimeout;
+
 /// Does file work off the loop's thread, and gives up on a disk that hangs.
-pub async fn off_loop<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+pub async fn off_loop<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, DiskTimeout> {
     let mut task = tokio::task::spawn_blocking(work);
     // Work that has not begun by the deadline never does.
     match tokio::time::timeout(DISK_DEADLINE, &mut task).await.inspect_err(|_| task.abort()) {
-        Ok(result) => result.map_err(|error| error.to_string()),
-        Err(_) => Err(format!("the disk did not answer within {}s", DISK_DEADLINE.as_secs())),
+        Ok(result) => Ok(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))),
+        Err(_) => Err(DiskTimeout),
     }
 }
 

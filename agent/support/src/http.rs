@@ -2,6 +2,17 @@
 
 use crate::innermost;
 
+/// Why the body of a reply was not read to its end.
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    /// It is larger than this many bytes.
+    #[error("the reply is larger than {} KiB", .0 / 1024)]
+    TooLarge(usize),
+    /// The connection failed.
+    #[error("{}", innermost(.0))]
+    Broken(reqwest::Error),
+}
+
 /// For IMDS and health ports: no proxy and no redirects. Like the kubelet's probes it checks no
 /// certificate, since it sends no secret over TLS and an API server's is from the cluster's own CA.
 pub fn direct_http() -> reqwest::ClientBuilder {
@@ -13,17 +24,13 @@ pub fn direct_http() -> reqwest::ClientBuilder {
         .tls_danger_accept_invalid_certs(true)
 }
 
-pub async fn read_limited(mut response: reqwest::Response, limit: usize) -> Result<String, String> {
+pub async fn read_limited(mut response: reqwest::Response, limit: usize) -> Result<String, BodyError> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| innermost(&error))? {
+    while let Some(chunk) = response.chunk().await.map_err(BodyError::Broken)? {
         if body.len() + chunk.len() > limit {
-            return Err(too_large(limit));
+            return Err(BodyError::TooLarge(limit));
         }
         body.extend_from_slice(&chunk);
     }
     Ok(String::from_utf8_lossy(&body).into_owned())
-}
-
-pub fn too_large(limit: usize) -> String {
-    format!("the reply is larger than {} KiB", limit / 1024)
 }

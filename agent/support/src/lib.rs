@@ -22,6 +22,15 @@ pub fn innermost(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error).to_string()
 }
 
+/// The first error of type `E` among an error and its causes, those inside an `io::Error` too.
+pub fn find_cause<'a, E: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a E> {
+    let next = |&cause: &&'a (dyn Error + 'static)| match cause.downcast_ref::<std::io::Error>() {
+        Some(io) => io.get_ref().map(|inner| inner as &dyn Error),
+        None => cause.source(),
+    };
+    std::iter::successors(Some(error), next).find_map(|cause| cause.downcast_ref())
+}
+
 /// A panic ends the process, so a lock is never really poisoned.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,7 +1,7 @@
 //! What must hold for any input, beyond not panicking. The fuzzer and the seeded tests share these.
 
 use formats::text::decode;
-use model::name::{Id, Name};
+use model::name::Name;
 use model::text::clean;
 
 /// The same file as Windows would save it.
@@ -67,7 +67,7 @@ pub fn names(bytes: &[u8]) {
 pub fn ec2(bytes: &[u8]) {
     let xml = String::from_utf8_lossy(bytes);
     assert!(formats::ec2::instances(&xml).is_err() || xml.contains("reservationSet"));
-    assert!(formats::ec2::volumes(&xml, &Id::parse("i-1").expect("an id")).is_err() || xml.contains("volumeSet"));
+    assert!(formats::ec2::volumes(&xml, &"i-1".parse().expect("an id")).is_err() || xml.contains("volumeSet"));
     assert!(formats::ec2::fault(&xml).code.is_none() || xml.to_ascii_lowercase().contains("code"));
 }
 
@@ -75,6 +75,6 @@ pub fn protocol(bytes: &[u8]) {
     use formats::protocol::{decode_order, encode_order};
     match decode_order(bytes) {
         Ok(order) => assert_eq!(decode_order(&encode_order(order)), Ok(order)),
-        Err(why) => assert!(!why.contains(char::is_control)),
+        Err(why) => assert!(!why.to_string().contains(char::is_control)),
     }
 }

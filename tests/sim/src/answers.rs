@@ -6,9 +6,10 @@ use std::time::Duration;
 use model::aws::{AwsError, Failure, Zone};
 use model::dns::{Answer, Response};
 use model::host::{Health, Part, Vitals};
+use model::id::IdError;
 use model::identity::{ClusterTag, EtcdVolume, Identity, Instance, Role};
 use model::intent::Saved;
-use model::name::{Id, Name};
+use model::name::Name;
 use model::observation::{Fact, Reply};
 use model::plan::{Batch, Purpose, Read, Request};
 use model::record::Test;
@@ -26,8 +27,8 @@ pub const ACCOUNT_CALL: Duration = Duration::from_millis(100);
 pub const ACCOUNT_BURST: u32 = 50;
 const EC2_LAG: Duration = Duration::from_secs(60);
 
-fn id(text: &str) -> Id {
-    Id::parse(text).expect("an id")
+fn id<T: std::str::FromStr<Err = IdError>>(text: &str) -> T {
+    text.parse().expect("an id")
 }
 
 fn failed(request: &Request, failure: Failure) -> Fact {

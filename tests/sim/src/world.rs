@@ -7,9 +7,10 @@ use std::time::{Duration, SystemTime};
 
 use model::aws::{AwsSession, Environment};
 use model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
+use model::id::InstanceId;
 use model::identity::{EtcdVolume, Role};
 use model::intent::{Intent, Memo};
-use model::name::{Id, Name};
+use model::name::Name;
 use model::observation::Fact;
 use model::plan::Request;
 use model::settings::Settings;
@@ -48,7 +49,7 @@ impl Member {
 }
 
 pub struct Host {
-    pub id: Id,
+    pub id: InstanceId,
     pub cluster: usize,
     pub address: IpAddr,
     pub public: IpAddr,
@@ -192,7 +193,7 @@ impl World {
         self.clusters[cluster].hosts.push(index);
         self.occupants.insert(address, Some(index));
         self.hosts.push(Host {
-            id: Id::parse(&format!("i-{index}")).expect("an id"),
+            id: format!("i-{index}").parse().expect("an id"),
             cluster,
             address,
             public,

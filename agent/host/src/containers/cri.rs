@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use http::uri::PathAndQuery;
 use model::host::Exit;
-use model::name::Id;
+use model::id::ContainerId;
 use prost::Message;
 use support::files::{off_loop, read_tail};
 use support::innermost;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 
+use super::RuntimeError;
 use super::run::{CONTAINER_LABEL, LOG_LIMIT, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines};
 use crate::Root;
 
@@ -86,23 +87,22 @@ struct Status {
 pub struct Cri(Channel);
 
 impl Cri {
-    pub async fn connect(socket: &Path) -> Result<Cri, String> {
-        let endpoint =
-            Endpoint::from_shared(format!("unix://{}", socket.display())).map_err(|error| innermost(&error))?;
-        endpoint.connect().await.map(Cri).map_err(|error| innermost(&error))
+    pub async fn connect(socket: &Path) -> Result<Cri, RuntimeError> {
+        let endpoint = Endpoint::from_shared(format!("unix://{}", socket.display()))?;
+        Ok(Cri(endpoint.connect().await?))
     }
 
     /// `None` if the socket serves no CRI, as containerd's does under Docker.
-    pub async fn runs(&self) -> Result<Option<Vec<Run>>, String> {
+    pub async fn runs(&self) -> Result<Option<Vec<Run>>, RuntimeError> {
         let label_selector = BTreeMap::from([(NAMESPACE_LABEL.0.to_owned(), NAMESPACE_LABEL.1.to_owned())]);
         let request = ListRequest { filter: Some(Filter { label_selector }) };
         let response: ListResponse = match self.call("/runtime.v1.RuntimeService/ListContainers", request).await {
             Err(status) if status.code() == tonic::Code::Unimplemented => return Ok(None),
-            result => result.map_err(describe)?,
+            result => result?,
         };
         let runs = response.containers.into_iter().filter_map(|container| {
             Some(Run {
-                id: Id::parse(&container.id).ok()?,
+                id: container.id.parse().ok()?,
                 pod: container.labels.get(POD_LABEL)?.clone(),
                 name: container.labels.get(CONTAINER_LABEL)?.clone(),
                 attempt: container.metadata.map_or(0, |metadata| metadata.attempt),
@@ -113,10 +113,9 @@ impl Cri {
         Ok(Some(runs.collect()))
     }
 
-    pub async fn exit(&self, id: Id, root: &Root) -> Result<Exit, String> {
+    pub async fn exit(&self, id: ContainerId, root: &Root) -> Result<Exit, RuntimeError> {
         let request = StatusRequest { container_id: id.to_string() };
-        let response: StatusResponse =
-            self.call("/runtime.v1.RuntimeService/ContainerStatus", request).await.map_err(describe)?;
+        let response: StatusResponse = self.call("/runtime.v1.RuntimeService/ContainerStatus", request).await?;
         let status = response.status.unwrap_or_default();
         let path = root.locate(&status.log_path);
         let log = off_loop(move || read_tail(&path, LOG_LIMIT).unwrap_or_default()).await?;
@@ -138,8 +137,4 @@ impl Cri {
             .await?;
         Ok(reply.into_inner())
     }
-}
-
-fn describe(status: tonic::Status) -> String {
-    format!("{:?}: {}", status.code(), status.message())
 }

@@ -11,32 +11,31 @@ use futures_util::StreamExt;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use model::host::Exit;
-use model::name::Id;
-use support::causes;
+use model::id::ContainerId;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 
+use super::RuntimeError;
 use super::run::{CONTAINER_LABEL, LOG_LIMIT, LOG_LINES, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines};
 
 pub struct Docker(bollard::Docker);
 
 impl Docker {
-    pub async fn connect(socket: PathBuf) -> Result<Docker, String> {
+    pub async fn connect(socket: PathBuf) -> Result<Docker, RuntimeError> {
         let transport = move |request| send(socket.clone(), request);
         let client =
-            bollard::Docker::connect_with_custom_transport(transport, Some("http://docker"), 60, API_DEFAULT_VERSION)
-                .map_err(describe)?;
-        client.negotiate_version().await.map(Docker).map_err(describe)
+            bollard::Docker::connect_with_custom_transport(transport, Some("http://docker"), 60, API_DEFAULT_VERSION)?;
+        Ok(Docker(client.negotiate_version().await?))
     }
 
-    pub async fn runs(&self) -> Result<Vec<Run>, String> {
+    pub async fn runs(&self) -> Result<Vec<Run>, RuntimeError> {
         let filters = HashMap::from([("label", vec![format!("{}={}", NAMESPACE_LABEL.0, NAMESPACE_LABEL.1)])]);
         let options = ListContainersOptionsBuilder::default().all(true).filters(&filters).build();
-        let containers = self.0.list_containers(Some(options)).await.map_err(describe)?;
+        let containers = self.0.list_containers(Some(options)).await?;
         let runs = containers.into_iter().filter_map(|container| {
             let labels = container.labels?;
             Some(Run {
-                id: Id::parse(&container.id?).ok()?,
+                id: container.id?.parse().ok()?,
                 pod: labels.get(POD_LABEL)?.clone(),
                 name: labels.get(CONTAINER_LABEL)?.clone(),
                 attempt: labels
@@ -50,8 +49,8 @@ impl Docker {
         Ok(runs.collect())
     }
 
-    pub async fn exit(&self, id: Id) -> Result<Exit, String> {
-        let state = self.0.inspect_container(id.as_str(), None).await.map_err(describe)?.state.unwrap_or_default();
+    pub async fn exit(&self, id: ContainerId) -> Result<Exit, RuntimeError> {
+        let state = self.0.inspect_container(id.as_str(), None).await?.state.unwrap_or_default();
         let options = LogsOptionsBuilder::default().stdout(true).stderr(true).tail(&LOG_LINES.to_string()).build();
         let (mut log, mut chunks) = (String::new(), self.0.logs(id.as_str(), Some(options)));
         while (log.len() as u64) < LOG_LIMIT
@@ -77,8 +76,4 @@ async fn send(socket: PathBuf, mut request: BollardRequest) -> Result<http::Resp
     *request.uri_mut() = request.uri().path_and_query().cloned().map(http::Uri::from).unwrap_or_default();
     request.headers_mut().insert(http::header::HOST, http::HeaderValue::from_static("docker"));
     Ok(sender.send_request(request).await?)
-}
-
-fn describe(error: Error) -> String {
-    causes(&error)
 }

@@ -7,7 +7,7 @@ mod run;
 use std::time::{Duration, SystemTime};
 
 use model::host::{Container, Exit, Part, Runtime, RuntimeKind, StaticPod};
-use model::name::Id;
+use model::id::ContainerId;
 
 use self::cri::Cri;
 use self::docker::Docker;
@@ -22,6 +22,21 @@ const STEADY: Duration = Duration::from_secs(60);
 /// The kubelet's longest back-off, and a minute for the run itself.
 const LOOP_PERIOD: Duration = Duration::from_secs(360);
 
+/// Why a runtime's socket gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum RuntimeError {
+    #[error("{}", support::innermost(.0))]
+    CriConnection(#[from] tonic::transport::Error),
+    #[error("{:?}: {}", .0.code(), .0.message())]
+    Cri(#[from] tonic::Status),
+    #[error("{}", support::causes(.0))]
+    Docker(#[from] bollard::errors::Error),
+    #[error(transparent)]
+    Disk(#[from] support::files::DiskTimeout),
+    #[error("no reply within {}s", DEADLINE.as_secs())]
+    TimedOut,
+}
+
 pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
     if pods.is_empty() {
         return Part::NotApplicable;
@@ -31,20 +46,20 @@ pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
         ask(root, &DOCKER_SOCKETS, RuntimeKind::Docker, pods)
     );
     // Both may be installed. The one with the containers counts, and else the one that fails.
-    let rank = |result: &Result<Runtime, String>| {
-        result.as_ref().map_or(1, |runtime| if runtime.containers.is_empty() { 2 } else { 0 })
+    let rank = |part: &Part<Runtime>| match part {
+        Part::Read(runtime) if !runtime.containers.is_empty() => 0,
+        Part::Failed(_) => 1,
+        _ => 2,
     };
-    match cri.into_iter().chain(docker).min_by_key(rank) {
-        Some(Ok(runtime)) => Part::Read(runtime),
-        Some(Err(why)) => Part::Failed(why),
-        None => Part::Failed(format!(
+    cri.into_iter().chain(docker).min_by_key(rank).unwrap_or_else(|| {
+        Part::Failed(format!(
             "there are manifests, and neither {} nor {} serves containers",
             CRI_SOCKETS[0], DOCKER_SOCKETS[0]
-        )),
-    }
+        ))
+    })
 }
 
-async fn ask(root: &Root, sockets: &[&str], kind: RuntimeKind, pods: &[StaticPod]) -> Option<Result<Runtime, String>> {
+async fn ask(root: &Root, sockets: &[&str], kind: RuntimeKind, pods: &[StaticPod]) -> Option<Part<Runtime>> {
     let (name, socket) = sockets.iter().map(|name| (name, root.locate(name))).find(|(_, socket)| socket.exists())?;
     let read = async {
         match kind {
@@ -59,19 +74,16 @@ async fn ask(root: &Root, sockets: &[&str], kind: RuntimeKind, pods: &[StaticPod
             }
         }
     };
-    let result = tokio::time::timeout(DEADLINE, Box::pin(read))
-        .await
-        .unwrap_or_else(|_| Err(format!("no reply within {}s", DEADLINE.as_secs())));
-    result
-        .map_err(|why| format!("{name}: {why}"))
-        .transpose()
-        .map(|result| result.map(|containers| Runtime { kind, containers }))
+    match tokio::time::timeout(DEADLINE, Box::pin(read)).await.unwrap_or(Err(RuntimeError::TimedOut)) {
+        Ok(containers) => Some(Part::Read(Runtime { kind, containers: containers? })),
+        Err(why) => Some(Part::Failed(format!("{name}: {why}"))),
+    }
 }
 
-async fn summarize<F: Future<Output = Result<Exit, String>>>(
+async fn summarize<F: Future<Output = Result<Exit, RuntimeError>>>(
     pods: &[StaticPod],
     mut runs: Vec<Run>,
-    exit_of: impl Fn(Id) -> F,
+    exit_of: impl Fn(ContainerId) -> F,
 ) -> Vec<Container> {
     runs.sort_by_key(|run| std::cmp::Reverse((run.created, run.attempt)));
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -122,7 +134,7 @@ mod tests {
 
     fn run(attempt: u32, exited: bool, created: u64) -> Run {
         Run {
-            id: Id::parse("c").unwrap(),
+            id: "c".parse().unwrap(),
             pod: String::new(),
             name: String::new(),
             attempt,

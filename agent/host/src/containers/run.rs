@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use model::name::Id;
+use model::id::ContainerId;
 
 pub const NAMESPACE_LABEL: (&str, &str) = ("io.kubernetes.pod.namespace", "kube-system");
 pub const POD_LABEL: &str = "io.kubernetes.pod.name";
@@ -15,7 +15,7 @@ pub const LOG_LIMIT: u64 = 16 * 1024;
 /// One start of one container. The kubelet makes a new one for each restart.
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub id: Id,
+    pub id: ContainerId,
     /// The manifest's name, followed by the node's.
     pub pod: String,
     pub name: String,

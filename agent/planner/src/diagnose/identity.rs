@@ -48,7 +48,7 @@ impl Case<'_> {
             self.region_flag(),
             self.instance_id()
         );
-        let finding = if error.refused {
+        let finding = if error.is_refusal() {
             Finding::new(Code::ImdsRefused)
                 .likely("the metadata service is switched off for this instance")
                 .next(format!("{options} --http-endpoint enabled"))
@@ -58,7 +58,7 @@ impl Case<'_> {
                 .next("ip route get 169.254.169.254")
                 .next(format!("{options} --http-put-response-hop-limit 2"))
         };
-        finding.seen(&error.detail).breaks(unknown).effect(if unknown {
+        finding.seen(error.to_string()).breaks(unknown).effect(if unknown {
             "the agent does not know this host's address, and registers nothing"
         } else {
             "spot notices go unseen, and the role's credentials cannot be renewed"
@@ -83,7 +83,7 @@ impl Case<'_> {
 
     fn unreadable_state(&self) -> Option<Finding> {
         let finding = Finding::new(Code::StateUnreadable)
-            .seen(self.engine.intent()?.err()?)
+            .seen(self.engine.intent()?.err()?.to_string())
             .likely("the file was damaged, or a newer release wrote it")
             .effect("it may hide a drain or a pause, so the agent writes nothing")
             .next("agentctl undrain")

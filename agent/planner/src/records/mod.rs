@@ -17,8 +17,9 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use model::aws::{AwsError, Zone};
+use model::id::InstanceId;
 use model::intent::Memo;
-use model::name::{Id, Name};
+use model::name::Name;
 use model::plan::{Batch, Departure, Read, Reason, Request, Swap};
 use model::record::{AddressSet, Cursor, Managed, Test};
 use model::settings::{LONGEST_BACKOFF, Settings, Timing};
@@ -41,7 +42,7 @@ pub const PASS_LIMIT: Duration = Duration::from_secs(30);
 
 /// What the rest of the engine tells the registrar for one plan.
 pub struct Orders<'a> {
-    pub me: &'a Id,
+    pub me: &'a InstanceId,
     pub settings: &'a Settings,
     pub writable: bool,
     pub departure: Option<(Departure, Time)>,

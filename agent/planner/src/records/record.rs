@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use model::aws::{AwsError, Failure};
 use model::dns::Answer;
-use model::name::Id;
+use model::id::ChangeId;
 use model::plan::{Departure, Reason, Swap};
 use model::record::{Managed, is_placeholder};
 use model::settings::Timing;
@@ -139,7 +139,7 @@ impl Record {
         }
     }
 
-    pub fn written(&mut self, now: Time, swap: &Swap, change: &Id, timing: &Timing) {
+    pub fn written(&mut self, now: Time, swap: &Swap, change: &ChangeId, timing: &Timing) {
         let old = self.listing.held().cloned();
         self.contest.written(now, old.as_ref().map_or(&[], Held::addresses), &swap.new.addresses, timing);
         self.listing.written(now, swap.new.clone());

@@ -1,7 +1,7 @@
 //! Takes in Route 53's reply to the call in flight.
 
 use model::aws::{AwsError, Failure};
-use model::name::Id;
+use model::id::{ChangeId, ZoneId};
 use model::observation::Reply;
 use model::plan::{Batch, Read};
 use model::record::{Cursor, Page};
@@ -56,7 +56,7 @@ impl Registrar {
         }
     }
 
-    fn uses(&self, id: &Id) -> bool {
+    fn uses(&self, id: &ZoneId) -> bool {
         self.zone().is_some_and(|zone| zone.id == *id)
     }
 
@@ -171,7 +171,7 @@ impl Registrar {
         }
     }
 
-    fn accept(&mut self, at: Moment<'_>, batch: &Batch, change: &Id, in_sync: bool) {
+    fn accept(&mut self, at: Moment<'_>, batch: &Batch, change: &ChangeId, in_sync: bool) {
         self.retry.succeeded(true);
         for swap in &batch.swaps {
             let Some(record) = self.records.iter_mut().find(|record| record.is_about(swap)) else { continue };
@@ -187,7 +187,7 @@ impl Registrar {
     }
 
     /// A change that cannot be tracked is simply given the time that Route 53 may need.
-    fn receive_change(&mut self, at: Moment<'_>, asked: &Id, result: Result<Reply, AwsError>) {
+    fn receive_change(&mut self, at: Moment<'_>, asked: &ChangeId, result: Result<Reply, AwsError>) {
         for record in &mut self.records {
             let Gate::Settling { since, change } = &mut record.watch.gate else { continue };
             match &result {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use model::host::Health;
-use model::name::Id;
+use model::id::InstanceId;
 use model::plan::{Departure, ProbeKey, Reason};
 use model::record::{Foreign, Kind, Managed, Test, is_placeholder};
 use model::settings::Timing;
@@ -52,7 +52,7 @@ pub enum Hold {
 }
 
 pub struct Evidence<'a> {
-    pub me: &'a Id,
+    pub me: &'a InstanceId,
     pub timing: &'a Timing,
     pub probes: &'a Probes,
     pub fleet: &'a Fleet,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::aws::Failure;
 use model::dns::{Answer, Ask, Question};
 use model::host::Health;
-use model::name::Id;
+use model::id::ChangeId;
 use model::plan::Read;
 use model::record::Test;
 use model::settings::{Timing, ZoneChoice};
@@ -59,7 +59,7 @@ impl Registrar {
     }
 
     /// A crowded account's calls are better spent on other masters' writes, so then it just waits.
-    pub(super) fn change_to_poll(&mut self, turn: &mut Turn) -> Option<Id> {
+    pub(super) fn change_to_poll(&mut self, turn: &mut Turn) -> Option<ChangeId> {
         let throttled = self.retry.is_throttled();
         let mut tracked = None;
         for record in &mut self.records {

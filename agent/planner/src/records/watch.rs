@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use model::dns::{Answer, Ask, Question, Transport};
-use model::name::Id;
+use model::id::ChangeId;
 use model::plan::{Purpose, Request};
 use model::record::{Managed, is_placeholder, same_addresses};
 use model::settings::Timing;
@@ -25,7 +25,7 @@ pub enum Gate {
     /// It exists, and may be too new to be served. `change` is ours, and tells when it is.
     Settling {
         since: Time,
-        change: Option<Id>,
+        change: Option<ChangeId>,
     },
     Open,
 }
@@ -57,7 +57,7 @@ impl Watch {
         }
     }
 
-    pub fn written(&mut self, now: Time, change: &Id) {
+    pub fn written(&mut self, now: Time, change: &ChangeId) {
         if self.gate != Gate::Open {
             self.gate = Gate::Settling { since: now, change: Some(change.clone()) };
         }

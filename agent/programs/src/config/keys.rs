@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use model::id::ZoneId;
 use model::identity::Role;
-use model::name::Id;
 use model::record::Family;
 use model::settings::{ExtraRecord, LONGEST_BACKOFF, Settings};
 use model::text::joined;
@@ -103,7 +103,7 @@ fn unknown(key: &str) -> String {
 fn members(value: &DeValue<'_>) -> Result<BTreeMap<String, String>, String> {
     let table = value.as_table().ok_or("expected a table, such as { main = \"a\", events = \"a\" }")?;
     let label = |text: &str| {
-        Id::parse(text)
+        text.parse::<ZoneId>()
             .map(|id| id.as_str().to_ascii_lowercase())
             .map_err(|why| format!("{why} that fits in a DNS label"))
     };

@@ -34,6 +34,8 @@ pub struct Config {
 #[derive(Debug, PartialEq)]
 pub struct ConfigError(pub String);
 
+impl std::error::Error for ConfigError {}
+
 impl fmt::Display for ConfigError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&clean(&self.0))

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use humantime::format_duration;
 use model::host::ReadyUrl;
-use model::name::{Id, Name};
+use model::id::ZoneId;
+use model::name::Name;
 use model::settings::ZoneChoice;
 use model::text::joined;
 use toml::Spanned;
@@ -17,7 +18,7 @@ pub fn text<'a>(value: &'a DeValue<'_>) -> Result<&'a str, String> {
 }
 
 pub fn name(value: &DeValue<'_>) -> Result<Name, String> {
-    let name = Name::parse(text(value)?)?;
+    let name = Name::parse(text(value)?).map_err(|why| why.to_string())?;
     if name.as_str().contains('.') { Ok(name) } else { Err(format!("\"{name}\" is not a full name with its domain")) }
 }
 
@@ -58,9 +59,13 @@ pub fn duration(value: &DeValue<'_>, longest: Duration) -> Result<Duration, Stri
 pub fn zone(value: &DeValue<'_>) -> Result<ZoneChoice, String> {
     let zone = text(value)?;
     if zone.contains('.') {
-        return Name::parse(zone).map(ZoneChoice::Name);
+        return Name::parse(zone).map(ZoneChoice::Name).map_err(|why| why.to_string());
     }
-    Id::parse(zone.trim_start_matches('/').trim_start_matches("hostedzone/")).map(ZoneChoice::Id)
+    zone.trim_start_matches('/')
+        .trim_start_matches("hostedzone/")
+        .parse::<ZoneId>()
+        .map(ZoneChoice::Id)
+        .map_err(|why| why.to_string())
 }
 
 pub fn ready_url(value: &DeValue<'_>) -> Result<ReadyUrl, String> {

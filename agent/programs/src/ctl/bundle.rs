@@ -18,30 +18,25 @@ use support::files::read_text;
 
 use super::client::Client;
 use super::{check, done, pretty};
-use crate::cli::{self, EXIT_FAILED, Failure, Places, VERSION};
+use crate::cli::{self, Places, VERSION};
 use crate::config;
+use crate::error::CliError;
 
 const FILE_LIMIT: u64 = 256 * 1024;
 
-pub fn write(places: &Places, client: &Client<'_>, output: Option<PathBuf>) -> Result<u8, Failure> {
+pub fn write(places: &Places, client: &Client<'_>, output: Option<PathBuf>) -> Result<u8, CliError> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     let path = output.unwrap_or_else(|| PathBuf::from(format!("master-dns-agent-{now}.tar.gz")));
-    archive(&path, &contents(places, client), now)
-        .map_err(|error| Failure::new(EXIT_FAILED, format!("{}: {error}", path.display())))?;
+    archive(&path, &contents(places, client), now).map_err(|error| CliError::File(path.clone(), error))?;
     Ok(done(&format!("{}\n", clean(&path.display().to_string()))))
 }
 
 /// A part that cannot be had is replaced by the reason, since a bundle is for when things are broken.
 fn contents(places: &Places, client: &Client<'_>) -> Vec<(&'static str, String)> {
     let root = Root::new(&places.root);
-    let as_text = |text: Result<String, String>| {
-        joined(text.unwrap_or_else(|why| format!("not available: {why}")).lines().map(|line| clean(line) + "\n"), "")
-    };
-    let file = |path| as_text(read_text(&root.locate(path), FILE_LIMIT).map_err(|error| error.to_string()));
+    let file = |path| as_text(read_text(&root.locate(path), FILE_LIMIT));
     let arguments = ["--unit=master-dns-agent.service", "--lines=1000", "--output=short-iso", "--no-pager"];
-    let journal = cli::block_on(async { Ok(root.run("journalctl", &arguments).await) })
-        .map_err(|failure| failure.message)
-        .flatten();
+    let journal = cli::block_on(async { Ok(as_text(root.run("journalctl", &arguments).await)) });
     let mut parts = vec![
         ("version.txt", format!("{VERSION}\n")),
         (
@@ -49,7 +44,7 @@ fn contents(places: &Places, client: &Client<'_>) -> Vec<(&'static str, String)>
             config::load(places.config.as_deref())
                 .map_or_else(|error| format!("# {error}\n"), |config| config::show(&config)),
         ),
-        ("journal.txt", as_text(journal)),
+        ("journal.txt", journal.unwrap_or_else(|error| as_text(Err(error)))),
         ("resolv.conf", file(RESOLV_CONF)),
         ("resolved-uplink.conf", file(UPLINK)),
         ("hosts", file(HOSTS)),
@@ -64,9 +59,14 @@ fn contents(places: &Places, client: &Client<'_>) -> Vec<(&'static str, String)>
             ("status.json", pretty(&status)),
             ("metrics.txt", metrics::render(&status, cli::BUILD)),
         ]),
-        Err(failure) => parts.push(("status.txt", as_text(Err(failure.message)))),
+        Err(error) => parts.push(("status.txt", as_text(Err(error)))),
     }
     parts
+}
+
+fn as_text(text: Result<String, impl std::fmt::Display>) -> String {
+    let text = text.unwrap_or_else(|why| format!("not available: {why}"));
+    joined(text.lines().map(|line| clean(line) + "\n"), "")
 }
 
 fn archive(path: &Path, parts: &[(&str, String)], now: u64) -> io::Result<()> {

@@ -7,14 +7,15 @@ use model::settings::LONGEST_BACKOFF;
 use model::status::Status;
 use tokio::time::{Instant, timeout_at};
 
-use crate::cli::{self, Failure, Places};
+use crate::cli::{self, Places};
 use crate::config;
+use crate::error::CliError;
 use crate::runner::Runner;
 
 /// Every source has a deadline of its own. This one is for a Route 53 that keeps throttling.
 const DEADLINE: Duration = Duration::from_secs(45);
 
-pub fn single_pass(places: &Places) -> Result<Status, Failure> {
+pub fn single_pass(places: &Places) -> Result<Status, CliError> {
     let mut settings = config::load(places.config.as_deref())?.settings;
     // Nothing is to be read a second time while a slow source is still being waited for.
     (settings.timing.interval, settings.timing.ready_poll) = (LONGEST_BACKOFF, LONGEST_BACKOFF);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use formats::protocol::{Order, REPLY_LIMIT, Reply, encode_order};
 use model::status::Status;
 
-use crate::cli::{EXIT_FAILED, EXIT_NO_DAEMON, Failure};
+use crate::error::CliError;
 
 pub const POLL: Duration = Duration::from_millis(100);
 
@@ -21,26 +21,17 @@ impl Client<'_> {
         Client { socket }
     }
 
-    pub fn status(&self) -> Result<Status, Failure> {
+    pub fn status(&self) -> Result<Status, CliError> {
         self.send(Order::Status)
     }
 
-    pub fn send(&self, order: Order) -> Result<Status, Failure> {
+    pub fn send(&self, order: Order) -> Result<Status, CliError> {
         let reply = self.exchange(order).map_err(|error| {
-            let why = if error.kind() == io::ErrorKind::WouldBlock {
-                "no reply in time".to_owned()
-            } else {
-                error.to_string()
-            };
-            let advice = "try systemctl status master-dns-agent, or agentctl check";
-            Failure::new(
-                EXIT_NO_DAEMON,
-                format!("cannot reach the daemon at {}: {why}; {advice}", self.socket.display()),
-            )
+            let timed_out = error.kind() == io::ErrorKind::WouldBlock;
+            let why = if timed_out { io::Error::other("no reply in time") } else { error };
+            CliError::NoDaemon(self.socket.to_owned(), why)
         })?;
-        reply.status.ok_or_else(|| {
-            Failure::new(EXIT_FAILED, reply.error.unwrap_or_else(|| "the daemon's reply is empty".to_owned()))
-        })
+        reply.status.ok_or_else(|| reply.error.map_or(CliError::EmptyReply, CliError::OrderRefused))
     }
 
     fn exchange(&self, order: Order) -> io::Result<Reply> {

@@ -20,8 +20,9 @@ use report::terminal::wrap;
 use serde::Serialize;
 
 use super::{pretty, print};
-use crate::cli::{self, EXIT_CONFIG, EXIT_FAILED, Failure, Places};
+use crate::cli::{self, Places};
 use crate::config;
+use crate::error::{CliError, EXIT_FAILED};
 
 #[derive(Serialize)]
 struct Report {
@@ -48,10 +49,10 @@ struct Row {
     answer: Answer,
 }
 
-pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, Failure> {
+pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError> {
     let port = config::load(places.config.as_deref())?.settings.dns_port;
     let (files, rows) = cli::block_on(async {
-        let identity = identity(&Imds::from_environment().map_err(|why| Failure::new(EXIT_CONFIG, why))?).await.ok();
+        let identity = identity(&Imds::from_environment()?).await.ok();
         let files = HostFilesReader::default().read(
             &Root::new(&places.root),
             identity.as_ref().and_then(Identity::primary_address),

@@ -8,12 +8,10 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use report::runbook::Runbook;
 
-use crate::cli::{EXIT_FAILED, Failure};
+use crate::error::CliError;
 
-pub fn all(directory: &Path) -> Result<u8, Failure> {
-    write_all(directory)
-        .map(|()| 0)
-        .map_err(|error| Failure::new(EXIT_FAILED, format!("{}: {error}", directory.display())))
+pub fn all(directory: &Path) -> Result<u8, CliError> {
+    write_all(directory).map(|()| 0).map_err(|error| CliError::File(directory.to_owned(), error))
 }
 
 fn write_all(directory: &Path) -> io::Result<()> {

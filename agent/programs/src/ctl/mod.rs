@@ -4,6 +4,7 @@ mod bundle;
 mod check;
 mod client;
 mod dns;
+mod drain;
 mod generate;
 mod orders;
 mod policy;
@@ -26,8 +27,10 @@ use report::{metrics, terminal};
 use support::variable;
 
 use self::client::Client;
-use crate::cli::{self, EXIT_FAILED, EXIT_STUCK, EXIT_USAGE, Failure, Places};
+pub use self::drain::DrainError;
+use crate::cli::{self, Places};
 use crate::config;
+use crate::error::{CliError, EXIT_FAILED, EXIT_STUCK};
 
 const EXIT_HELP: &str = "Exit status of status, wait and check: 0 ok, 1 starting or degraded, 2 stuck, 3 daemon not reachable.\n\
                          Any command: 64 wrong usage, 78 bad configuration.";
@@ -132,7 +135,7 @@ pub fn main() -> ExitCode {
             Command::Recheck => {
                 orders::plain(&client, Order::Recheck, "checking now; agentctl status shows the result")
             }
-            Command::Drain { no_wait } => orders::drain(&client, !no_wait),
+            Command::Drain { no_wait } => drain::drain(&client, !no_wait),
             Command::Undrain => {
                 orders::plain(&client, Order::Undrain, "undrained; agentctl wait returns once this master is back")
             }
@@ -183,22 +186,20 @@ fn show(status: &Status, json: bool, live: bool) -> u8 {
     exit_status(status)
 }
 
-fn explain(code: Option<&str>) -> Result<u8, Failure> {
+fn explain(code: Option<&str>) -> Result<u8, CliError> {
     let Some(text) = code else {
         return Ok(done(&joined(
             Code::ALL.iter().map(|code| format!("{:<26}{}\n", code.spec().code, code.spec().title)),
             "",
         )));
     };
-    let runbook = Runbook::load().map_err(|why| Failure::new(EXIT_FAILED, why))?;
+    let runbook = Runbook::load().map_err(|why| CliError::File("runbook.toml".into(), std::io::Error::other(why)))?;
     let code = Code::parse(&text.trim_matches(['[', ']']).to_ascii_lowercase().replace('-', "_"));
     let entry = code.and_then(|code| runbook.explain(code));
-    entry.map(|entry| done(&entry)).ok_or_else(|| {
-        Failure::new(EXIT_USAGE, format!("no condition has the code {text}; agentctl explain lists them"))
-    })
+    entry.map(|entry| done(&entry)).ok_or_else(|| CliError::UnknownCode(text.to_owned()))
 }
 
-fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, Failure> {
+fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, CliError> {
     let config = config::load(places.config.as_deref())?;
     let ignored = joined(
         config

@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::{check, done, pretty};
-use crate::cli::{EXIT_FAILED, Failure, Places};
+use crate::cli::Places;
 use crate::config;
+use crate::error::CliError;
 
-pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, Failure> {
+pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, CliError> {
     let settings = config::load(places.config.as_deref())?.settings;
     let status = client.status().or_else(|_| check::single_pass(places))?;
     let mut statements = vec![
@@ -25,7 +26,7 @@ pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, Failure>
     Ok(done(&pretty(&json!({ "Version": "2012-10-17", "Statement": statements }))))
 }
 
-fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>, Failure> {
+fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>, CliError> {
     let partition = Partition::of(status.identity.region.as_deref().unwrap_or_default()).id;
     let configured = if let Some(ZoneChoice::Id(id)) = &settings.zone { Some(id.as_str()) } else { None };
     let zone = configured.or(status.zone.as_ref().map(|zone| zone.id.as_str())).unwrap_or_else(|| {
@@ -56,10 +57,9 @@ fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>
 }
 
 /// The masters share one role, and a volume may move, so every member's name is allowed.
-fn managed(settings: &Settings, status: &Status) -> Result<(BTreeSet<String>, BTreeSet<String>), Failure> {
-    let unknown =
-        || Failure::new(EXIT_FAILED, "this host's names are not known; run this on a master, and see agentctl check");
-    let cluster = status.identity.cluster.as_ref().filter(|_| !status.records.is_empty()).ok_or_else(unknown)?;
+fn managed(settings: &Settings, status: &Status) -> Result<(BTreeSet<String>, BTreeSet<String>), CliError> {
+    let cluster =
+        status.identity.cluster.as_ref().filter(|_| !status.records.is_empty()).ok_or(CliError::NamesUnknown)?;
     let is_member = |name: &str| name.starts_with("etcd-") && name.ends_with(&format!(".internal.{cluster}"));
     let mut names: BTreeSet<String> =
         status.records.iter().map(|record| record.name.clone()).filter(|name| !is_member(name)).collect();

@@ -11,21 +11,21 @@ use report::{headline, terminal};
 
 use super::client::{Client, POLL};
 use super::{colour, exit_status, print};
-use crate::cli::{EXIT_FAILED, Failure};
+use crate::error::{CliError, EXIT_FAILED};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
-pub fn watch(client: &Client<'_>, json: bool) -> Result<u8, Failure> {
+pub fn watch(client: &Client<'_>, json: bool) -> Result<u8, CliError> {
     let redraw = std::io::stdout().is_terminal() && !json;
-    let (mut shown, mut current) = (None, Ok(client.status()?));
+    let (mut shown, mut current) = (None, Ok::<_, CliError>(client.status()?));
     loop {
         let essence = Some(current.as_ref().ok().map(essence));
         if redraw || essence != shown {
             let text = match &current {
                 Ok(status) if json => serde_json::to_string(status).unwrap_or_default() + "\n",
                 Ok(status) => terminal::render(status, colour(), true) + "\n",
-                Err(Failure { message, .. }) if json => serde_json::json!({ "error": message }).to_string() + "\n",
-                Err(Failure { message, .. }) => clean(message) + "\n",
+                Err(error) if json => serde_json::json!({ "error": error.to_string() }).to_string() + "\n",
+                Err(error) => clean(&error.to_string()) + "\n",
             };
             if !print(&format!("{}{text}", if redraw { CLEAR_SCREEN } else { "" })) {
                 return Ok(0);
@@ -44,7 +44,7 @@ fn essence(status: &Status) -> String {
     format!("{:?} {conditions:?} {records:?}", headline(status, false))
 }
 
-pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u8, Failure> {
+pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u8, CliError> {
     let (started, mut shown) = (Instant::now(), String::new());
     loop {
         let current = client.status();

@@ -1,0 +1,58 @@
+//! Why a program ends early, and with which exit status.
+
+use std::io;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use crate::config::ConfigError;
+use crate::ctl::DrainError;
+
+pub const EXIT_FAILED: u8 = 1;
+pub const EXIT_STUCK: u8 = 2;
+pub const EXIT_NO_DAEMON: u8 = 3;
+pub const EXIT_USAGE: u8 = 64;
+pub const EXIT_CONFIG: u8 = 78;
+
+#[derive(Debug, thiserror::Error)]
+pub enum CliError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Environment(#[from] aws::SetupError),
+    #[error("cannot start the runtime: {0}")]
+    Runtime(io::Error),
+    #[error("cannot handle signals: {0}")]
+    Signals(io::Error),
+    #[error("{0}: {1}")]
+    File(PathBuf, io::Error),
+    #[error("cannot reach the daemon at {0}: {1}; try systemctl status master-dns-agent, or agentctl check")]
+    NoDaemon(PathBuf, io::Error),
+    /// In the daemon's own words.
+    #[error("{0}")]
+    OrderRefused(String),
+    #[error("the daemon's reply is empty")]
+    EmptyReply,
+    #[error("{0}. The drain stays in force; agentctl undrain ends it")]
+    Drain(#[from] DrainError),
+    #[error("the drain was ended while it was under way")]
+    Undrained,
+    #[error("{0} was not evicted: {1}")]
+    NotEvicted(IpAddr, String),
+    #[error("the daemon restarted before the eviction ended; run it again")]
+    EvictionLost,
+    #[error("this host's names are not known; run this on a master, and see agentctl check")]
+    NamesUnknown,
+    #[error("no condition has the code {0}; agentctl explain lists them")]
+    UnknownCode(String),
+}
+
+impl CliError {
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            CliError::Config(_) | CliError::Environment(_) => EXIT_CONFIG,
+            CliError::NoDaemon(..) => EXIT_NO_DAEMON,
+            CliError::UnknownCode(_) => EXIT_USAGE,
+            _ => EXIT_FAILED,
+        }
+    }
+}
