@@ -14,7 +14,7 @@ use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use model::aws::{AwsError, Failure};
+use model::aws::{Action, AwsError, Failure};
 use serde::Deserialize;
 use support::{causes, files, lock, variable};
 use tokio::time::{Instant, timeout};
@@ -128,9 +128,9 @@ impl CredentialSource {
                 let still_good = old
                     .filter(|held| held.credentials.expiry().is_some_and(|expiry| expiry > self.transport.aws_time()));
                 let action = if variable("AWS_WEB_IDENTITY_TOKEN_FILE").is_some() {
-                    "sts:AssumeRoleWithWebIdentity"
+                    Action::AssumeRoleWithWebIdentity
                 } else {
-                    "credentials"
+                    Action::LoadCredentials
                 };
                 still_good
                     .map(|held| held.credentials)

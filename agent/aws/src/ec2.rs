@@ -11,7 +11,7 @@ use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 use formats::ec2::{self as reply, Page};
-use model::aws::{AwsError, Failure};
+use model::aws::{Action, AwsError, Failure};
 use model::id::InstanceId;
 use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS};
 use tokio::time::timeout;
@@ -53,7 +53,7 @@ impl Ec2 {
 
     /// By a filter, since naming an id that EC2 does not know yet fails the call.
     pub async fn instance(&self, id: &InstanceId) -> Result<Vec<Instance>, AwsError> {
-        self.describe("ec2:DescribeInstances", &[("instance-id", &[id.as_str()])], reply::instances).await
+        self.describe(Action::DescribeInstances, &[("instance-id", &[id.as_str()])], reply::instances).await
     }
 
     pub async fn live_instances(&self, cluster: Option<&ClusterTag>) -> Result<Vec<Instance>, AwsError> {
@@ -61,15 +61,15 @@ impl Ec2 {
         match cluster {
             Some(tag) => {
                 let filters = [live, (&format!("tag:{}", tag.key), &[tag.value.as_str()]), ("tag-key", &MASTER_TAGS)];
-                self.describe("ec2:DescribeInstances", &filters, reply::instances).await
+                self.describe(Action::DescribeInstances, &filters, reply::instances).await
             }
-            None => self.describe("ec2:DescribeInstances", &[live], reply::instances).await,
+            None => self.describe(Action::DescribeInstances, &[live], reply::instances).await,
         }
     }
 
     pub async fn etcd_volumes(&self, id: &InstanceId) -> Result<Vec<EtcdVolume>, AwsError> {
         let mut volumes = self
-            .describe("ec2:DescribeVolumes", &[("attachment.instance-id", &[id.as_str()])], |xml| {
+            .describe(Action::DescribeVolumes, &[("attachment.instance-id", &[id.as_str()])], |xml| {
                 reply::volumes(xml, id)
             })
             .await?;
@@ -81,7 +81,7 @@ impl Ec2 {
     /// All pages or an error: half an answer would make live peers look gone.
     async fn describe<T>(
         &self,
-        action: &'static str,
+        action: Action,
         filters: &[Filter<'_>],
         parse: impl Fn(&str) -> Result<Page<T>, reply::ReplyError>,
     ) -> Result<Vec<T>, AwsError> {
@@ -105,7 +105,7 @@ impl Ec2 {
         result.map_err(|error| self.credentials.review(error))
     }
 
-    async fn post(&self, action: &'static str, body: String) -> Result<String, AwsError> {
+    async fn post(&self, action: Action, body: String) -> Result<String, AwsError> {
         let credentials = self.credentials.get().await?;
         let request = self
             .signed(credentials, body)
@@ -148,9 +148,9 @@ impl Ec2 {
     }
 }
 
-fn form(action: &str, filters: &[Filter<'_>], token: Option<&str>) -> String {
+fn form(action: Action, filters: &[Filter<'_>], token: Option<&str>) -> String {
     let mut form = form_urlencoded::Serializer::new(String::new());
-    form.append_pair("Action", action.trim_start_matches("ec2:"))
+    form.append_pair("Action", action.iam_name().trim_start_matches("ec2:"))
         .append_pair("Version", "2016-11-15")
         .append_pair("MaxResults", PAGE_SIZE);
     for (number, (name, values)) in (1..).zip(filters) {

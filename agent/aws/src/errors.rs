@@ -1,40 +1,51 @@
 //! Sorts AWS's errors into the classes that call for different advice.
 
+use std::io;
+
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use formats::ec2::Fault;
-use model::aws::{AwsError, Failure};
-use support::{causes, innermost};
+use hyper_util::client::legacy::Error as HttpClientError;
+use model::aws::{Action, AwsError, Failure};
+use support::http::BodyError;
+use support::{find_cause, innermost};
 
 use super::transport::DEADLINE;
+use crate::lookup::LookupError;
 
-pub fn timed_out(action: &'static str) -> AwsError {
+pub fn timed_out(action: Action) -> AwsError {
     AwsError::new(Failure::Timeout, action, format!("no complete reply within {}s", DEADLINE.as_secs()))
 }
 
-/// The layers below keep their error types to themselves, so the step is told from their words.
-pub fn of_transport(action: &'static str, error: &ConnectorError, proxy: Option<&str>) -> AwsError {
-    let text = causes(error).to_ascii_lowercase();
-    let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
-    let failure = match () {
-        () if says(&["the reply is larger"]) => Failure::Server,
-        () if says(&["certificate", "handshake", "corrupt message", "fatal alert"]) => Failure::Tls,
-        () if !says(&["(connect)", "connect timeout"]) => Failure::Timeout,
-        () if proxy.is_some() => Failure::Proxy,
-        () if says(&["no address for"]) => Failure::Resolve,
-        () => Failure::Connect,
+/// Finds the step that failed. Whatever fails once the connection is up is a reply that never came.
+pub fn of_transport(action: Action, error: &ConnectorError, proxy: Option<&str>) -> AwsError {
+    let connecting = find_cause::<HttpClientError>(error).is_some_and(HttpClientError::is_connect);
+    let cut_off = find_cause::<io::Error>(error).is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+    let failure = if find_cause::<BodyError>(error).is_some() {
+        Failure::Server
+    } else if !connecting {
+        Failure::Timeout
+    } else if cut_off || find_cause::<rustls::Error>(error).is_some() {
+        Failure::Tls
+    } else if proxy.is_some() {
+        Failure::Proxy
+    } else if find_cause::<LookupError>(error).is_some() {
+        Failure::Resolve
+    } else {
+        Failure::Connect
     };
     let via = proxy.map_or_else(String::new, |proxy| format!(" (through {proxy})"));
     AwsError::new(failure, action, format!("{}{via}", innermost(error)))
 }
 
 /// Some refusals carry no code that can be read, so the HTTP status is the fallback.
-pub fn of_reply(action: &'static str, status: u16, fault: Fault) -> AwsError {
+pub fn of_reply(action: Action, status: u16, fault: Fault) -> AwsError {
     let message = fault.message.unwrap_or_else(|| format!("HTTP status {status}"));
     let failure = match fault.code.as_deref().unwrap_or_default() {
         "Throttling" | "ThrottlingException" | "PriorRequestNotComplete" | "RequestLimitExceeded" => Failure::Throttled,
         "InvalidChangeBatch" | "InvalidInput" => Failure::Refused,
         "NoSuchHostedZone" => Failure::NoSuchZone,
         "RequestExpired" | "RequestTimeTooSkewed" => Failure::Clock,
+        // AWS has no code of its own for this, only these words under the code of any bad signature.
         _ if message.contains("Signature expired") || message.contains("Signature not yet current") => Failure::Clock,
         "SignatureDoesNotMatch"
         | "InvalidSignatureException"

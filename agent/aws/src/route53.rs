@@ -12,7 +12,7 @@ use aws_sdk_route53::operation::RequestId;
 use aws_sdk_route53::types::{ChangeInfo, ChangeStatus, HostedZone, ResourceRecordSet, RrType};
 use aws_sdk_route53::{Client, Config};
 use formats::ec2::Fault;
-use model::aws::{AwsError, Failure, Partition, Zone, ZoneDetails};
+use model::aws::{Action, AwsError, Failure, Partition, Zone, ZoneDetails};
 use model::id::ZoneId;
 use model::name::Name;
 use model::observation::Reply;
@@ -69,7 +69,7 @@ impl Route53 {
     /// Sends one call under its deadline, counts it, and sorts its error.
     pub(crate) async fn send<T, E>(
         &self,
-        action: &'static str,
+        action: Action,
         call: impl Future<Output = Result<T, SdkError<E>>>,
     ) -> Result<T, AwsError>
     where
@@ -86,11 +86,7 @@ impl Route53 {
         Err(self.credentials.review(error))
     }
 
-    fn classify<E: Error + ProvideErrorMetadata + 'static>(
-        &self,
-        action: &'static str,
-        error: &SdkError<E>,
-    ) -> AwsError {
+    fn classify<E: Error + ProvideErrorMetadata + 'static>(&self, action: Action, error: &SdkError<E>) -> AwsError {
         if let SdkError::DispatchFailure(failure) = error
             && let Some(cause) = failure.as_connector_error()
         {
@@ -119,7 +115,7 @@ impl Route53 {
             Read::Zone(id) => self.zone(id).await,
             Read::Sets { zone, start } => self.sets(zone, start).await,
             Read::Change(id) => {
-                let action = "route53:GetChange";
+                let action = Action::GetChange;
                 change_reply(
                     action,
                     self.send(action, self.client.get_change().id(id.as_str()).send()).await?.change_info,
@@ -129,7 +125,7 @@ impl Route53 {
     }
 
     async fn zones(&self, marker: Option<String>) -> Result<Reply, AwsError> {
-        let action = "route53:ListHostedZones";
+        let action = Action::ListHostedZones;
         let output = self.send(action, self.client.list_hosted_zones().set_marker(marker).send()).await?;
         let next = output
             .is_truncated
@@ -146,7 +142,7 @@ impl Route53 {
     }
 
     async fn zone(&self, id: &ZoneId) -> Result<Reply, AwsError> {
-        let action = "route53:GetHostedZone";
+        let action = Action::GetHostedZone;
         let output = self.send(action, self.client.get_hosted_zone().id(id.as_str()).send()).await?;
         let details = ZoneDetails {
             name_servers: output
@@ -165,7 +161,7 @@ impl Route53 {
     }
 
     async fn sets(&self, zone: &ZoneId, start: &Cursor) -> Result<Reply, AwsError> {
-        let action = "route53:ListResourceRecordSets";
+        let action = Action::ListResourceRecordSets;
         let call = (self.client.list_resource_record_sets())
             .hosted_zone_id(zone.as_str())
             .start_record_name(format!("{}.", start.name))
@@ -191,7 +187,7 @@ impl Route53 {
     }
 }
 
-pub(crate) fn change_reply(action: &'static str, info: Option<ChangeInfo>) -> Result<Reply, AwsError> {
+pub(crate) fn change_reply(action: Action, info: Option<ChangeInfo>) -> Result<Reply, AwsError> {
     let info = info.ok_or_else(|| unreadable(action, "it describes no change"))?;
     Ok(Reply::Change {
         id: model::id::from_path(&info.id).map_err(|why| unreadable(action, &why.to_string()))?,
@@ -199,7 +195,7 @@ pub(crate) fn change_reply(action: &'static str, info: Option<ChangeInfo>) -> Re
     })
 }
 
-fn unreadable(action: &'static str, why: &str) -> AwsError {
+fn unreadable(action: Action, why: &str) -> AwsError {
     AwsError::new(Failure::Server, action, format!("the reply cannot be read: {why}"))
 }
 

@@ -4,14 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use aws_sdk_route53::error::BuildError;
 use aws_sdk_route53::types::{Change, ChangeAction, ChangeBatch, ResourceRecord, ResourceRecordSet, RrType};
-use model::aws::{AwsError, Failure};
+use model::aws::{Action, AwsError, Failure};
 use model::observation::Reply;
 use model::plan::{Batch, Swap};
 use model::record::AddressSet;
 
 use crate::route53::{Route53, change_reply};
 
-const ACTION: &str = "route53:ChangeResourceRecordSets";
+const ACTION: Action = Action::ChangeResourceRecordSets;
 
 pub async fn write(route53: &Route53, batch: &Batch) -> Result<Reply, AwsError> {
     let changes = change_batch(batch).map_err(|error| AwsError::new(Failure::Refused, ACTION, error.to_string()))?;

@@ -4,10 +4,9 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use model::host::{Health, ReadyUrl};
+use model::host::{Health, ReadyUrl, Unready};
 use model::plan::Probe;
 use model::record::is_placeholder;
-use model::text::listed;
 use reqwest::StatusCode;
 use rustix::io::Errno;
 use support::http::{direct_http, read_limited};
@@ -55,15 +54,15 @@ impl Prober {
             }
             Err(error) if error.is_builder() => return Health::Unprobed(innermost(&error)),
             Err(error) if error.is_timeout() => {
-                return Health::Unready(format!("no reply within {}s", DEADLINE.as_secs()));
+                return unready(format!("no reply within {}s", DEADLINE.as_secs()));
             }
-            Err(error) => return Health::Unready(innermost(&error)),
+            Err(error) => return unready(innermost(&error)),
         };
         let status = response.status();
         let body = match read_limited(response, SIZE_LIMIT).await {
             Ok(body) => body,
             Err(why) if status.is_success() => return Health::Open(why.to_string()),
-            Err(why) => return Health::Unready(format!("{status}; {why}")),
+            Err(why) => return unready(format!("{status}; {why}")),
         };
         let failing: Vec<&str> =
             body.lines().filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next()).take(8).collect();
@@ -72,10 +71,16 @@ impl Prober {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => {
                 Health::Open(status.to_string())
             }
-            _ if failing.is_empty() => Health::Unready(status.to_string()),
-            _ => Health::Unready(format!("{status}; failing checks: {}", listed(failing))),
+            _ => Health::Unready(Unready {
+                why: status.to_string(),
+                failing_checks: failing.into_iter().map(str::to_owned).collect(),
+            }),
         }
     }
+}
+
+fn unready(why: String) -> Health {
+    Health::Unready(Unready { why, failing_checks: Vec::new() })
 }
 
 /// A record may hold anything. Dialling these would reach this host itself, or the metadata service.

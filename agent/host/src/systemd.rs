@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use formats::text::value_of;
-use model::host::Unit;
+use model::host::{ActiveState, Unit};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::{ProgramError, Root};
@@ -39,7 +39,7 @@ fn unit(block: &str, now: Duration) -> Option<Unit> {
     let moment = |key| Duration::from_micros(text(key).parse().unwrap_or(0));
     let mut unit = Unit {
         name: value_of(block, "Id")?.to_owned(),
-        active_state: text("ActiveState"),
+        active_state: text("ActiveState").parse().unwrap_or_default(),
         sub_state: text("SubState"),
         result: text("Result"),
         restarts: text("NRestarts").parse().unwrap_or(0),
@@ -47,7 +47,8 @@ fn unit(block: &str, now: Duration) -> Option<Unit> {
         ..Unit::default()
     };
     if unit.is_up() && unit.restarts >= 2 && now.saturating_sub(moment("ActiveEnterTimestampMonotonic")) < SETTLING {
-        (unit.active_state, unit.sub_state) = ("activating".to_owned(), "just restarted".to_owned());
+        unit.active_state = ActiveState::Activating;
+        unit.sub_state = "just restarted".to_owned();
     }
     Some(unit)
 }

@@ -1,6 +1,6 @@
 //! The units that a control plane needs: nodeup, the runtime and the kubelet.
 
-use model::host::{KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Unit};
+use model::host::{ActiveState, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Unit};
 
 use crate::{Root, systemd};
 
@@ -16,12 +16,13 @@ pub async fn units(root: &Root, set_up: bool) -> Part<Vec<Unit>> {
     // An image may carry a second runtime that is never started.
     let is_runtime = |unit: &Unit| RUNTIME_UNITS.contains(&unit.name.as_str());
     let runtime_is_up = units.iter().any(|unit| is_runtime(unit) && unit.is_up());
-    units.retain(|unit| !(runtime_is_up && is_runtime(unit) && unit.active_state == "inactive"));
+    units.retain(|unit| !(runtime_is_up && is_runtime(unit) && unit.active_state == ActiveState::Inactive));
     for unit in &mut units {
         // nodeup runs once, and systemd forgets that it did at the next boot.
-        unit.finished = unit.name == NODEUP_UNIT && unit.active_state == "inactive" && (unit.exited || set_up);
+        unit.finished =
+            unit.name == NODEUP_UNIT && unit.active_state == ActiveState::Inactive && (unit.exited || set_up);
         // What a unit logged before it was started in this boot says nothing of now.
-        if !unit.is_up() && (unit.exited || unit.active_state != "inactive") {
+        if !unit.is_up() && (unit.exited || unit.active_state != ActiveState::Inactive) {
             unit.last_error = systemd::last_error(root, &unit.name).await;
         }
     }

@@ -1,5 +1,7 @@
 //! AWS partitions, hosted zones and the classes of error that lead to different advice.
 
+use std::fmt;
+
 use crate::id::{VpcId, ZoneId};
 use crate::name::Name;
 
@@ -115,18 +117,71 @@ pub enum Failure {
     NoSuchZone,
 }
 
+impl Failure {
+    /// Whether a write that failed this way may have been applied all the same. In every other
+    /// class it was either never sent, or Route 53 said that it turned it down.
+    pub fn may_have_applied(self) -> bool {
+        matches!(self, Failure::Timeout | Failure::Server)
+    }
+}
+
+/// A call that the agent makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Route 53's list of zones.
+    ListHostedZones,
+    /// One zone's details.
+    GetHostedZone,
+    /// A page of a zone's sets.
+    ListResourceRecordSets,
+    /// The one write.
+    ChangeResourceRecordSets,
+    /// How far a write has spread.
+    GetChange,
+    /// EC2's instances.
+    DescribeInstances,
+    /// EC2's volumes.
+    DescribeVolumes,
+    /// Credentials from STS, for a web identity token.
+    AssumeRoleWithWebIdentity,
+    /// Credentials from any other source.
+    LoadCredentials,
+}
+
+impl Action {
+    /// As IAM names it: `route53:GetChange`.
+    pub fn iam_name(self) -> &'static str {
+        match self {
+            Action::ListHostedZones => "route53:ListHostedZones",
+            Action::GetHostedZone => "route53:GetHostedZone",
+            Action::ListResourceRecordSets => "route53:ListResourceRecordSets",
+            Action::ChangeResourceRecordSets => "route53:ChangeResourceRecordSets",
+            Action::GetChange => "route53:GetChange",
+            Action::DescribeInstances => "ec2:DescribeInstances",
+            Action::DescribeVolumes => "ec2:DescribeVolumes",
+            Action::AssumeRoleWithWebIdentity => "sts:AssumeRoleWithWebIdentity",
+            Action::LoadCredentials => "credentials",
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.iam_name())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct AwsError {
     pub failure: Failure,
-    /// As IAM names it: `route53:GetChange`.
-    pub action: &'static str,
+    pub action: Action,
     pub code: Option<String>,
     pub message: String,
     pub request_id: Option<String>,
 }
 
 impl AwsError {
-    pub fn new(failure: Failure, action: &'static str, message: impl Into<String>) -> AwsError {
+    pub fn new(failure: Failure, action: Action, message: impl Into<String>) -> AwsError {
         AwsError { failure, action, code: None, message: message.into(), request_id: None }
     }
 }

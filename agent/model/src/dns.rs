@@ -22,6 +22,15 @@ pub enum Transport {
     Tcp,
 }
 
+impl fmt::Display for Transport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Transport::Udp => "udp",
+            Transport::Tcp => "tcp",
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
     pub server: SocketAddr,
@@ -70,16 +79,49 @@ impl Answer {
         matches!(self.response, Response::NoError | Response::NxDomain)
     }
 
-    pub fn code(&self) -> &'static str {
+    pub fn code(&self) -> AnswerCode {
         match self.response {
-            Response::NoError if self.addresses.is_empty() && self.name_servers.is_empty() => "NODATA",
-            Response::NoError => "NOERROR",
-            Response::NxDomain => "NXDOMAIN",
-            Response::ServFail => "SERVFAIL",
-            Response::Refused => "REFUSED",
-            Response::Timeout => "timeout",
-            Response::Failed(_) => "error",
+            Response::NoError if self.addresses.is_empty() && self.name_servers.is_empty() => AnswerCode::NoData,
+            Response::NoError => AnswerCode::NoError,
+            Response::NxDomain => AnswerCode::NxDomain,
+            Response::ServFail => AnswerCode::ServFail,
+            Response::Refused => AnswerCode::Refused,
+            Response::Timeout => AnswerCode::Timeout,
+            Response::Failed(_) => AnswerCode::Error,
         }
+    }
+}
+
+/// An answer in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AnswerCode {
+    /// It holds records.
+    NoError,
+    /// The name exists, with no record of that type.
+    NoData,
+    /// The name does not exist.
+    NxDomain,
+    /// The resolver could not find out.
+    ServFail,
+    /// The resolver would not say.
+    Refused,
+    /// No reply came.
+    Timeout,
+    /// The query could not be sent, or the reply made no sense.
+    Error,
+}
+
+impl fmt::Display for AnswerCode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            AnswerCode::NoError => "NOERROR",
+            AnswerCode::NoData => "NODATA",
+            AnswerCode::NxDomain => "NXDOMAIN",
+            AnswerCode::ServFail => "SERVFAIL",
+            AnswerCode::Refused => "REFUSED",
+            AnswerCode::Timeout => "timeout",
+            AnswerCode::Error => "error",
+        })
     }
 }
 
@@ -87,7 +129,7 @@ impl fmt::Display for Answer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.response {
             Response::Failed(why) => formatter.write_str(&clean(why)),
-            _ if self.addresses.is_empty() => formatter.write_str(self.code()),
+            _ if self.addresses.is_empty() => self.code().fmt(formatter),
             _ => formatter.write_str(&joined(&self.addresses, " ")),
         }
     }

@@ -106,13 +106,38 @@ impl fmt::Display for ReadyUrl {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
     Ready,
-    /// It answers and is not ready, for the reason given.
-    Unready(String),
+    /// It answers, and is not ready.
+    Unready(Unready),
     /// It answers, and its readiness could not be asked.
     Open(String),
     Silent(String),
     /// The probe failed on this side, so it says nothing of the target.
     Unprobed(String),
+}
+
+/// What a server that is not ready said.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unready {
+    /// Its status, or what came in place of one.
+    pub why: String,
+    /// The checks that `/readyz` lists as failing.
+    pub failing_checks: Vec<String>,
+}
+
+impl Unready {
+    /// The API server's checks `etcd` and `etcd-readiness`.
+    pub fn blames_etcd(&self) -> bool {
+        self.failing_checks.iter().any(|check| check.starts_with("etcd"))
+    }
+}
+
+impl fmt::Display for Unready {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.failing_checks.as_slice() {
+            [] => formatter.write_str(&self.why),
+            checks => write!(formatter, "{}; failing checks: {}", self.why, crate::text::listed(checks)),
+        }
+    }
 }
 
 impl Health {
@@ -141,7 +166,7 @@ pub const RUNTIME_UNITS: [&str; 2] = ["containerd.service", "docker.service"];
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Unit {
     pub name: String,
-    pub active_state: String,
+    pub active_state: ActiveState,
     pub sub_state: String,
     pub result: String,
     pub restarts: u32,
@@ -154,8 +179,30 @@ pub struct Unit {
 
 impl Unit {
     pub fn is_up(&self) -> bool {
-        self.active_state == "active" || self.active_state == "reloading" || self.finished
+        matches!(self.active_state, ActiveState::Active | ActiveState::Reloading) || self.finished
     }
+}
+
+/// systemd's `ActiveState`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum ActiveState {
+    /// It runs.
+    Active,
+    /// It runs, and is reading its settings again.
+    #[strum(to_string = "reloading", serialize = "refreshing")]
+    Reloading,
+    /// It is starting, or waits to be restarted.
+    Activating,
+    /// It is stopping.
+    Deactivating,
+    /// It has not been started, or has ended well.
+    Inactive,
+    /// It has ended badly, and systemd has given up on it.
+    Failed,
+    /// A state that this release does not know.
+    #[default]
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -82,7 +82,8 @@ pub enum Notice {
     Lifecycle,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Master,
     /// Serves the API, and runs neither etcd nor kops-controller.

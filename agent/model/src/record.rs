@@ -54,6 +54,19 @@ pub enum Kind {
     OwnByConfig,
 }
 
+/// What clients look for under a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    /// The API server.
+    Api,
+    /// One etcd member.
+    Etcd,
+    /// kops-controller, which workers need in order to join.
+    KopsController,
+    /// Whatever the operator configured the name for.
+    Extra,
+}
+
 /// A name that this master belongs in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Managed {
@@ -61,7 +74,7 @@ pub struct Managed {
     pub address: IpAddr,
     pub kind: Kind,
     pub test: Test,
-    pub etcd: bool,
+    pub service: Service,
     /// Nothing depends on the name, so a fault in it is only a note.
     pub advisory: bool,
 }

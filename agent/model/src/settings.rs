@@ -18,7 +18,7 @@ pub struct Settings {
     pub cluster: Option<Name>,
     pub zone: Option<ZoneChoice>,
     pub role: Option<Role>,
-    pub observe_only: bool,
+    pub mode: Mode,
     /// etcd cluster to member. An empty map says that this host runs no etcd.
     pub members: Option<BTreeMap<String, String>>,
     pub ready_url: Option<ReadyUrl>,
@@ -38,7 +38,7 @@ impl Default for Settings {
             cluster: None,
             zone: None,
             role: None,
-            observe_only: false,
+            mode: Mode::Manage,
             members: None,
             ready_url: None,
             api_port: None,
@@ -51,6 +51,16 @@ impl Default for Settings {
             metrics_listen: None,
         }
     }
+}
+
+/// Whether the agent writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// It keeps its names right.
+    Manage,
+    /// It diagnoses, and never writes.
+    Observe,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 
 use crate::condition::Severity;
+use crate::identity::Role;
+use crate::settings::Mode;
 
 pub const SCHEMA: u32 = 1;
 
@@ -27,7 +29,7 @@ pub struct Status {
     pub etcd_registered: bool,
     pub drained: Option<bool>,
     pub paused: Option<bool>,
-    pub mode: String,
+    pub mode: Mode,
     pub identity: IdentityStatus,
     pub zone: Option<ZoneStatus>,
     pub checks: Vec<Check>,
@@ -75,7 +77,7 @@ pub struct IdentityStatus {
     pub vpc_id: Option<String>,
     pub private_ip: Option<IpAddr>,
     pub cluster: Option<String>,
-    pub role: Option<String>,
+    pub role: Option<Role>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use model::aws::{AwsError, Failure};
+use model::aws::{Action, AwsError, Failure};
 use model::id::InstanceId;
 use model::identity::{ClusterTag, EtcdVolume, Instance, Role};
 use model::plan::Request;
@@ -131,5 +131,9 @@ fn serves_api(instance: &Instance) -> bool {
 }
 
 fn omits_me() -> AwsError {
-    AwsError::new(Failure::Server, "ec2:DescribeInstances", "the answer leaves out this instance, so it is not trusted")
+    AwsError::new(
+        Failure::Server,
+        Action::DescribeInstances,
+        "the answer leaves out this instance, so it is not trusted",
+    )
 }

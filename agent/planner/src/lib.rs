@@ -25,7 +25,7 @@ use model::name::Name;
 use model::observation::Fact;
 use model::plan::{Departure, Plan, Purpose};
 use model::record::{Family, Kind};
-use model::settings::Settings;
+use model::settings::{Mode, Settings};
 use model::status::RecordState;
 use model::time::Time;
 
@@ -287,7 +287,9 @@ impl Engine {
     }
 
     fn is_writable(&self) -> bool {
-        !self.single_pass && !self.settings.observe_only && self.observed.intent().is_some_and(|intent| !intent.paused)
+        !self.single_pass
+            && self.settings.mode == Mode::Manage
+            && self.observed.intent().is_some_and(|intent| !intent.paused)
     }
 
     /// After `Command::Shutdown`: it has left what it can, or its one attempt has failed.

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use model::host::{ApiManifest, HostFiles, Manifest, PodContainer, ReadyUrl};
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
-use model::record::{Family, Kind, Managed, Test};
+use model::record::{Family, Kind, Managed, Service, Test};
 use model::settings::Settings;
 
 use super::fleet::Fleet;
@@ -102,7 +102,7 @@ impl Scope {
             address,
             kind: Kind::Shared,
             test,
-            etcd: false,
+            service: Service::Api,
             advisory: false,
         };
 
@@ -119,13 +119,16 @@ impl Scope {
                 let Ok(name) = cluster.prefixed(&prefix) else { continue };
                 records.push(Managed {
                     kind,
-                    etcd: true,
+                    service: Service::Etcd,
                     advisory: self.etcd_manager,
                     ..shared(&name, private, Test::Always)
                 });
             }
             let controller = cluster.prefixed("kops-controller.internal.").ok();
-            records.extend(controller.map(|name| shared(&name, private, Test::Port(KOPS_CONTROLLER_PORT))));
+            records.extend(controller.map(|name| Managed {
+                service: Service::KopsController,
+                ..shared(&name, private, Test::Port(KOPS_CONTROLLER_PORT))
+            }));
         }
         for name in external {
             records.extend(public.iter().map(|&address| shared(name, address, Test::ApiReady)));
@@ -136,7 +139,11 @@ impl Scope {
             let kind = if extra.shared { Kind::Shared } else { Kind::OwnByConfig };
             let test = extra.ready_port.map_or(Test::Always, Test::Port);
             let addresses = if extra.public { public.as_slice() } else { &[private] };
-            records.extend(addresses.iter().map(|&address| Managed { kind, ..shared(&extra.name, address, test) }));
+            records.extend(addresses.iter().map(|&address| Managed {
+                kind,
+                service: Service::Extra,
+                ..shared(&extra.name, address, test)
+            }));
         }
 
         // A batch may change a set only once, so the first claim on a name stands.

@@ -1,6 +1,6 @@
 //! Finds the hosted zone, one Route 53 call at a time, with no more rights than a stock master has.
 
-use model::aws::{AwsError, Failure, Zone};
+use model::aws::{Action, AwsError, Failure, Zone};
 use model::id::ZoneId;
 use model::name::Name;
 use model::observation::Reply;
@@ -93,7 +93,7 @@ impl ZoneFinder {
         }
         if let Some(marker) = next {
             if found.markers.len() == PAGE_LIMIT || found.markers.contains(&marker) {
-                return Err(AwsError::new(Failure::Server, "route53:ListHostedZones", "the list of zones never ends"));
+                return Err(AwsError::new(Failure::Server, Action::ListHostedZones, "the list of zones never ends"));
             }
             found.markers.push(marker.clone());
             self.search = Search::Listing { marker, found };

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use model::aws::{AwsError, Failure};
+use model::aws::AwsError;
 use model::condition::{Code, Severity};
 use model::observation::Reply;
 use model::plan::Batch;
-use model::settings::Timing;
+use model::settings::{Mode, Timing};
 use model::status::{Condition, RecordState, Status, Subject, Verdict};
 use model::text::{clean, joined, listed};
 use model::time::{Time, brief};
@@ -129,7 +129,7 @@ fn about(condition: &Condition, event: Event, first_line: &str) -> Entry {
 pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl Iterator<Item = Entry> {
     let (event, change_id, ending) = match outcome {
         Ok(Reply::Change { id, .. }) => (Some(Event::Write), Some(id.to_string()), format!("change {id}")),
-        Err(error) if error.failure == Failure::Timeout => {
+        Err(error) if error.failure.may_have_applied() => {
             (Some(Event::WriteUnconfirmed), None, format!("unconfirmed: {}", clean(&error.message)))
         }
         _ => (None, None, String::new()),
@@ -158,7 +158,7 @@ pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl I
 pub fn still_listed(status: &Status) -> Option<Entry> {
     let mut listing = status.records.iter().filter(|record| record.shared && record.lists_this_master()).peekable();
     let why = match listing.peek()?.state {
-        _ if status.paused != Some(false) || status.mode != "manage" => "writes are stopped",
+        _ if status.paused != Some(false) || status.mode == Mode::Observe => "writes are stopped",
         RecordState::Staying => "no other listed address is serving",
         _ => "Route 53 could not be changed in time",
     };

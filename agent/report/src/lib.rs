@@ -9,6 +9,8 @@ pub mod terminal;
 
 use std::time::Duration;
 
+use model::condition::Code;
+use model::identity::Role;
 use model::status::{Status, Verdict};
 use model::time::brief;
 
@@ -19,18 +21,31 @@ pub fn headline(status: &Status, timed: bool) -> (String, Option<&str>) {
     let verdict = status.verdict.as_str().to_uppercase();
     let what = match (status.verdict, status.root_cause()) {
         (Verdict::Starting, cause) => {
-            match cause.filter(|cause| !cause.code.starts_with("record_") && cause.code != "api_not_ready") {
+            match cause.filter(|cause| !Code::parse(&cause.code).is_some_and(is_told_by_the_stage)) {
                 Some(cause) => &cause.title,
                 None => status.stage.as_deref().unwrap_or("finishing its checks"),
             }
         }
         (_, Some(cause)) => &cause.title,
-        (_, None) if status.identity.role.as_deref() == Some("worker") => "this host is not a master",
+        (_, None) if status.identity.role == Some(Role::Worker) => "this host is not a master",
         (_, None) if status.records.is_empty() => "there is nothing to register",
         (_, None) if !status.registered => "a change is settling",
         (_, None) => "this master's names are right, and resolve here",
     };
     (format!("{verdict}{lasted}: {what}"), status.cause.as_deref())
+}
+
+/// While a master starts, these are only its progress, which the stage puts better.
+fn is_told_by_the_stage(code: Code) -> bool {
+    matches!(
+        code,
+        Code::ApiNotReady
+            | Code::RecordPlaceholder
+            | Code::RecordOutdated
+            | Code::RecordRejected
+            | Code::RecordContested
+            | Code::RecordNotVisible
+    )
 }
 
 pub fn one_line(status: &Status, timed: bool) -> String {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use model::condition::Severity;
+use model::condition::{Code, Severity};
 use model::record::{is_placeholder, same_addresses};
 use model::status::{CheckState, Condition, RecordState, RecordStatus, ResolverStatus, Status, Verdict};
 use model::text::joined;
@@ -112,7 +112,11 @@ impl Page {
             }
             (Some(cause), _) => {
                 self.explain(cause);
-                if live && !matches!(cause.code.as_str(), "region_invalid" | "paused" | "drained" | "config_invalid") {
+                let ends_only_by_a_command = matches!(
+                    Code::parse(&cause.code),
+                    Some(Code::RegionInvalid | Code::Paused | Code::Drained | Code::ConfigInvalid)
+                );
+                if live && !ends_only_by_a_command {
                     self.hanging(
                         "          ",
                         10,

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use model::aws::{AwsError, Failure, Zone};
+use model::aws::{Action, AwsError, Failure, Zone};
 use model::dns::{Answer, Response};
-use model::host::{Health, Part, Vitals};
+use model::host::{Health, Part, Unready, Vitals};
 use model::id::IdError;
 use model::identity::{ClusterTag, EtcdVolume, Identity, Instance, Role};
 use model::intent::Saved;
@@ -32,7 +32,13 @@ fn id<T: std::str::FromStr<Err = IdError>>(text: &str) -> T {
 }
 
 fn failed(request: &Request, failure: Failure) -> Fact {
-    let error = AwsError::new(failure, "simulated", "");
+    let action = match request {
+        Request::OwnInstance | Request::Instances(_) => Action::DescribeInstances,
+        Request::Volumes => Action::DescribeVolumes,
+        Request::Write(_) => Action::ChangeResourceRecordSets,
+        _ => Action::ListResourceRecordSets,
+    };
+    let error = AwsError::new(failure, action, "");
     match request {
         Request::OwnInstance => Fact::OwnInstance(Err(error)),
         Request::Instances(_) => Fact::Instances(Err(error)),
@@ -124,7 +130,7 @@ impl World {
             || (self.weather.unready == Some(target) && self.strikes(Fault::Unready));
         Some(match (unready, test) {
             (false, _) => Health::Ready,
-            (true, Test::ApiReady) => Health::Unready(String::new()),
+            (true, Test::ApiReady) => Health::Unready(Unready::default()),
             (true, _) => Health::Silent(String::new()),
         })
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bollard::errors::Error;
+use bollard::models::ContainerSummaryStateEnum as State;
 use bollard::query_parameters::{ListContainersOptionsBuilder, LogsOptionsBuilder};
 use bollard::{API_DEFAULT_VERSION, BollardRequest};
 use futures_util::StreamExt;
@@ -42,7 +43,7 @@ impl Docker {
                     .get("annotation.io.kubernetes.container.restartCount")
                     .and_then(|count| count.parse().ok())
                     .unwrap_or(0),
-                exited: matches!(container.state?.as_ref(), "exited" | "dead" | "restarting"),
+                exited: matches!(container.state?, State::EXITED | State::DEAD | State::RESTARTING),
                 created: Duration::from_secs(container.created?.try_into().ok()?),
             })
         });

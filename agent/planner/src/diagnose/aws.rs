@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use model::aws::{AwsError, Failure, Partition};
+use model::aws::{Action, AwsError, Failure, Partition};
 use model::condition::{Code, Grace};
 use model::host::{Manifest, Part};
 use model::text::{listed, shell_word};
@@ -53,8 +53,10 @@ impl Case<'_> {
         let finding = Finding::new(Code::CredentialsMissing)
             .aws_error(error)
             .effect("the agent can call neither Route 53 nor EC2");
-        let finding =
-            finding.behind_if(error.action.starts_with("sts"), &[Code::ResolversUnreachable, Code::NoResolvers]);
+        let finding = finding.behind_if(
+            error.action == Action::AssumeRoleWithWebIdentity,
+            &[Code::ResolversUnreachable, Code::NoResolvers],
+        );
         if error.failure == Failure::NoCredentials {
             let (region, instance) = (self.region_flag(), self.instance_id());
             finding
@@ -158,7 +160,7 @@ impl Case<'_> {
             .next("agentctl iam-policy > policy.json")
             .next(format!("aws iam put-role-policy --role-name {role} --policy-name master-dns-agent --policy-document file://policy.json"))
             .grace_if(self.nodeup_may_change_scope(), Grace::Boot);
-        if error.action.ends_with("ListHostedZones") {
+        if error.action == Action::ListHostedZones {
             finding = finding.next("if only this action is denied, set zone = \"ZONE_ID\" instead");
         }
         Some(match refused.filter(|_| read.is_none()) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use model::condition::{Code, Grace};
 use model::host::{Container, Health, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, RuntimeKind, Unit};
-use model::record::Test;
+use model::record::{Service, Test};
 use model::status::{RecordState, Version};
 use model::text::{clean, listed, shell_word};
 use model::time::brief;
@@ -184,8 +184,9 @@ impl Case<'_> {
 
     /// Legacy etcd cannot start until its own name resolves.
     fn behind_what_etcd_needs(&self, finding: Finding) -> Finding {
-        let nameless =
-            self.records().any(|record| record.managed.etcd && !record.managed.advisory && !self.is_in_order(record));
+        let nameless = self.records().any(|record| {
+            record.managed.service == Service::Etcd && !record.managed.advisory && !self.is_in_order(record)
+        });
         let causes = [
             Code::Paused,
             Code::StateUnreadable,
@@ -264,11 +265,16 @@ impl Case<'_> {
         let api_names = || self.records().filter(|record| record.managed.test == Test::ApiReady);
         match self.api_health()? {
             Health::Ready => None,
-            Health::Unready(why) | Health::Silent(why) => {
+            health @ (Health::Unready(_) | Health::Silent(_)) => {
+                let (why, etcd) = match health {
+                    Health::Unready(unready) => (unready.to_string(), unready.blames_etcd()),
+                    Health::Silent(why) => (why.clone(), false),
+                    _ => return None,
+                };
                 let finding = Finding::new(Code::ApiNotReady)
                     .seen(format!("{url}: {why}"))
                     .seen_each(self.version_skew())
-                    .likely(if why.contains("etcd") {
+                    .likely(if etcd {
                         "etcd has no quorum: too few masters are up, or a security group closes ports 2380 and 2381"
                     } else {
                         "the API server is still starting, or keeps exiting"
@@ -337,5 +343,5 @@ fn about_unit(code: Code, unit: &Unit) -> Finding {
         .seen_each(unit.last_error.as_ref().map(|line| format!("| {line}")))
         .next(format!("journalctl -u {} -n 50", shell_word(&unit.name)))
         // systemd has given up on it, so waiting for the boot to end cannot help.
-        .grace_if(unit.active_state == "failed", Grace::Short)
+        .grace_if(unit.active_state == model::host::ActiveState::Failed, Grace::Short)
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use model::aws::Failure;
 use model::condition::Code;
 use model::dns::Ask;
-use model::record::{Family, Foreign, Kind, Test};
+use model::record::{Family, Foreign, Kind, Service, Test};
+use model::settings::Mode;
 use model::status::RecordState;
 use model::text::{joined, listed};
 use model::time::brief;
@@ -70,7 +71,7 @@ impl Case<'_> {
         let (records, first) = weightiest(records)?;
         let mut finding = Finding::new(code).seen_each(records.iter().take(6).map(|record| holding(record)));
         let observing = records.iter().any(|record| record.proposal().is_some())
-            && (self.engine.settings.observe_only || self.engine.single_pass);
+            && (self.engine.settings.mode == Mode::Observe || self.engine.single_pass);
         for record in &records {
             finding = match &record.step {
                 Step::Change(proposal) => finding
@@ -88,7 +89,7 @@ impl Case<'_> {
         }
         let budget_wait = self.engine.registrar.retry.budget.next_call(self.now, false).since(self.now);
         let (likely, next) = match (&first.step, first.managed.test) {
-            _ if observing && self.engine.settings.observe_only => (
+            _ if observing && self.engine.settings.mode == Mode::Observe => (
                 "the agent is set to mode = \"observe\", and nothing else has written the name".to_owned(),
                 "set mode = \"manage\" in the configuration, and reload the agent".to_owned(),
             ),
@@ -118,7 +119,7 @@ impl Case<'_> {
             ),
             _ => ("the write is still to come".to_owned(), "agentctl recheck".to_owned()),
         };
-        let effect = match first.managed.name.as_str().starts_with("kops-controller.") {
+        let effect = match first.managed.service == Service::KopsController {
             _ if first.managed.advisory => "none: etcd-manager does not use these names",
             true => "no worker can join",
             false if code == Code::RecordPlaceholder => "clients time out on the placeholder",

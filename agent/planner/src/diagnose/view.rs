@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use model::dns::Answer;
-use model::record::Kind;
+use model::record::{Kind, Service};
 use model::status::{
     AnswerStatus, Condition, IdentityStatus, PlannedChange, RecordState, RecordStatus, ResolverStatus, SCHEMA, Status,
     Verdict, ZoneStatus,
@@ -34,7 +34,7 @@ impl Case<'_> {
     pub(super) fn view(&self, tracker: &Tracker, summary: Summary<'_>) -> Status {
         let engine = self.engine;
         let intent = engine.observed.intent();
-        let mut etcd = self.records().filter(|record| record.managed.etcd).peekable();
+        let mut etcd = self.records().filter(|record| record.managed.service == Service::Etcd).peekable();
         let needs_no_etcd_name = engine.scope.dns_unused.is_some()
             || (engine.scope.role.is_some()
                 && !engine.scope.needs_volumes(&engine.settings)
@@ -55,7 +55,7 @@ impl Case<'_> {
             next_check_seconds: self.next_check(summary.cause).as_secs().max(1),
             drained: intent.map(|intent| intent.drained),
             paused: intent.map(|intent| intent.paused),
-            mode: if engine.settings.observe_only { "observe" } else { "manage" }.to_owned(),
+            mode: engine.settings.mode,
             identity: self.identity_view(),
             zone: engine.zone().map(|zone| ZoneStatus {
                 id: zone.id.to_string(),
@@ -91,7 +91,7 @@ impl Case<'_> {
             vpc_id: identity.and_then(|identity| Some(identity.vpc.as_ref()?.to_string())),
             private_ip: scope.address.or_else(|| identity?.primary_address()),
             cluster: scope.cluster.as_ref().map(ToString::to_string),
-            role: scope.role.map(|role| role.as_str().to_owned()),
+            role: scope.role,
         }
     }
 
@@ -104,7 +104,7 @@ impl Case<'_> {
             source: clean(if resolver.stub { "/etc/resolv.conf" } else { assigned_in }),
             stub: resolver.stub,
             working: resolver.works(),
-            response: answer.map(|answer| answer.code().to_owned()),
+            response: answer.map(|answer| answer.code().to_string()),
             latency_ms: answer
                 .filter(|answer| answer.is_usable())
                 .and_then(|answer| answer.latency.as_millis().try_into().ok()),
@@ -131,7 +131,7 @@ fn record_view(record: &Record) -> RecordStatus {
         answers: (record.watch.answers())
             .map(|(server, answer)| AnswerStatus {
                 resolver: server.ip(),
-                response: answer.code().to_owned(),
+                response: answer.code().to_string(),
                 values: answer.addresses.clone(),
                 ttl: answer.ttl,
             })

@@ -122,7 +122,7 @@ impl Case<'_> {
 
     fn undelegated(&self, zone: &Zone, name: &Name, server: SocketAddr, answer: &Answer) -> Option<Finding> {
         let ours = &zone.details.as_ref()?.name_servers;
-        let no_reply = !answer.is_usable() && answer.code() != "SERVFAIL";
+        let no_reply = !answer.is_usable() && answer.code() != model::dns::AnswerCode::ServFail;
         if no_reply || ours.is_empty() || answer.name_servers.iter().any(|server| ours.contains(server)) {
             return None;
         }
@@ -130,7 +130,7 @@ impl Case<'_> {
         ours.sort();
         theirs.sort();
         let cell = |names: &[Name], row: usize| names.get(row).map_or("", Name::as_str).to_owned();
-        let dns = |row| if theirs.is_empty() && row == 0 { answer.code().to_owned() } else { cell(&theirs, row) };
+        let dns = |row| if theirs.is_empty() && row == 0 { answer.code().to_string() } else { cell(&theirs, row) };
         let rows =
             (0..ours.len().max(theirs.len()).min(6)).map(|row| format!("| {:<30} | {}", cell(&ours, row), dns(row)));
         let finding = Finding::new(Code::ZoneNotDelegated)

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use model::aws::{AwsError, Failure};
+use model::aws::{Action, AwsError, Failure};
 use model::name::Name;
 use model::record::{AddressSet, Cursor, Family, Foreign, Listed, Managed, Page};
 use model::time::Time;
@@ -58,7 +58,7 @@ impl Pager {
                 *self = Pager { resume: Some(next), sets, pages: pages + 1 };
                 Ok(None)
             }
-            _ => Err(AwsError::new(Failure::Server, "route53:ListResourceRecordSets", "the listing does not advance")),
+            _ => Err(AwsError::new(Failure::Server, Action::ListResourceRecordSets, "the listing does not advance")),
         }
     }
 }

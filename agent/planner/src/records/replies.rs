@@ -150,10 +150,7 @@ impl Registrar {
             Err(error) => error,
         };
         // Only these may have found the set changed, or have changed it.
-        if matches!(
-            error.failure,
-            Failure::Refused | Failure::Timeout | Failure::Server | Failure::Connect | Failure::Proxy | Failure::Tls
-        ) {
+        if error.failure == Failure::Refused || error.failure.may_have_applied() {
             let sent = self.records.iter_mut().filter(|record| batch.swaps.iter().any(|swap| record.is_about(swap)));
             sent.for_each(|record| record.listing.doubt());
         }

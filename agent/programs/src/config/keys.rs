@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::id::ZoneId;
 use model::identity::Role;
 use model::record::Family;
-use model::settings::{ExtraRecord, LONGEST_BACKOFF, Settings};
+use model::settings::{ExtraRecord, LONGEST_BACKOFF, Mode, Settings};
 use model::text::joined;
 use toml::Spanned;
 use toml::de::DeValue;
@@ -61,7 +61,7 @@ fn set(settings: &mut Settings, key: &str, value: &DeValue<'_>) -> Result<(), St
         "role" => {
             settings.role = Some(Role::parse(text(value)?).ok_or("expected \"master\", \"apiserver\" or \"worker\"")?)
         }
-        "mode" => settings.observe_only = choice(value, &[("manage", false), ("observe", true)])?,
+        "mode" => settings.mode = choice(value, &[("manage", Mode::Manage), ("observe", Mode::Observe)])?,
         "etcd.members" => settings.members = Some(members(value)?),
         "api.ready_url" => settings.ready_url = Some(ready_url(value)?),
         "api.port" => settings.api_port = Some(port(value)?),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use humantime::format_duration;
 use model::record::Family;
-use model::settings::{ExtraRecord, Settings, ZoneChoice};
+use model::settings::{ExtraRecord, Mode, Settings, ZoneChoice};
 use model::text::{clean, joined};
 
 use super::Config;
@@ -47,7 +47,7 @@ fn value(settings: &Settings, key: &str) -> Result<String, &'static str> {
             .role
             .map(|role| quoted(role.as_str()))
             .ok_or("taken from kube_env.yaml, the tags or an etcd volume"),
-        "mode" => Ok(quoted(if settings.observe_only { "observe" } else { "manage" })),
+        "mode" => Ok(quoted(if settings.mode == Mode::Observe { "observe" } else { "manage" })),
         "etcd.members" => (settings.members.as_ref())
             .map(|members| {
                 format!(

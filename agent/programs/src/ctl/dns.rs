@@ -1,5 +1,6 @@
 //! `agentctl dns`: one name, asked of every resolver in every way, and what the answers mean.
 
+use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use futures_util::future::join_all;
 use host::files::HostFilesReader;
 use host::{Root, dns};
 use model::aws::region_of_zone;
-use model::dns::{Answer, Ask, Question, Transport};
+use model::dns::{Answer, AnswerCode, Ask, Question, Transport};
 use model::host::HostFiles;
 use model::identity::Identity;
 use model::name::Name;
@@ -36,17 +37,40 @@ struct Report {
 #[derive(Serialize)]
 struct Row {
     resolver: IpAddr,
-    /// `assigned`, `stub` or `vpc`.
-    role: &'static str,
-    transport: &'static str,
+    #[serde(serialize_with = "as_text")]
+    role: ResolverRole,
+    #[serde(serialize_with = "as_text")]
+    transport: Transport,
     #[serde(rename = "type")]
     record_type: &'static str,
-    response: &'static str,
+    #[serde(serialize_with = "as_text")]
+    response: AnswerCode,
     values: Vec<IpAddr>,
     ttl: Option<u32>,
     latency_ms: u128,
     #[serde(skip)]
     answer: Answer,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ResolverRole {
+    Assigned,
+    Stub,
+    Vpc,
+}
+
+impl fmt::Display for ResolverRole {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            ResolverRole::Assigned => "assigned",
+            ResolverRole::Stub => "stub",
+            ResolverRole::Vpc => "vpc",
+        })
+    }
+}
+
+fn as_text<S: serde::Serializer>(value: &impl fmt::Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
 }
 
 pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError> {
@@ -63,9 +87,9 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
             .as_ref()
             .and_then(Identity::vpc_resolver)
             .filter(|&vpc| setup.assigned.iter().all(|server| server.ip() != vpc));
-        let servers = (setup.assigned.iter().map(|&server| (server, "assigned")))
-            .chain(setup.stub.map(|server| (server, "stub")))
-            .chain(vpc.map(|vpc| (SocketAddr::new(vpc, port), "vpc")));
+        let servers = (setup.assigned.iter().map(|&server| (server, ResolverRole::Assigned)))
+            .chain(setup.stub.map(|server| (server, ResolverRole::Stub)))
+            .chain(vpc.map(|vpc| (SocketAddr::new(vpc, port), ResolverRole::Vpc)));
         let asks = servers.flat_map(|(server, role)| {
             [Transport::Udp, Transport::Tcp].map(|transport| row(name, server, role, transport))
         });
@@ -74,7 +98,8 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
     })?;
     let suggestion = without_availability_zone(name);
     let explanations = explain(name, suggestion.as_deref(), &files, &rows);
-    let host_view: Vec<&Row> = rows.iter().filter(|row| row.role != "vpc" && row.transport == "udp").collect();
+    let host_view: Vec<&Row> =
+        rows.iter().filter(|row| row.role != ResolverRole::Vpc && row.transport == Transport::Udp).collect();
     let resolves =
         !host_view.is_empty() && host_view.iter().all(|row| row.values.iter().any(|&address| !is_placeholder(address)));
     let report = Report { name: name.to_string(), answers: rows, explanations, suggestion };
@@ -83,18 +108,18 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
 }
 
 /// A name that exists and has no IPv4 address is asked for its IPv6 ones.
-async fn row(name: &Name, server: SocketAddr, role: &'static str, transport: Transport) -> Row {
+async fn row(name: &Name, server: SocketAddr, role: ResolverRole, transport: Transport) -> Row {
     let ask = async |family| {
         (family, dns::ask(&Question { server, name: name.clone(), ask: Ask::Address(family), transport }).await)
     };
     let (mut family, mut answer) = ask(Family::V4).await;
-    if answer.code() == "NODATA" {
+    if answer.code() == AnswerCode::NoData {
         (family, answer) = ask(Family::V6).await;
     }
     Row {
         resolver: server.ip(),
         role,
-        transport: if transport == Transport::Udp { "udp" } else { "tcp" },
+        transport,
         record_type: family.record_type(),
         response: answer.code(),
         values: answer.addresses.clone(),
@@ -112,7 +137,7 @@ fn without_availability_zone(name: &Name) -> Option<String> {
 }
 
 fn explain(name: &Name, suggestion: Option<&str>, files: &HostFiles, rows: &[Row]) -> Vec<String> {
-    let udp = || rows.iter().filter(|row| row.transport == "udp");
+    let udp = || rows.iter().filter(|row| row.transport == Transport::Udp);
     let who = |test: &dyn Fn(&Row) -> bool| {
         Some(udp().filter(|row| test(row)).map(|row| row.resolver).collect::<Vec<_>>())
             .filter(|found| !found.is_empty())
@@ -133,11 +158,11 @@ fn explain(name: &Name, suggestion: Option<&str>, files: &HostFiles, rows: &[Row
         files.resolvers.assigned.is_empty().then(|| "DHCP gave this host no resolver.".to_owned()),
         files.hosts.iter().find(|entry| entry.name == *name).map(|entry| format!("Line {} of /etc/hosts gives it {}, and programs on this host use that.", entry.line, entry.address)),
         who(&|row| row.values.iter().any(|&address| is_placeholder(address))).map(|who| format!("From {who} comes kOps's placeholder: no master has registered yet, or an old answer is cached.")),
-        who(&|row| matches!(row.response, "timeout" | "error")).map(|who| format!("No answer from {who}: it is down, has no route, or port 53 is filtered.")),
-        who(&|row| row.response == "SERVFAIL").map(|who| format!("SERVFAIL from {who}: it is up, and cannot reach the servers behind it.")),
-        who(&|row| row.response == "REFUSED").map(|who| format!("REFUSED from {who}: it does not serve this subnet.")),
-        who(&|row| row.response == "NXDOMAIN").map(|who| format!("NXDOMAIN from {who}: the resolver works, and says that the name does not exist.")),
-        who(&|row| row.response == "NODATA").map(|who| format!("NODATA from {who}: the name exists, and has no address.")),
+        who(&|row| matches!(row.response, AnswerCode::Timeout | AnswerCode::Error)).map(|who| format!("No answer from {who}: it is down, has no route, or port 53 is filtered.")),
+        who(&|row| row.response == AnswerCode::ServFail).map(|who| format!("SERVFAIL from {who}: it is up, and cannot reach the servers behind it.")),
+        who(&|row| row.response == AnswerCode::Refused).map(|who| format!("REFUSED from {who}: it does not serve this subnet.")),
+        who(&|row| row.response == AnswerCode::NxDomain).map(|who| format!("NXDOMAIN from {who}: the resolver works, and says that the name does not exist.")),
+        who(&|row| row.response == AnswerCode::NoData).map(|who| format!("NODATA from {who}: the name exists, and has no address.")),
         cached.filter(|_| suggestion.is_none()).map(|left| format!("That answer may stay cached for {left}, even if the name is created now.")),
         who(&no_tcp).map(|who| format!("{who} answers over UDP only, so large answers fail.")),
         (views.len() > 1).then(|| "The resolvers disagree: one has an old answer, or does not see the same zone.".to_owned()),

@@ -4,6 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use formats::protocol::Order;
+use model::settings::Mode;
 use model::status::{RecordState, RecordStatus, Status};
 use model::text::listed;
 use model::time::brief;
@@ -51,7 +52,7 @@ pub fn drain(client: &Client<'_>, wait_for_caches: bool) -> Result<u8, CliError>
         if unsettled.is_empty() && scope_is_known {
             break;
         }
-        if status.paused == Some(true) || status.mode != "manage" {
+        if status.paused == Some(true) || status.mode == Mode::Observe {
             return Err(DrainError::WritesStopped.into());
         }
         if started.elapsed() > LEAVE_DEADLINE {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use model::aws::Partition;
 use model::condition::Code;
-use model::settings::{Settings, ZoneChoice};
+use model::settings::{Mode, Settings, ZoneChoice};
 use model::status::Status;
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, CliError
     let mut statements = vec![
         json!({ "Sid": "FindPeersAndVolumes", "Effect": "Allow", "Action": ["ec2:DescribeInstances", "ec2:DescribeVolumes"], "Resource": "*" }),
     ];
-    if status.conditions.iter().all(|condition| condition.code != Code::DnsNotUsed.spec().code) {
+    if status.conditions.iter().all(|condition| Code::parse(&condition.code) != Some(Code::DnsNotUsed)) {
         statements.extend(route53_statements(&settings, &status)?);
     }
     Ok(done(&pretty(&json!({ "Version": "2012-10-17", "Statement": statements }))))
@@ -42,7 +42,7 @@ fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>
             json!({ "Sid": "FindZone", "Effect": "Allow", "Action": ["route53:ListHostedZones"], "Resource": "*" }),
         );
     }
-    if !settings.observe_only {
+    if settings.mode == Mode::Manage {
         let (names, types) = managed(settings, status)?;
         statements.push(json!({ "Sid": "TrackChanges", "Effect": "Allow", "Action": ["route53:GetChange"], "Resource": format!("arn:{partition}:route53:::change/*") }));
         statements.push(json!({
