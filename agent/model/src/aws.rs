@@ -90,6 +90,19 @@ pub struct Zone {
     pub details: Option<ZoneDetails>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum ZoneProblem {
+    /// With a few of the zones that do exist, as a hint.
+    NoMatch {
+        zones: usize,
+        examples: Vec<Name>,
+    },
+    NoSuchId(ZoneId),
+    /// The configured zone does not hold the cluster's names.
+    Elsewhere(Zone),
+    Ambiguous(Vec<Zone>),
+}
+
 /// What only `GetHostedZone` tells.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ZoneDetails {

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use crate::name::Name;
-use crate::record::Family;
+use crate::record::{Family, is_placeholder};
 use crate::text::{clean, joined};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,16 @@ impl Answer {
     /// NXDOMAIN comes from a working resolver.
     pub fn is_usable(&self) -> bool {
         matches!(self.response, Response::NoError | Response::NxDomain)
+    }
+
+    /// Whether it holds an address that is no placeholder.
+    pub fn has_real_address(&self) -> bool {
+        self.addresses.iter().any(|&address| !is_placeholder(address))
+    }
+
+    /// Whether it holds `address`, and no placeholder beside it.
+    pub fn leads_to(&self, address: IpAddr) -> bool {
+        self.addresses.contains(&address) && !self.addresses.iter().any(|&other| is_placeholder(other))
     }
 
     pub fn code(&self) -> AnswerCode {

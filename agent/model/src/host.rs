@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crate::id::ContainerId;
 use crate::identity::Role;
@@ -61,6 +61,16 @@ pub enum Manifest {
     Read(ApiManifest),
 }
 
+impl Manifest {
+    /// What it says, if it could be read.
+    pub fn read(&self) -> Option<&ApiManifest> {
+        match self {
+            Manifest::Read(manifest) => Some(manifest),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ApiManifest {
     pub internal_names: Vec<Name>,
@@ -77,6 +87,15 @@ pub struct StaticPod {
     pub containers: Vec<PodContainer>,
 }
 
+impl StaticPod {
+    /// The tag of its main container's image.
+    pub fn version(&self) -> Option<&str> {
+        let main = self.containers.iter().find(|container| container.name == self.name).or(self.containers.first())?;
+        let (_, tag) = main.image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
+        Some(tag)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodContainer {
     pub name: String,
@@ -85,7 +104,7 @@ pub struct PodContainer {
 
 impl PodContainer {
     pub fn is_etcd_manager(&self) -> bool {
-        self.name == "etcd-manager"
+        self.name == ETCD_MANAGER
     }
 }
 
@@ -158,6 +177,16 @@ pub enum Part<T> {
     Read(T),
 }
 
+impl<T> Part<T> {
+    /// What was read, if anything was.
+    pub fn read(&self) -> Option<&T> {
+        match self {
+            Part::Read(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
 pub const NODEUP_UNIT: &str = "kops-configuration.service";
 pub const KUBELET_UNIT: &str = "kubelet.service";
 pub const RUNTIME_UNITS: [&str; 2] = ["containerd.service", "docker.service"];
@@ -217,6 +246,43 @@ pub struct Runtime {
     /// The newest run of each control-plane container.
     pub containers: Vec<Container>,
 }
+
+impl Runtime {
+    /// What the manifests ask for and the runtime has never started.
+    pub fn missing<'a>(&'a self, pods: &'a [StaticPod]) -> impl Iterator<Item = (&'a StaticPod, &'a PodContainer)> {
+        let wanted = pods.iter().flat_map(|pod| pod.containers.iter().map(move |container| (pod, container)));
+        wanted.filter(|(pod, wanted)| {
+            !self.containers.iter().any(|found| found.pod == pod.name && found.name == wanted.name)
+        })
+    }
+}
+
+/// The links of the control plane, each of which needs those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Component {
+    /// etcd, or etcd-manager.
+    Etcd,
+    /// The API server.
+    ApiServer,
+    /// The scheduler or the controller manager.
+    Other,
+}
+
+impl Component {
+    /// By the name of its static pod.
+    pub fn of(pod: &str) -> Component {
+        match pod {
+            "kube-apiserver" => Component::ApiServer,
+            _ if pod.starts_with("etcd") => Component::Etcd,
+            _ => Component::Other,
+        }
+    }
+}
+
+/// The name of etcd-manager's container.
+pub const ETCD_MANAGER: &str = "etcd-manager";
+/// For how long an OOM kill may explain a failing API server.
+pub const RECENT_OOM: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Container {

@@ -137,3 +137,20 @@ pub struct Page {
     pub sets: Vec<(Name, Listed)>,
     pub next: Option<Cursor>,
 }
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Held {
+    /// `None` if the name has no plain set of this type.
+    pub set: Option<AddressSet>,
+    pub foreign: Option<Foreign>,
+}
+
+impl Held {
+    pub fn addresses(&self) -> &[IpAddr] {
+        self.set.as_ref().map_or(&[], |set| &set.addresses)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.set.is_none() && self.foreign.is_none()
+    }
+}

@@ -1,6 +1,6 @@
 //! Time as a value, so that decisions can be replayed.
 
-use std::ops::Add;
+use std::ops::{Add, Sub};
 use std::time::Duration;
 
 /// Milliseconds since the host booted. It never steps with the wall clock.
@@ -30,6 +30,15 @@ impl Add<Duration> for Time {
     fn add(self, span: Duration) -> Time {
         let millis = span.as_secs().saturating_mul(1000).saturating_add(span.subsec_millis().into());
         Time(self.0.saturating_add(millis))
+    }
+}
+
+/// Nothing is earlier than the boot.
+impl Sub<Duration> for Time {
+    type Output = Time;
+
+    fn sub(self, span: Duration) -> Time {
+        Time::BOOT + self.since(Time::BOOT).saturating_sub(span)
     }
 }
 

@@ -2,21 +2,46 @@
 
 use std::net::IpAddr;
 
+use model::id::InstanceId;
+use model::name::Name;
 use model::record::{Kind, is_placeholder};
 use model::status::{EvictionState, EvictionStatus};
 use model::text::listed;
 use model::time::Time;
 
-use super::fleet::{Fleet, Liveness};
-use super::pace::Turn;
-use super::probes::Probes;
-use super::records::{Orders, PASS_LIMIT, Record, Registrar};
+use crate::evidence::Evidence;
+use crate::fleet::Liveness;
+use crate::pace::Turn;
+use crate::record::Record;
+use crate::registrar::{Need, PASS_LIMIT};
+use crate::zones::Zones;
 
 /// It is never saved: carried over a restart, it could hit the address's next owner.
 pub struct Eviction {
     pub status: EvictionStatus,
     asked: Time,
-    seen_in: Vec<String>,
+    seen_in: Vec<Name>,
+}
+
+/// Why an address is not evicted.
+#[derive(Debug, thiserror::Error)]
+enum Objection {
+    #[error("writes are stopped: the agent is paused, only observes, or cannot read its state")]
+    WritesStopped,
+    #[error("it is this master's own address; use agentctl drain")]
+    OwnAddress,
+    #[error("the placeholder goes by itself, with the first real address")]
+    Placeholder,
+    #[error("it could not be done in time; agentctl status says why")]
+    Overdue,
+    #[error("it is in none of the names that this master may change")]
+    NotListed,
+    #[error("it belongs to {0}, which is live in EC2")]
+    Live(InstanceId),
+    #[error("it answers, and EC2 cannot say whose it is: there is no sign that it is gone")]
+    NoSign,
+    #[error("it is the last address in {0}")]
+    LastAddress(Name),
 }
 
 impl Eviction {
@@ -29,52 +54,50 @@ impl Eviction {
         (self.status.state == EvictionState::Pending).then_some(self.status.address)
     }
 
-    pub fn follow(
-        &mut self,
-        turn: &mut Turn,
-        orders: &Orders<'_>,
-        registrar: &Registrar,
-        probes: &Probes,
-        fleet: &mut Fleet,
-    ) {
-        let Some(address) = self.pending() else { return };
+    /// Returns what it still has to read.
+    pub fn follow(&mut self, turn: &mut Turn, evidence: &Evidence<'_>, zones: &Zones) -> Option<Need> {
+        let address = self.pending()?;
         let holders: Vec<&Record> =
-            registrar.records.iter().filter(|record| record.peers().any(|peer| peer == address)).collect();
-        for name in holders.iter().map(|record| record.managed.name.to_string()) {
-            if !self.seen_in.contains(&name) {
-                self.seen_in.push(name);
+            zones.records().filter(|record| record.peers().any(|peer| peer == address)).collect();
+        for name in holders.iter().map(|record| &record.managed.name) {
+            if !self.seen_in.contains(name) {
+                self.seen_in.push(name.clone());
             }
         }
-        let overdue = turn.reached(self.asked + orders.settings.timing.hold_down + PASS_LIMIT * 2);
-        let listed_anew = registrar.records.iter().all(|record| record.is_outside_zone() || !record.listing.is_stale());
-
-        let outcome = if !orders.writable {
-            Some(Err("writes are stopped: the agent is paused, only observes, or cannot read its state".to_owned()))
-        } else if registrar.records.iter().any(|record| record.managed.address == address) {
-            Some(Err("it is this master's own address; use agentctl drain".to_owned()))
+        let overdue = turn.reached(self.asked + evidence.settings.timing.hold_down + PASS_LIMIT * 2);
+        let listed_anew = zones.records().all(|record| record.is_outside_zone() || !record.listing.is_stale());
+        let objection = if !evidence.writable {
+            Objection::WritesStopped
+        } else if zones.records().any(|record| record.managed.address == address) {
+            Objection::OwnAddress
         } else if is_placeholder(address) {
-            Some(Err("the placeholder goes by itself, with the first real address".to_owned()))
+            Objection::Placeholder
         } else if overdue {
-            Some(Err("it could not be done in time; agentctl status says why".to_owned()))
+            Objection::Overdue
         } else if !listed_anew {
-            None
+            return None;
         } else if !holders.is_empty() {
-            self.objection(&holders, probes, fleet).map(Err)
+            let need = Need::Instances(self.asked);
+            if !evidence.meets(need) {
+                return Some(need);
+            }
+            self.objection(&holders, evidence)?
         } else if self.seen_in.is_empty() {
-            Some(Err("it is in none of the names that this master may change".to_owned()))
+            Objection::NotListed
         } else {
-            Some(Ok(format!("removed from {}", listed(&self.seen_in))))
+            self.status.state = EvictionState::Done;
+            self.status.detail = format!("removed from {}", listed(&self.seen_in));
+            return None;
         };
-        match outcome {
-            Some(Ok(detail)) => (self.status.state, self.status.detail) = (EvictionState::Done, detail),
-            Some(Err(detail)) => (self.status.state, self.status.detail) = (EvictionState::Refused, detail),
-            None => {}
-        }
+        self.status.state = EvictionState::Refused;
+        self.status.detail = objection.to_string();
+        None
     }
 
-    fn objection(&self, holders: &[&Record], probes: &Probes, fleet: &mut Fleet) -> Option<String> {
+    fn objection(&self, holders: &[&Record], evidence: &Evidence<'_>) -> Option<Objection> {
+        let Evidence { probes, fleet, .. } = evidence;
         let address = self.status.address;
-        if !fleet.renew_peers_since(self.asked) || holders.iter().any(|record| record.proposal().is_some()) {
+        if holders.iter().any(|record| record.proposal().is_some()) {
             return None;
         }
         let answers = probes.of(fleet.probe_target(address)).any(|history| {
@@ -84,12 +107,10 @@ impl Eviction {
             .iter()
             .find(|record| record.addresses().iter().all(|&other| other == address || is_placeholder(other)));
         match fleet.liveness(address) {
-            Liveness::Live(instance) => Some(format!("it belongs to {}, which is live in EC2", instance.id)),
-            Liveness::Unknown if answers => {
-                Some("it answers, and EC2 cannot say whose it is: there is no sign that it is gone".to_owned())
-            }
+            Liveness::Live(instance) => Some(Objection::Live(instance.id.clone())),
+            Liveness::Unknown if answers => Some(Objection::NoSign),
             Liveness::Unknown if last.is_none_or(|record| record.managed.kind != Kind::Shared) => None,
-            _ => last.map(|record| format!("it is the last address in {}", record.managed.name)),
+            _ => last.map(|record| Objection::LastAddress(record.managed.name.clone())),
         }
     }
 }

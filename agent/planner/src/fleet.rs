@@ -8,9 +8,10 @@ use model::id::InstanceId;
 use model::identity::{ClusterTag, EtcdVolume, Instance, Role};
 use model::plan::Request;
 use model::settings::Timing;
+use model::standing;
 use model::time::Time;
 
-use super::pace::{Fallible, Turn};
+use crate::pace::{Fallible, Turn};
 
 #[derive(Default)]
 pub struct Fleet {
@@ -25,6 +26,16 @@ pub enum Liveness<'a> {
     Live(&'a Instance),
     NotLive,
     Unknown,
+}
+
+impl Liveness<'_> {
+    pub fn to_plain(self) -> standing::Liveness {
+        match self {
+            Liveness::Live(instance) => standing::Liveness::Live(instance.id.clone()),
+            Liveness::NotLive => standing::Liveness::NotLive,
+            Liveness::Unknown => standing::Liveness::Unknown,
+        }
+    }
 }
 
 impl Fleet {
@@ -76,8 +87,16 @@ impl Fleet {
         self.masters.was_tried() || (self.own.was_tried() && self.own.last_good.is_none())
     }
 
-    /// Whether the peers were asked for since `moment`. If not, they are asked for again.
-    pub fn renew_peers_since(&mut self, moment: Time) -> bool {
+    /// The peers cannot be asked for before this instance is known, so until then its call stands for theirs.
+    pub fn peers_asked_since(&self, moment: Time) -> bool {
+        if self.own.last_good.is_some() {
+            self.masters.source.asked_since(moment)
+        } else {
+            self.own.source.asked_since(moment)
+        }
+    }
+
+    pub fn renew_peers_since(&mut self, moment: Time) {
         if self.own.last_good.is_some() {
             self.masters.source.renew_since(moment)
         } else {
@@ -105,10 +124,6 @@ impl Fleet {
         if self.own.last_good.is_some() && self.masters.starts(turn, period, retry(timing)) {
             turn.ask(Request::Instances(self.selector()));
         }
-    }
-
-    pub fn error(&self) -> Option<&AwsError> {
-        self.volumes.error().or(self.own.error()).or(self.masters.error())
     }
 
     pub fn hurry(&mut self) {

@@ -1,22 +1,28 @@
-//! Every decision that the agent makes. It is pure: time and jitter are arguments, what it wants
-//! done comes out as a `Plan`, and what came of that goes back in as a `Fact`.
+//! Decides what to read, when, and what to write. It is pure: time and jitter are arguments, what
+//! it wants done comes out as a `Plan`, and what came of that goes back in as a `Fact`. What it
+//! knows can be seen only through a `Snapshot`.
 
-mod diagnose;
+mod budget;
 mod eviction;
+mod evidence;
 mod fleet;
 mod observed;
 mod pace;
+mod probe_pace;
 mod probes;
-mod records;
+mod record;
+mod registrar;
 mod resolvers;
 mod scope;
-mod trace;
-mod zone;
+mod session;
+mod snapshot;
+mod swap;
+mod zones;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use model::aws::{Environment, Partition, Zone};
+use model::aws::{Environment, Partition};
 use model::dns::DnsRoute;
 use model::host::{Health, UnreadableFile};
 use model::identity::{Identity, Role};
@@ -25,20 +31,23 @@ use model::name::Name;
 use model::observation::Fact;
 use model::plan::{Departure, Plan, Purpose};
 use model::record::{Family, Kind};
+use model::scope::Scope;
 use model::settings::{Mode, Settings};
+use model::standing::Standing;
 use model::status::RecordState;
 use model::time::Time;
 
-pub use self::diagnose::{Diagnosis, Surroundings};
 use self::eviction::Eviction;
+use self::evidence::Evidence;
 use self::fleet::Fleet;
 use self::observed::Observed;
 use self::pace::Turn;
+use self::probe_pace::ProbePace;
 use self::probes::{OWN_API, Probes};
-use self::records::{Orders, Record, Registrar};
+use self::registrar::Need;
 use self::resolvers::Resolvers;
-use self::scope::Scope;
-use self::trace::Trace;
+use self::session::{Moment, Servers};
+use self::zones::Zones;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
@@ -50,9 +59,9 @@ pub enum Command {
     Shutdown,
 }
 
-pub struct Engine {
-    settings: Settings,
-    environment: Environment,
+pub struct Planner {
+    settings: Arc<Settings>,
+    environment: Arc<Environment>,
     started: Time,
     /// For `agentctl check`: it never writes, and does not wait for what only time can show.
     single_pass: bool,
@@ -63,30 +72,27 @@ pub struct Engine {
     probe_name: Name,
     probes: Probes,
     resolvers: Resolvers,
-    registrar: Registrar,
-    trace: Trace,
+    zones: Zones,
     eviction: Option<Eviction>,
     shutting_down: bool,
     departure: Option<(Departure, Time)>,
     was_registered: bool,
 }
 
-impl Engine {
-    pub fn new(settings: Settings, environment: Environment, now: Time) -> Engine {
-        let fleet = Fleet::default();
-        Engine {
-            scope: Scope::of(&settings, None, None, &fleet),
+impl Planner {
+    pub fn new(settings: Settings, environment: Environment, now: Time) -> Planner {
+        Planner {
+            scope: scope::scope_of(&settings, None, None, &Fleet::default()),
             probe_name: probe_name(&environment, None),
-            settings,
-            environment,
+            settings: settings.into(),
+            environment: environment.into(),
             started: now,
             single_pass: false,
             observed: Observed::default(),
-            fleet,
+            fleet: Fleet::default(),
             probes: Probes::default(),
             resolvers: Resolvers::default(),
-            registrar: Registrar::default(),
-            trace: Trace::default(),
+            zones: Zones::new(false),
             eviction: None,
             shutting_down: false,
             departure: None,
@@ -94,14 +100,12 @@ impl Engine {
         }
     }
 
-    pub fn for_single_pass(settings: Settings, environment: Environment, now: Time) -> Engine {
-        let mut engine = Engine::new(settings, environment, now);
-        (engine.single_pass, engine.registrar.impatient) = (true, true);
-        engine
+    pub fn for_single_pass(settings: Settings, environment: Environment, now: Time) -> Planner {
+        Planner { single_pass: true, zones: Zones::new(true), ..Planner::new(settings, environment, now) }
     }
 
     pub fn reconfigure(&mut self, now: Time, settings: Settings) {
-        self.settings = settings;
+        self.settings = settings.into();
         self.rescope(now);
         self.command(now, Command::Recheck);
     }
@@ -124,7 +128,7 @@ impl Engine {
             self.resolvers.hurry();
         }
         self.probes.hurry();
-        self.registrar.hurry();
+        self.zones.hurry();
     }
 
     /// `jitter` is a fresh random number from 0 to 1.
@@ -143,7 +147,7 @@ impl Engine {
             (Fact::Notices(result), _) => self.observed.notice.receive(result),
             (Fact::Saved(saved), _) => {
                 if let (None, Some((memo, age))) = (self.observed.saved.value(), saved.memo) {
-                    self.registrar.restore(now, memo, age, timing);
+                    self.zones.restore(now, memo, age, timing);
                     self.was_registered = memo.registered;
                 }
                 // The operator may have replaced an unreadable state while it was being read again.
@@ -179,18 +183,26 @@ impl Engine {
             }
             (Fact::Probe(key, health), _) => self.probes.receive(key, health),
             (Fact::Answer(Purpose::Resolver, question, answer), _) => self.resolvers.receive(&question, answer),
-            (Fact::Answer(Purpose::Watch, question, answer), _) => {
-                self.registrar.receive_answer(now, timing, &question, answer)
+            (Fact::Answer(Purpose::Watch, question, answer), _) => self
+                .zones
+                .sessions
+                .iter_mut()
+                .for_each(|session| session.receive_answer(now, timing, &question, &answer)),
+            (Fact::Answer(Purpose::Trace, question, answer), _) => {
+                self.zones.sessions.iter_mut().for_each(|session| session.trace.receive(&question, &answer))
             }
-            (Fact::Answer(Purpose::Trace, question, answer), _) => self.trace.receive(&question, answer),
-            (Fact::Route53(result), _) => self.registrar.receive(now, jitter, timing, result),
+            (Fact::Route53(result), _) => self.zones.receive(Moment { now, jitter, timing }, result),
         }
     }
 
     fn rescope(&mut self, now: Time) {
-        self.scope = Scope::of(&self.settings, self.observed.identity(), self.observed.files(), &self.fleet);
-        self.probe_name = probe_name(&self.environment, self.observed.identity());
-        self.registrar.follow(now, &self.settings, self.scope.cluster.as_ref(), &self.scope.records);
+        let (identity, files) = (self.observed.identity(), self.observed.files());
+        self.scope = scope::scope_of(&self.settings, identity, files, &self.fleet);
+        self.probe_name = probe_name(&self.environment, identity);
+        let names = identity.zip(files).map_or_else(Vec::new, |(identity, files)| {
+            scope::names_of(&self.scope, &self.settings, identity, files, &self.fleet)
+        });
+        self.zones.follow(now, &self.settings, self.scope.cluster.as_ref(), &names);
     }
 
     pub fn plan(&mut self, now: Time) -> Plan {
@@ -231,38 +243,39 @@ impl Engine {
             return;
         }
         self.update_departure(turn.now);
-        let untraced = self.untraced_record(turn.now).map(|record| record.managed.clone());
         let writable = self.is_writable();
         let Some(identity) = self.observed.identity() else { return };
-        let timing = &self.settings.timing;
-        let orders = Orders {
+        let evidence = Evidence {
             me: &identity.instance,
             settings: &self.settings,
+            probes: &self.probes,
+            fleet: &self.fleet,
             writable,
             departure: self.departure,
             evicting: self.eviction.as_ref().and_then(Eviction::pending),
-            wants_zone_details: untraced.is_some(),
         };
-        self.registrar.plan(turn, &orders, &mut self.probes, &mut self.fleet);
-        if let Some(eviction) = &mut self.eviction {
-            eviction.follow(turn, &orders, &self.registrar, &self.probes, &mut self.fleet);
-        }
-        let doubt = self.registrar.want_probes(turn.now, &orders, &mut self.probes, &mut self.fleet);
-        self.fleet.plan_masters(turn, timing, doubt);
+        let mut needs = self.zones.plan(turn, &evidence);
+        needs.extend(self.eviction.as_mut().and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)));
+        let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
 
-        let mut servers: Vec<SocketAddr> = self.resolvers.usable().collect();
-        self.registrar.plan_watches(turn, timing, &servers, self.was_registered);
-        match (untraced, self.registrar.zone()) {
-            (Some(record), Some(Zone { name: Some(zone), private, .. })) => {
-                servers.truncate(1);
-                servers.extend(self.vpc_resolver().filter(|vpc| *private == Some(true) && !servers.contains(vpc)));
-                self.trace.plan(turn, timing, &record, zone, &servers);
-            }
-            _ => self.trace.stop(),
+        needs.into_iter().chain(pace.needs).for_each(|need| self.renew(need));
+        pace.periods.into_iter().for_each(|(key, period)| self.probes.want(key, period));
+        let timing = &self.settings.timing;
+        self.fleet.plan_masters(turn, timing, pace.doubt);
+        let servers = Servers { usable: self.resolvers.usable().collect(), vpc_resolver: self.vpc_resolver() };
+        for session in &mut self.zones.sessions {
+            session.plan_watches(turn, timing, &servers, self.was_registered);
         }
-        self.was_registered |= self.registrar.records.first().is_some_and(|record| {
-            matches!(record.state(), RecordState::Done | RecordState::ManagedElsewhere) && !record.holds_placeholder()
-        });
+        self.was_registered = self.was_registered
+            || self.standings().next().is_some_and(|first| first.is_registered() && !first.holds_placeholder());
+    }
+
+    fn renew(&mut self, need: Need) {
+        match need {
+            Need::Instances(since) => self.fleet.renew_peers_since(since),
+            Need::Volumes(since) => self.fleet.volumes.source.renew_since(since),
+            Need::Probe(key, since) => self.probes.renew_since(key, since),
+        }
     }
 
     fn update_departure(&mut self, now: Time) {
@@ -272,18 +285,8 @@ impl Engine {
         if reason != self.departure.map(|(reason, _)| reason) {
             self.departure = reason.map(|reason| (reason, now));
             self.probes.hurry();
-            self.registrar.hurry();
+            self.zones.hurry();
         }
-    }
-
-    /// A name that was written, and has stayed out of DNS for longer than a blip.
-    fn untraced_record(&self, now: Time) -> Option<&Record> {
-        self.registrar.records.iter().find(|record| {
-            let waited =
-                record.listed_since.is_some_and(|since| now.since(since) >= self.settings.timing.short_grace());
-            let missing = record.watch.answers().next().is_some() && !record.is_visible();
-            missing && !record.is_foreign() && (waited || (self.single_pass && record.lists_me()))
-        })
     }
 
     fn is_writable(&self) -> bool {
@@ -294,13 +297,13 @@ impl Engine {
 
     /// After `Command::Shutdown`: it has left what it can, or its one attempt has failed.
     pub fn may_exit(&self) -> bool {
-        let leaving = |record: &Record| {
-            record.managed.kind == Kind::Shared
-                && record.refusal.is_none()
-                && matches!(record.state(), RecordState::Leaving | RecordState::Unknown)
+        let leaving = |name: Standing| {
+            name.managed.kind == Kind::Shared
+                && name.refusal.is_none()
+                && matches!(name.state(), RecordState::Leaving | RecordState::Unknown)
         };
-        let hopeless = !self.is_writable() || self.registrar.retry.has_failed_since_hurry();
-        hopeless || !(self.registrar.is_calling() || self.registrar.records.iter().any(leaving))
+        let failed = self.zones.sessions.iter().any(|session| session.retry.has_failed_since_hurry());
+        failed || !self.is_writable() || !(self.zones.is_calling() || self.standings().any(leaving))
     }
 
     pub fn settings(&self) -> &Settings {
@@ -315,10 +318,6 @@ impl Engine {
         self.eviction.as_ref()?.pending()
     }
 
-    fn zone(&self) -> Option<&Zone> {
-        self.registrar.zone()
-    }
-
     /// `None` until the saved state has been looked for. An unreadable one is replaced by a command.
     pub fn intent(&self) -> Option<Result<Intent, &UnreadableFile>> {
         Some(self.observed.saved.value()?.intent.as_ref().copied())
@@ -327,8 +326,8 @@ impl Engine {
     /// To be saved before each Route 53 call is sent.
     pub fn memo(&self, now: Time) -> Memo {
         Memo {
-            refill: self.registrar.retry.budget.refill(now),
-            unsynced: self.registrar.is_unsynced(now),
+            refill: self.zones.budget.refill(now),
+            unsynced: self.zones.is_unsynced(now),
             registered: self.was_registered,
         }
     }

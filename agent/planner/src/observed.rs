@@ -1,18 +1,16 @@
 //! The newest reading of each source on this host, and the pace of each.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use model::host::{HostFiles, Part, PodContainer, Runtime, StaticPod, Unit, Vitals};
+use model::host::{HostFiles, Part, RECENT_OOM, Runtime, Unit, Vitals};
 use model::identity::{Identity, ImdsError, Notice};
 use model::intent::{Intent, Saved};
 use model::plan::Request;
 use model::settings::Timing;
+use model::snapshot::Rise;
 use model::time::Time;
 
-use super::pace::{Fallible, Source, Turn};
-
-pub const RECENT_OOM: Duration = Duration::from_secs(15 * 60);
+use crate::pace::{Fallible, Source, Turn};
 
 #[derive(Default)]
 pub struct Observed {
@@ -31,7 +29,7 @@ pub struct Observed {
 #[derive(Default)]
 pub struct Counter {
     last: Option<u64>,
-    pub rose: Option<(Time, u64)>,
+    pub rose: Option<Rise>,
     /// It also rose at the reading before, so this is no single burst.
     pub rising: bool,
     rose_last_time: bool,
@@ -41,7 +39,7 @@ impl Counter {
     fn read(&mut self, now: Time, value: Option<u64>) {
         let step = value.zip(self.last).map_or(0, |(value, last)| value.saturating_sub(last));
         if step > 0 {
-            self.rose = Some((now, step));
+            self.rose = Some(Rise { at: now, by: step });
         }
         self.rising = step > 0 && self.rose_last_time;
         self.rose_last_time = step > 0;
@@ -63,36 +61,19 @@ impl Observed {
         self.saved.value()?.intent.as_ref().ok().copied()
     }
 
-    pub fn units(&self) -> &[Unit] {
-        match self.units.value() {
-            Some(Part::Read(units)) => units,
-            _ => &[],
-        }
-    }
-
-    pub fn runtime(&self) -> Option<&Runtime> {
-        match self.containers.value()? {
-            Part::Read(runtime) => Some(runtime),
-            _ => None,
-        }
-    }
-
-    /// What the manifests ask for and the runtime has never started.
-    pub fn missing_containers(&self) -> impl Iterator<Item = (&StaticPod, &PodContainer)> {
-        let pods = self.files().into_iter().flat_map(|files| &files.pods);
-        pods.flat_map(|pod| pod.containers.iter().map(move |wanted| (pod, wanted))).filter(|(pod, wanted)| {
-            let started = |runtime: &Runtime| {
-                runtime.containers.iter().any(|found| found.pod == pod.name && found.name == wanted.name)
-            };
-            self.runtime().is_some_and(|runtime| !started(runtime))
-        })
-    }
-
     fn has_trouble(&self) -> bool {
-        self.units().iter().any(|unit| !unit.is_up())
-            || matches!(self.containers.value(), Some(Part::Failed(_)))
-            || self.runtime().is_some_and(|runtime| runtime.containers.iter().any(|container| container.exit.is_some()))
-            || self.missing_containers().next().is_some()
+        let units = self.units.value().and_then(Part::read);
+        let pods = self.files().map_or(&[][..], |files| &files.pods);
+        let containers_fail = match self.containers.value() {
+            Some(Part::Failed(_)) => true,
+            Some(Part::Read(runtime)) => {
+                runtime.containers.iter().any(|container| container.exit.is_some())
+                    || runtime.missing(pods).next().is_some()
+            }
+            _ => false,
+        };
+        containers_fail
+            || units.is_some_and(|units| units.iter().any(|unit| !unit.is_up()))
             || self.linklocal_drops.rose_last_time
     }
 

@@ -15,9 +15,13 @@ impl Turn {
     /// Whether `moment` has come. If not, the plan wakes for it.
     pub fn reached(&mut self, moment: Time) -> bool {
         if moment > self.now {
-            self.plan.wake = self.plan.wake.min(moment);
+            self.wake_at(moment);
         }
         moment <= self.now
+    }
+
+    pub fn wake_at(&mut self, moment: Time) {
+        self.plan.wake = self.plan.wake.min(moment);
     }
 
     pub fn ask(&mut self, request: Request) {
@@ -70,11 +74,9 @@ impl<T> Source<T> {
         self.latest.as_ref().is_some_and(|last| last.asked >= moment)
     }
 
-    /// Whether the reading was asked for at or after `moment`. If not, it is asked for again.
-    pub fn renew_since(&mut self, moment: Time) -> bool {
-        let fresh = self.asked_since(moment);
-        self.hurried |= !fresh && self.asking.is_none();
-        fresh
+    /// Asks again, unless the reading was asked for at or after `moment`.
+    pub fn renew_since(&mut self, moment: Time) {
+        self.hurried |= !self.asked_since(moment) && self.asking.is_none();
     }
 
     /// An answer to nothing that is still wanted is dropped, since its age is unknown.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use model::host::Health;
 use model::plan::{Probe, ProbeKey, Request};
 use model::record::Test;
+use model::scope::Scope;
 use model::time::Time;
 
-use super::pace::{Source, Turn};
-use super::scope::Scope;
+use crate::pace::{Source, Turn};
 
 pub const OWN_API: ProbeKey = (None, Test::ApiReady);
 
@@ -82,16 +82,20 @@ impl Probes {
         }
     }
 
-    /// Whether the probe was sent at or after `moment`. If not, it is sent again.
-    pub fn renew_since(&mut self, key: ProbeKey, moment: Time) -> bool {
-        self.0.iter_mut().find(|history| history.key == key).is_some_and(|history| history.source.renew_since(moment))
+    /// Probes again, unless the last probe was sent at or after `moment`.
+    pub fn renew_since(&mut self, key: ProbeKey, moment: Time) {
+        if let Some(history) = self.0.iter_mut().find(|history| history.key == key) {
+            history.source.renew_since(moment);
+        }
     }
 
     pub fn plan(&mut self, turn: &mut Turn, scope: &Scope) {
         self.0.retain_mut(|history| {
             let Some(period) = history.period.take() else {
                 // Kept only until its answer is in, so that the answer is not taken for a newer probe's.
-                (history.silent_since, history.failing_since, history.ready_since) = (None, None, None);
+                history.silent_since = None;
+                history.failing_since = None;
+                history.ready_since = None;
                 return history.source.is_asking();
             };
             if history.source.starts(turn, period) {

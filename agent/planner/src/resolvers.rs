@@ -9,7 +9,7 @@ use model::plan::{Purpose, Request};
 use model::record::Family;
 use model::settings::Timing;
 
-use super::pace::{Source, Turn};
+use crate::pace::{Source, Turn};
 
 /// How many probes the loss is taken over: two minutes' worth by default.
 const WINDOW: u32 = 24;

@@ -1,160 +1,116 @@
-//! Which cluster this host belongs to, in what role, and which names follow from that.
+//! Works out the cluster and the role, and the names that follow from them.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::IpAddr;
 
-use model::host::{ApiManifest, HostFiles, Manifest, PodContainer, ReadyUrl};
+use model::host::{HostFiles, Manifest, PodContainer};
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
 use model::record::{Family, Kind, Managed, Service, Test};
+use model::scope::{DnsUnused, Scope};
 use model::settings::Settings;
 
-use super::fleet::Fleet;
+use crate::fleet::Fleet;
 
 const KOPS_CONTROLLER_PORT: u16 = 3988;
-const HEALTH_SIDECAR_PORT: u16 = 3990;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scope {
-    pub cluster: Option<Name>,
-    pub role: Option<Role>,
-    /// Why the cluster has no names in Route 53.
-    pub dns_unused: Option<&'static str>,
-    pub ready_url: ReadyUrl,
-    pub api_port: u16,
-    pub family: Family,
-    pub address: Option<IpAddr>,
-    pub etcd_manager: bool,
-    /// `api.internal` comes first, since it is listed and written first.
-    pub records: Vec<Managed>,
+pub fn scope_of(settings: &Settings, identity: Option<&Identity>, files: Option<&HostFiles>, fleet: &Fleet) -> Scope {
+    let kube_env = files.and_then(|files| files.kube_env.as_ref());
+    let own = fleet.own.last_good.as_ref();
+    let manifest = files.and_then(|files| files.api_manifest.read());
+    let cluster = (settings.cluster.clone())
+        .or_else(|| kube_env?.cluster.clone())
+        .or_else(|| Name::parse(&own?.cluster_tag.as_ref()?.cluster).ok());
+    let has_volumes = !volumes_of(cluster.as_ref(), fleet).is_empty();
+    let role = (settings.role).or_else(|| kube_env?.role).or_else(|| own?.role).or(has_volumes.then_some(Role::Master));
+    let ipv6_only = identity.is_some_and(Identity::is_ipv6_only);
+    let family =
+        (settings.family).or_else(|| manifest?.family).unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
+    let usual = Scope::default();
+    Scope {
+        dns_unused: cluster.as_ref().zip(files).and_then(|(cluster, files)| dns_unused(cluster, files)),
+        cluster,
+        role,
+        ready_url: (settings.ready_url.clone()).or_else(|| manifest?.ready_url.clone()).unwrap_or(usual.ready_url),
+        api_port: settings.api_port.or_else(|| manifest?.port).unwrap_or(usual.api_port),
+        family,
+        address: identity.and_then(|identity| match family {
+            Family::V4 => identity.private_v4.map(IpAddr::V4),
+            Family::V6 => identity.v6.map(IpAddr::V6),
+        }),
+    }
 }
 
-impl Scope {
-    pub fn of(settings: &Settings, identity: Option<&Identity>, files: Option<&HostFiles>, fleet: &Fleet) -> Scope {
-        let kube_env = files.and_then(|files| files.kube_env.as_ref());
-        let own = fleet.own.last_good.as_ref();
-        let manifest = files.and_then(|files| match &files.api_manifest {
-            Manifest::Read(manifest) => Some(manifest),
-            _ => None,
-        });
-        let cluster = (settings.cluster.clone())
-            .or_else(|| kube_env?.cluster.clone())
-            .or_else(|| Name::parse(&own?.cluster_tag.as_ref()?.cluster).ok());
-        let volumes = volumes_of(cluster.as_ref(), fleet);
-        let role = (settings.role)
-            .or_else(|| kube_env?.role)
-            .or_else(|| own?.role)
-            .or((!volumes.is_empty()).then_some(Role::Master));
-        let ipv6_only = identity.is_some_and(Identity::is_ipv6_only);
-        let family =
-            (settings.family).or_else(|| manifest?.family).unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
-        let mut scope = Scope {
-            dns_unused: cluster.as_ref().zip(files).and_then(|(cluster, files)| dns_unused(cluster, files)),
-            cluster,
-            role,
-            ready_url: (settings.ready_url.clone()).or_else(|| manifest?.ready_url.clone()).unwrap_or_else(sidecar_url),
-            api_port: settings.api_port.or_else(|| manifest?.port).unwrap_or(443),
-            family,
-            address: identity.and_then(|identity| match family {
-                Family::V4 => identity.private_v4.map(IpAddr::V4),
-                Family::V6 => identity.v6.map(IpAddr::V6),
-            }),
-            etcd_manager: files.is_some_and(|files| {
-                files.pods.iter().flat_map(|pod| &pod.containers).any(PodContainer::is_etcd_manager)
-            }),
-            records: Vec::new(),
-        };
-        if let (Some(identity), Some(files), true) = (identity, files, scope.is_master() && scope.dns_unused.is_none())
-        {
-            scope.records = scope.names(settings, identity, &files.api_manifest, &volumes).unwrap_or_default();
+/// The names that this host belongs in. `api.internal` comes first, since it is listed and written first.
+pub fn names_of(
+    scope: &Scope,
+    settings: &Settings,
+    identity: &Identity,
+    files: &HostFiles,
+    fleet: &Fleet,
+) -> Vec<Managed> {
+    let (Some(cluster), Some(private), true, None) =
+        (&scope.cluster, scope.address, scope.is_master(), scope.dns_unused)
+    else {
+        return Vec::new();
+    };
+    let public_v6 = (scope.family == Family::V6).then_some(private);
+    let public: Vec<IpAddr> = identity.public_v4.map(IpAddr::V4).into_iter().chain(public_v6).collect();
+    let api = |name: &Name, address| Managed {
+        name: name.clone(),
+        address,
+        kind: Kind::Shared,
+        test: Test::ApiReady,
+        service: Service::Api,
+        advisory: false,
+    };
+    let built_in: Vec<Name> = cluster.prefixed("api.internal.").into_iter().collect();
+    let (internal, external): (&[Name], &[Name]) = match &files.api_manifest {
+        Manifest::Absent => (&built_in, &[]),
+        Manifest::Unreadable => (&[], &[]),
+        Manifest::Read(manifest) => (&manifest.internal_names, &manifest.external_names),
+    };
+    let mut names: Vec<Managed> = internal.iter().map(|name| api(name, private)).collect();
+    if scope.role == Some(Role::Master) {
+        let advisory = files.pods.iter().flat_map(|pod| &pod.containers).any(PodContainer::is_etcd_manager);
+        for (prefix, kind) in members(settings, &volumes_of(Some(cluster), fleet)) {
+            let Ok(name) = cluster.prefixed(&prefix) else { continue };
+            names.push(Managed { name, address: private, kind, test: Test::Always, service: Service::Etcd, advisory });
         }
-        scope
-    }
-
-    pub fn is_master(&self) -> bool {
-        matches!(self.role, Some(Role::Master | Role::ApiServer))
-    }
-
-    pub fn is_worker(&self) -> bool {
-        self.role == Some(Role::Worker)
-    }
-
-    /// Whether the host's etcd members have to be learned from its volumes.
-    pub fn needs_volumes(&self, settings: &Settings) -> bool {
-        self.role == Some(Role::Master) && settings.members.is_none()
-    }
-
-    fn names(
-        &self,
-        settings: &Settings,
-        identity: &Identity,
-        manifest: &Manifest,
-        volumes: &[&EtcdVolume],
-    ) -> Option<Vec<Managed>> {
-        let (cluster, private) = (self.cluster.as_ref()?, self.address?);
-        let public: Vec<IpAddr> = identity
-            .public_v4
-            .map(IpAddr::V4)
-            .into_iter()
-            .chain((self.family == Family::V6).then_some(private))
-            .collect();
-        let shared = |name: &Name, address, test| Managed {
-            name: name.clone(),
-            address,
-            kind: Kind::Shared,
-            test,
-            service: Service::Api,
-            advisory: false,
-        };
-
-        let mut records = Vec::new();
-        let default_names = [cluster.prefixed("api.internal.").ok()?];
-        let (internal, external): (&[Name], &[Name]) = match manifest {
-            Manifest::Absent => (&default_names, &[]),
-            Manifest::Unreadable => (&[], &[]),
-            Manifest::Read(ApiManifest { internal_names, external_names, .. }) => (internal_names, external_names),
-        };
-        records.extend(internal.iter().map(|name| shared(name, private, Test::ApiReady)));
-        if self.role == Some(Role::Master) {
-            for (prefix, kind) in members(settings, volumes) {
-                let Ok(name) = cluster.prefixed(&prefix) else { continue };
-                records.push(Managed {
-                    kind,
-                    service: Service::Etcd,
-                    advisory: self.etcd_manager,
-                    ..shared(&name, private, Test::Always)
-                });
-            }
-            let controller = cluster.prefixed("kops-controller.internal.").ok();
-            records.extend(controller.map(|name| Managed {
+        if let Ok(name) = cluster.prefixed("kops-controller.internal.") {
+            names.push(Managed {
+                test: Test::Port(KOPS_CONTROLLER_PORT),
                 service: Service::KopsController,
-                ..shared(&name, private, Test::Port(KOPS_CONTROLLER_PORT))
-            }));
+                ..api(&name, private)
+            });
         }
-        for name in external {
-            records.extend(public.iter().map(|&address| shared(name, address, Test::ApiReady)));
-        }
-        records.retain(|record| !settings.skip.contains(&record.name));
-
-        for extra in &settings.extra {
-            let kind = if extra.shared { Kind::Shared } else { Kind::OwnByConfig };
-            let test = extra.ready_port.map_or(Test::Always, Test::Port);
-            let addresses = if extra.public { public.as_slice() } else { &[private] };
-            records.extend(addresses.iter().map(|&address| Managed {
-                kind,
-                service: Service::Extra,
-                ..shared(&extra.name, address, test)
-            }));
-        }
-
-        // A batch may change a set only once, so the first claim on a name stands.
-        let mut unique: Vec<Managed> = Vec::new();
-        for record in records {
-            if !unique.iter().any(|kept| kept.name == record.name && kept.family() == record.family()) {
-                unique.push(record);
-            }
-        }
-        Some(unique)
     }
+    for name in external {
+        names.extend(public.iter().map(|&address| api(name, address)));
+    }
+    names.retain(|managed| !settings.skip.contains(&managed.name));
+    for extra in &settings.extra {
+        let kind = if extra.shared { Kind::Shared } else { Kind::OwnByConfig };
+        let test = extra.ready_port.map_or(Test::Always, Test::Port);
+        let addresses = if extra.public { public.as_slice() } else { &[private] };
+        names.extend(addresses.iter().map(|&address| Managed {
+            kind,
+            test,
+            service: Service::Extra,
+            ..api(&extra.name, address)
+        }));
+    }
+    without_repeats(names)
+}
+
+/// A batch may change a set only once, so the first claim on a name stands.
+fn without_repeats(names: Vec<Managed>) -> Vec<Managed> {
+    let mut unique: Vec<Managed> = Vec::new();
+    for managed in names {
+        if !unique.iter().any(|kept| kept.name == managed.name && kept.family() == managed.family()) {
+            unique.push(managed);
+        }
+    }
+    unique
 }
 
 /// Each member's name, as the part in front of the cluster's.
@@ -183,20 +139,12 @@ pub fn volumes_of<'a>(cluster: Option<&Name>, fleet: &'a Fleet) -> Vec<&'a EtcdV
     fleet.volumes.last_good.iter().flatten().filter(belongs).collect()
 }
 
-fn dns_unused(cluster: &Name, files: &HostFiles) -> Option<&'static str> {
+fn dns_unused(cluster: &Name, files: &HostFiles) -> Option<DnsUnused> {
     if cluster.as_str().ends_with(".k8s.local") {
-        return Some("its name ends in .k8s.local, so it uses gossip");
+        return Some(DnsUnused::Gossip);
     }
     let api = cluster.prefixed("api.internal.").ok()?;
     let local =
         files.hosts.iter().any(|entry| entry.managed_by_kops && entry.name == api && entry.address.is_loopback());
-    local.then_some("kOps maps api.internal to loopback in /etc/hosts (dns=none)")
-}
-
-fn sidecar_url() -> ReadyUrl {
-    ReadyUrl {
-        tls: false,
-        address: SocketAddr::from((Ipv4Addr::LOCALHOST, HEALTH_SIDECAR_PORT)),
-        path: "/readyz".to_owned(),
-    }
+    local.then_some(DnsUnused::DnsNone)
 }

@@ -11,7 +11,8 @@ use host::{Root, systemd};
 use model::intent::Intent;
 use model::status::Status;
 use planner::Command;
-use report::entry::{Entry, Event, Level};
+use report::entry::{Entry, Level};
+use report::event::Event;
 use report::journal;
 use support::files::{DISK_DEADLINE, off_loop};
 use tokio::net::TcpListener;
@@ -99,7 +100,7 @@ impl Daemon {
     fn turn(&mut self) -> Instant {
         let wake = self.runner.advance();
         let status = Arc::new(self.runner.status());
-        let report_by = self.reporter.publish(&status, &self.runner.engine.settings().timing, self.runner.now());
+        let report_by = self.reporter.publish(&status, &self.runner.planner.settings().timing, self.runner.now());
         self.published.send_replace(status);
         report_by.map_or(wake, |report_by| wake.min(report_by))
     }
@@ -113,7 +114,7 @@ impl Daemon {
         loop {
             // Nothing is diagnosed now: a control plane that is going down is no fault.
             let wake = self.runner.advance();
-            if self.runner.engine.may_exit() {
+            if self.runner.planner.may_exit() {
                 break;
             }
             tokio::time::timeout_at(wake, self.runner.learn()).await.ok();
@@ -126,7 +127,7 @@ impl Daemon {
             Order::Status => return Ok(()),
             Order::Recheck => Command::Recheck,
             Order::Evict { address } => {
-                let other = self.runner.engine.evicting().filter(|&other| other != address);
+                let other = self.runner.planner.evicting().filter(|&other| other != address);
                 other.map_or(Ok(()), |other| Err(OrderError::EvictionUnderWay(other)))?;
                 self.known_intent()?;
                 Command::Evict(address)
@@ -142,7 +143,7 @@ impl Daemon {
 
     /// An order replaces a state that cannot be read.
     fn known_intent(&self) -> Result<Intent, OrderError> {
-        let intent = self.runner.engine.intent().ok_or(OrderError::InstanceUnknown)?;
+        let intent = self.runner.planner.intent().ok_or(OrderError::InstanceUnknown)?;
         Ok(intent.unwrap_or_default())
     }
 
@@ -163,7 +164,7 @@ impl Daemon {
         match loaded.unwrap_or_else(|timeout| Err(config::ConfigError(timeout.to_string()))) {
             Ok(config) => {
                 self.runner.config_error = None;
-                self.runner.engine.reconfigure(self.runner.now(), config.settings);
+                self.runner.planner.reconfigure(self.runner.now(), config.settings);
                 self.serve_metrics().await;
                 log::send(Entry::new(Level::Notice, Event::Reloaded, "the configuration was reloaded".to_owned()));
             }
@@ -174,7 +175,7 @@ impl Daemon {
 
     /// A port that is taken must not keep a master out of DNS, so it is only logged.
     async fn serve_metrics(&mut self) {
-        let wanted = self.runner.engine.settings().metrics_listen;
+        let wanted = self.runner.planner.settings().metrics_listen;
         if let Some((_, server)) = self.metrics.take_if(|(address, _)| Some(*address) != wanted) {
             server.abort();
             server.await.ok();

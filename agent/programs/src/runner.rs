@@ -1,4 +1,4 @@
-//! Joins the stages: hands each request of `decide` to `observe` or `act`, and the fact back.
+//! Joins the stages: hands each request of the planner to the host or to AWS, and the fact back.
 //!
 //! Every request is a task of its own, so a source that hangs costs its deadline and nothing else.
 
@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use aws::imds::Imds;
 use aws::{Aws, AwsSetup};
+use diagnosis::Diagnosis;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use host::files::HostFilesReader;
@@ -20,9 +21,10 @@ use model::intent::{Memo, Saved};
 use model::observation::Fact;
 use model::plan::Request;
 use model::settings::Settings;
+use model::snapshot::ProcessState;
 use model::status::{Calls, Status};
 use model::time::Time;
-use planner::{Command, Diagnosis, Engine, Surroundings};
+use planner::{Command, Planner};
 use support::files::{DiskTimeout, off_loop, read_text};
 use support::lock;
 use tokio::task::JoinSet;
@@ -33,7 +35,7 @@ use crate::outputs::log;
 use crate::store::Store;
 
 pub struct Runner {
-    pub engine: Engine,
+    pub planner: Planner,
     diagnosis: Diagnosis,
     pub root: Root,
     /// A moment, and the time since boot that it was.
@@ -56,22 +58,22 @@ pub struct Runner {
 
 impl Runner {
     pub fn for_daemon(settings: Settings, root: Root) -> Result<Runner, CliError> {
-        Ok(Runner { memo_flags: Some((false, false)), ..Runner::new(settings, root, Engine::new)? })
+        Ok(Runner { memo_flags: Some((false, false)), ..Runner::new(settings, root, Planner::new)? })
     }
 
     pub fn for_single_pass(settings: Settings, root: Root) -> Result<Runner, CliError> {
-        Runner::new(settings, root, Engine::for_single_pass)
+        Runner::new(settings, root, Planner::for_single_pass)
     }
 
     fn new(
         settings: Settings,
         root: Root,
-        engine: fn(Settings, Environment, Time) -> Engine,
+        planner: fn(Settings, Environment, Time) -> Planner,
     ) -> Result<Runner, CliError> {
         let setup = AwsSetup::from_environment()?;
         let now = Time::BOOT + uptime(&root).unwrap_or_default();
         Ok(Runner {
-            engine: engine(settings, setup.environment(), now),
+            planner: planner(settings, setup.environment(), now),
             diagnosis: Diagnosis::default(),
             root,
             origin: (Instant::now(), now),
@@ -95,24 +97,24 @@ impl Runner {
     }
 
     pub fn command(&mut self, command: Command) {
-        self.engine.command(self.now(), command);
+        self.planner.command(self.now(), command);
     }
 
     /// Plans, and sets the plan going. Returns when to plan again if no fact comes first.
     pub fn advance(&mut self) -> Instant {
         let now = self.now();
-        let plan = self.engine.plan(now);
+        let plan = self.planner.plan(now);
         for request in plan.requests {
             if let Some(task) = self.start(now, request) {
                 self.tasks.spawn(task);
             }
         }
-        let memo = self.engine.memo(now);
+        let memo = self.planner.memo(now);
         if self.memo_flags.is_some_and(|flags| flags != (memo.unsynced, memo.registered)) {
             tokio::spawn(self.save_memo(memo));
         }
         // Grace periods end with no fact to mark it.
-        let wake = plan.wake.min(now + self.engine.settings().timing.interval);
+        let wake = plan.wake.min(now + self.planner.settings().timing.interval);
         self.origin.0 + wake.since(self.origin.1)
     }
 
@@ -127,10 +129,10 @@ impl Runner {
             if let Fact::HostFiles(files) = &fact {
                 self.files = files.clone();
             }
-            self.engine.learn(self.now(), fastrand::f64(), fact);
+            self.planner.learn(self.now(), fastrand::f64(), fact);
             next = self.tasks.try_join_next();
         }
-        if let (None, Some(identity)) = (&self.store, self.engine.identity()) {
+        if let (None, Some(identity)) = (&self.store, self.planner.identity()) {
             self.store = Some(Store::new(&self.root, identity.instance.clone()));
         }
     }
@@ -150,23 +152,24 @@ impl Runner {
             imds: self.imds.calls.load(Relaxed),
             dns: self.dns_queries,
         };
-        let around = Surroundings {
+        let process = ProcessState {
             wall: SystemTime::now(),
             calls,
             aws: aws.map(Aws::session).unwrap_or_default(),
             config_error: self.config_error.clone(),
         };
-        self.diagnosis.status(&self.engine, self.now(), &around)
+        let snapshot = self.planner.snapshot(self.now(), process);
+        report::status::document(&snapshot, &self.diagnosis.assess(&snapshot))
     }
 
     /// A worker never gets this far, and so never pays for TLS roots or an SDK client.
     fn aws(&mut self) -> Option<Arc<Aws>> {
-        let identity = self.engine.identity()?;
+        let identity = self.planner.identity()?;
         let aws = self.aws.get_or_insert_with(|| {
             let lookup = aws::Lookup::new(identity.is_ipv6_only());
             Arc::new(Aws::new(&self.setup, &identity.region, lookup, Some(self.imds.clone())))
         });
-        aws.route_dns(self.engine.dns_route());
+        aws.route_dns(self.planner.dns_route());
         Some(aws.clone())
     }
 
@@ -182,10 +185,10 @@ impl Runner {
         }
     }
 
-    /// `None` only for what needs an identity, which `decide` never asks for before there is one.
+    /// `None` only for what needs an identity, which the planner never asks for before there is one.
     fn start(&mut self, now: Time, request: Request) -> Option<BoxFuture<'static, Fact>> {
         let (root, imds, files) = (self.root.clone(), self.imds.clone(), self.files.clone());
-        let me = self.engine.identity().map(|identity| identity.instance.clone());
+        let me = self.planner.identity().map(|identity| identity.instance.clone());
         Some(match request {
             Request::Identity => async move { Fact::Identity(aws::identity::identity(&imds).await) }.boxed(),
             Request::Notices => async move { Fact::Notices(aws::identity::notice(&imds).await) }.boxed(),
@@ -195,8 +198,8 @@ impl Runner {
                 off_loop(move || store.load()).map(|loaded| Fact::Saved(loaded.unwrap_or(stalled))).boxed()
             }
             Request::HostFiles => {
-                let (reader, port) = (self.files_reader.clone(), self.engine.settings().dns_port);
-                let own = self.engine.identity().and_then(|identity| identity.primary_address());
+                let (reader, port) = (self.files_reader.clone(), self.planner.settings().dns_port);
+                let own = self.planner.identity().and_then(|identity| identity.primary_address());
                 let stalled = move |why: DiskTimeout| {
                     Arc::new(HostFiles {
                         unreadable: vec![UnreadableFile { path: "/".to_owned(), why: why.to_string() }],
@@ -212,7 +215,7 @@ impl Runner {
             Request::Vitals => {
                 let (reader, mac) = (
                     self.vitals_reader.clone(),
-                    self.engine.identity().map(|identity| identity.mac.clone()).unwrap_or_default(),
+                    self.planner.identity().map(|identity| identity.mac.clone()).unwrap_or_default(),
                 );
                 let certificates =
                     if let Manifest::Read(api) = &files.api_manifest { api.certificates.clone() } else { Vec::new() };
@@ -243,11 +246,11 @@ impl Runner {
                 .boxed()
             }
             Request::Read(read) => {
-                let (aws, saved) = (self.aws()?, self.save_memo(self.engine.memo(now)));
+                let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
                 saved.then(async move |()| Fact::Route53(aws.route53.read(&read).await)).boxed()
             }
             Request::Write(batch) => {
-                let (aws, saved) = (self.aws()?, self.save_memo(self.engine.memo(now)));
+                let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
                 async move {
                     saved.await;
                     let outcome = aws::write::write(&aws.route53, &batch).await;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use diagnosis::Code;
 use model::aws::AwsError;
-use model::condition::{Code, Severity};
+use model::condition::Severity;
 use model::observation::Reply;
 use model::plan::Batch;
 use model::settings::{Mode, Timing};
@@ -12,8 +13,9 @@ use model::status::{Condition, RecordState, Status, Subject, Verdict};
 use model::text::{clean, joined, listed};
 use model::time::{Time, brief};
 
-use super::entry::{Entry, Event, Level, Write};
-use super::one_line;
+use crate::entry::{Entry, Level, Write};
+use crate::event::Event;
+use crate::one_line;
 
 #[derive(Default)]
 pub struct Journal {

@@ -1,15 +1,20 @@
 //! Every view of the status, as text: the journal, the console, the terminal, metrics and the runbook.
 
+mod checks;
 pub mod console;
 pub mod entry;
+pub mod event;
 pub mod journal;
 pub mod metrics;
 pub mod runbook;
+pub mod site;
+pub mod status;
 pub mod terminal;
+pub mod wording;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use model::condition::Code;
+use diagnosis::Code;
 use model::identity::Role;
 use model::status::{Status, Verdict};
 use model::time::brief;
@@ -53,4 +58,10 @@ pub fn one_line(status: &Status, timed: bool) -> String {
         (text, Some(code)) => format!("{text} [{code}]"),
         (text, None) => text,
     }
+}
+
+/// A clock before 1970 or after 9999 cannot be written in RFC 3339, and must not end the daemon.
+fn timestamp(moment: SystemTime) -> String {
+    let last = SystemTime::UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_seconds(moment.clamp(SystemTime::UNIX_EPOCH, last)).to_string()
 }

@@ -1,109 +1,145 @@
-//! `agentctl explain`, the journal catalog and the troubleshooting page, all from `runbook.toml`.
+//! `agentctl explain`, the journal catalog and the troubleshooting page, all from the runbook entries.
+//!
+//! After a change to an entry, run `ci/generated --write`.
 
-use std::collections::BTreeMap;
-
-use model::condition::{Code, Grace, Severity, Stage};
+use diagnosis::Code;
+use model::condition::{Grace, Severity, Stage};
 use model::text::joined;
-use serde::Deserialize;
 
-use super::entry::Event;
+use crate::event::Event;
+use crate::wording::runbook_entry;
 
 const CATALOG_WIDTH: usize = 76;
+const PAGE_WIDTH: usize = 116;
+const GENERATED: &str = "Generated from agent/report by ci/generated --write.";
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Runbook {
-    symptoms: Vec<Symptom>,
-    entries: BTreeMap<String, Entry>,
+/// What an operator sees from outside, and the faults that can be behind it.
+const SYMPTOMS: &[(&str, &[Code])] = &[
+    (
+        "A name resolves to `203.0.113.123` or `fd00:dead:add::`",
+        &[
+            Code::RecordPlaceholder,
+            Code::ApiNotReady,
+            Code::Route53Denied,
+            Code::ResolversUnreachable,
+            Code::ZoneShadowed,
+            Code::RecordNotVisible,
+        ],
+    ),
+    (
+        "`kops validate` or `kubectl` ends in \"i/o timeout\"",
+        &[Code::RecordPlaceholder, Code::ApiNotReady, Code::PeerStale, Code::PeerUnreachable],
+    ),
+    (
+        "\"no such host\" for a name of the cluster",
+        &[
+            Code::ZoneNotDelegated,
+            Code::ZoneNotAssociated,
+            Code::VpcDnsDisabled,
+            Code::RecordNotVisible,
+            Code::ResolversDisagree,
+        ],
+    ),
+    ("\"no such host\" for a name of AWS", &[Code::RegionInvalid, Code::ResolversUnreachable, Code::ResolverDegraded]),
+    (
+        "The load balancer shows masters as OutOfService",
+        &[
+            Code::NodeupIncomplete,
+            Code::KubeletDown,
+            Code::EtcdVolumeMissing,
+            Code::ContainerMissing,
+            Code::ContainerCrashLooping,
+            Code::ApiNotReady,
+        ],
+    ),
+    (
+        "Nodes not joining the cluster",
+        &[Code::RecordPlaceholder, Code::RecordOutdated, Code::ResolversUnreachable, Code::CertificateExpiring],
+    ),
+    (
+        "A rolling update stalls at a master",
+        &[
+            Code::Route53Denied,
+            Code::CredentialsMissing,
+            Code::EtcdVolumeMissing,
+            Code::EtcdMemberConflict,
+            Code::HostsOverride,
+        ],
+    ),
+    (
+        "Lookups are slow, or fail now and then",
+        &[Code::LinklocalThrottled, Code::ResolverDegraded, Code::ResolverTcpBlocked, Code::ResolversDisagree],
+    ),
+    (
+        "\"Rate exceeded\", \"Signature expired\" or \"AccessDenied\"",
+        &[Code::Route53Throttled, Code::ClockSkew, Code::Route53Denied, Code::Ec2Unavailable],
+    ),
+];
+
+/// What holds for every occurrence of a fault or another event.
+#[derive(Debug)]
+pub struct RunbookEntry {
+    /// Its first line.
+    pub title: &'static str,
+    /// Its `MESSAGE_ID` in the journal, which never changes.
+    pub message_id: &'static str,
+    /// What it means.
+    pub meaning: &'static str,
+    /// What to do about it.
+    pub steps: &'static [&'static str],
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Symptom {
-    symptom: String,
-    codes: Vec<String>,
+/// Each code with its title.
+pub fn index() -> String {
+    joined(Code::ALL.iter().map(|&code| format!("{:<26}{}\n", code.spec().name, runbook_entry(code).title)), "")
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    /// Only for an event that is no condition.
-    title: Option<String>,
-    meaning: String,
-    #[serde(default)]
-    steps: Vec<String>,
+/// One entry, for the terminal.
+pub fn explain(code: Code) -> String {
+    let entry = runbook_entry(code);
+    let timing = textwrap::fill(&timing(code), CATALOG_WIDTH);
+    format!("{}: {}\n\n{}\n\n{timing}\n", code.spec().name, entry.title, entry.text(CATALOG_WIDTH))
 }
 
-impl Runbook {
-    pub fn load() -> Result<Runbook, toml::de::Error> {
-        toml::from_str(include_str!("runbook.toml"))
-    }
+/// The journal's catalog, which `journalctl -x` prints from.
+pub fn catalog() -> String {
+    let entries = Event::all().map(Event::runbook_entry).map(|entry| {
+        let RunbookEntry { title, message_id, .. } = entry;
+        let body = entry.text(CATALOG_WIDTH).replace('`', "");
+        format!("-- {message_id}\nSubject: {title}\nDefined-By: master-dns-agent\nDocumentation: man:agentctl(8)\n\n{body}\n")
+    });
+    format!("# {GENERATED}\n\n{}", joined(entries, "\n"))
+}
 
-    fn entry(&self, event: Event) -> Option<(&str, &Entry)> {
-        let entry = self.entries.get(event.names().0)?;
-        Some((if let Event::Condition(code) = event { code.spec().title } else { entry.title.as_deref()? }, entry))
-    }
-
-    pub fn explain(&self, code: Code) -> Option<String> {
-        let (title, entry) = self.entry(Event::Condition(code))?;
-        Some(format!(
-            "{}: {title}\n\n{}\n\n{}\n",
-            code.spec().code,
-            entry.text(CATALOG_WIDTH),
-            textwrap::fill(&timing(code), CATALOG_WIDTH)
-        ))
-    }
-
-    pub fn catalog(&self) -> String {
-        let events = Code::ALL.iter().map(|&code| Event::Condition(code)).chain(Event::OTHERS);
-        let entries = events.filter_map(|event| {
-            let (title, entry) = self.entry(event)?;
-            let body = entry.text(CATALOG_WIDTH).replace('`', "");
-            Some(format!(
-                "-- {}\nSubject: {title}\nDefined-By: master-dns-agent\nDocumentation: man:agentctl(8)\n\n{body}\n",
-                event.names().1
-            ))
-        });
-        format!("# Generated from agent/report/src/runbook.toml by ci/generated --write.\n\n{}", joined(entries, "\n"))
-    }
-
-    pub fn page(&self) -> String {
-        let link = |code: &str| format!("[`{code}`](#{code})");
-        let mut page = vec![
-            "# Troubleshooting\n\n<!-- Generated from agent/report/src/runbook.toml by ci/generated --write. -->\n".to_owned(),
-            "Run `agentctl status` on a master. Its first lines give the cause, and the next command with this host's ids in it.\n\
-             With no SSH, run `aws ec2 get-console-output --latest --output text --instance-id ID | grep master-dns-agent:`.\n\
-             `agentctl explain CODE` and `journalctl -x` print the entries of this page.\n"
-                .to_owned(),
-            "## By symptom\n\n| You see | Look at |\n|---|---|".to_owned(),
-        ];
-        page.extend(
-            self.symptoms
-                .iter()
-                .map(|row| format!("| {} | {} |", row.symptom, joined(row.codes.iter().map(|code| link(code)), ", "))),
-        );
-        for stage in Stage::ALL {
-            page.push(format!("\n## Stage: {}", stage.as_str()));
-            for &code in Code::ALL.iter().filter(|code| code.spec().stage == stage) {
-                let Some((title, entry)) = self.entry(Event::Condition(code)) else { continue };
-                let spec = code.spec();
-                page.push(format!(
-                    "\n### {}\n\n**{title}**\n\n{}\n\n{} `MESSAGE_ID={}`",
-                    spec.code,
-                    entry.text(116),
-                    timing(code),
-                    spec.message_id
-                ));
-            }
+/// The manual's troubleshooting page.
+pub fn page() -> String {
+    let link = |code: &Code| format!("[`{0}`](#{0})", code.spec().name);
+    let mut page = vec![
+        format!("# Troubleshooting\n\n<!-- {GENERATED} -->\n"),
+        "Run `agentctl status` on a master. Its first lines give the cause, and the next command with this host's ids in it.".to_owned(),
+        "With no SSH, run `aws ec2 get-console-output --latest --output text --instance-id ID | grep master-dns-agent:`.".to_owned(),
+        "`agentctl explain CODE` and `journalctl -x` print the entries of this page.\n".to_owned(),
+        "## By symptom\n\n| You see | Look at |\n|---|---|".to_owned(),
+    ];
+    page.extend(
+        SYMPTOMS.iter().map(|(symptom, codes)| format!("| {symptom} | {} |", joined(codes.iter().map(link), ", "))),
+    );
+    for stage in Stage::ALL {
+        page.push(format!("\n## Stage: {}", stage.as_str()));
+        for &code in Code::ALL.iter().filter(|code| code.spec().stage == stage) {
+            let entry = runbook_entry(code);
+            page.push(format!("\n### {}\n\n**{}**\n", code.spec().name, entry.title));
+            page.push(format!("{}\n\n{} `MESSAGE_ID={}`", entry.text(PAGE_WIDTH), timing(code), entry.message_id));
         }
-        page.push("\n## Other journal entries\n\n| Entry | `MESSAGE_ID` | Meaning |\n|---|---|---|".to_owned());
-        let others = Event::OTHERS.into_iter().filter_map(|event| Some((event.names().1, self.entry(event)?)));
-        page.extend(others.map(|(id, (title, entry))| format!("| {title} | `{id}` | {} |", entry.meaning)));
-        page.join("\n") + "\n"
     }
+    page.push("\n## Other journal entries\n\n| Entry | `MESSAGE_ID` | Meaning |\n|---|---|---|".to_owned());
+    for entry in Event::OTHERS.iter().map(|event| event.runbook_entry()) {
+        page.push(format!("| {} | `{}` | {} |", entry.title, entry.message_id, entry.meaning));
+    }
+    page.join("\n") + "\n"
 }
 
-impl Entry {
+impl RunbookEntry {
     fn text(&self, width: usize) -> String {
         let options =
             textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
@@ -111,7 +147,7 @@ impl Entry {
             .steps
             .iter()
             .map(|step| textwrap::fill(step, options.clone().initial_indent("- ").subsequent_indent("  ")));
-        format!("{}\n\n{}", textwrap::fill(&self.meaning, &options), joined(steps, "\n")).trim_end().to_owned()
+        format!("{}\n\n{}", textwrap::fill(self.meaning, &options), joined(steps, "\n")).trim_end().to_owned()
     }
 }
 
@@ -134,14 +170,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_event_has_its_own_id_and_an_entry() {
-        let runbook = Runbook::load().unwrap();
-        let events: Vec<Event> = Code::ALL.iter().map(|&code| Event::Condition(code)).chain(Event::OTHERS).collect();
-        for &event in &events {
-            assert!(runbook.entry(event).is_some(), "{event:?}");
-        }
-        assert_eq!(runbook.entries.len(), events.len());
-        assert_eq!(events.iter().map(|event| event.names().1).collect::<BTreeSet<_>>().len(), events.len());
-        assert!(runbook.symptoms.iter().flat_map(|row| &row.codes).all(|code| Code::parse(code).is_some()));
+    fn every_event_has_an_id_of_its_own() {
+        let ids: BTreeSet<&str> = Event::all().map(|event| event.runbook_entry().message_id).collect();
+        assert_eq!(ids.len(), Event::all().count());
+        assert!(ids.iter().all(|id| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())));
     }
 }

@@ -3,13 +3,14 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use model::condition::{Code, Severity};
+use diagnosis::Code;
+use model::condition::Severity;
 use model::record::{is_placeholder, same_addresses};
 use model::status::{CheckState, Condition, RecordState, RecordStatus, ResolverStatus, Status, Verdict};
 use model::text::joined;
 use model::time::brief;
 
-use super::headline;
+use crate::headline;
 
 const WIDTH: usize = 80;
 const PROGRAMS: [&str; 10] =

@@ -140,7 +140,7 @@ impl World {
         let (process, asked) = (self.hosts[host].process, self.now);
         let write = matches!(request, Request::Write(_));
         if write || matches!(request, Request::Read(_)) {
-            self.hosts[host].memo = self.hosts[host].agent.as_ref().map(|agent| (agent.engine.memo(asked), asked));
+            self.hosts[host].memo = self.hosts[host].agent.as_ref().map(|agent| (agent.planner.memo(asked), asked));
         }
         let mut travel = Duration::from_millis(self.random.u64(5..=60));
         if self.sometimes_strikes(Fault::Delay) {

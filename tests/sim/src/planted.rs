@@ -49,7 +49,7 @@ impl World {
     pub fn replay_old_volumes(&mut self, index: usize) {
         let host = &mut self.hosts[index];
         if let (Some(agent), Some(volumes)) = (&mut host.agent, &host.first_volumes) {
-            agent.engine.learn(self.now, 0.5, Fact::Volumes(Ok(volumes.clone())));
+            agent.planner.learn(self.now, 0.5, Fact::Volumes(Ok(volumes.clone())));
         }
     }
 }

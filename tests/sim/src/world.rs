@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use model::aws::{AwsSession, Environment};
+use diagnosis::Diagnosis;
+use model::aws::Environment;
 use model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
 use model::id::InstanceId;
 use model::identity::{EtcdVolume, Role};
@@ -14,9 +15,10 @@ use model::name::Name;
 use model::observation::Fact;
 use model::plan::Request;
 use model::settings::Settings;
-use model::status::{Calls, Status};
+use model::snapshot::ProcessState;
+use model::status::Status;
 use model::time::Time;
-use planner::{Command, Diagnosis, Engine, Surroundings};
+use planner::{Command, Planner};
 
 use crate::checker::{Checker, Seen};
 use crate::faults::{Fault, Weather};
@@ -68,7 +70,7 @@ pub struct Host {
 }
 
 pub struct Agent {
-    pub engine: Engine,
+    pub planner: Planner,
     diagnosis: Option<Diagnosis>,
     wake: Time,
 }
@@ -261,8 +263,8 @@ impl World {
     fn start(&mut self, index: usize) {
         let host = &mut self.hosts[index];
         if host.ended == Time::NEVER && host.agent.is_none() {
-            let engine = Engine::new(host.settings.clone(), Environment::default(), self.now);
-            host.agent = Some(Agent { engine, diagnosis: self.diagnose.then(Diagnosis::default), wake: Time::NEVER });
+            let planner = Planner::new(host.settings.clone(), Environment::default(), self.now);
+            host.agent = Some(Agent { planner, diagnosis: self.diagnose.then(Diagnosis::default), wake: Time::NEVER });
             self.checker.observe(self.now, index, Seen::Started);
             self.step(index);
         }
@@ -280,7 +282,7 @@ impl World {
             self.hosts[host].intent = intent;
         }
         if let Some(agent) = &mut self.hosts[host].agent {
-            agent.engine.command(self.now, command);
+            agent.planner.command(self.now, command);
             self.checker.observe(self.now, host, Seen::Told(command));
             self.step(host);
         }
@@ -294,7 +296,7 @@ impl World {
         }
         let fact = self.distort(host, fact);
         if let Some(agent) = &mut self.hosts[host].agent {
-            agent.engine.learn(self.now, self.random.f64(), fact);
+            agent.planner.learn(self.now, self.random.f64(), fact);
         }
     }
 
@@ -302,7 +304,7 @@ impl World {
     fn step(&mut self, index: usize) {
         for _ in 0..100 {
             let Some(agent) = &mut self.hosts[index].agent else { return };
-            let plan = agent.engine.plan(self.now);
+            let plan = agent.planner.plan(self.now);
             self.steps += 1;
             let mut answered = false;
             for request in plan.requests {
@@ -327,9 +329,9 @@ impl World {
         }
         let host = &mut self.hosts[index];
         let Some(agent) = &mut host.agent else { return };
-        let memo = agent.engine.memo(self.now);
+        let memo = agent.planner.memo(self.now);
         if host.memo.is_some_and(|(old, _)| (old.unsynced, old.registered) != (memo.unsynced, memo.registered))
-            && agent.engine.intent().is_some()
+            && agent.planner.intent().is_some()
         {
             host.memo = Some((memo, self.now));
         }
@@ -340,13 +342,9 @@ impl World {
 
     pub fn status(&mut self, host: usize) -> Option<Status> {
         let agent = self.hosts[host].agent.as_mut()?;
-        let around = Surroundings {
-            wall: SystemTime::UNIX_EPOCH,
-            calls: Calls::default(),
-            aws: AwsSession::default(),
-            config_error: None,
-        };
-        Some(agent.diagnosis.as_mut()?.status(&agent.engine, self.now, &around))
+        let diagnosis = agent.diagnosis.as_mut()?;
+        let snapshot = agent.planner.snapshot(self.now, ProcessState::default());
+        Some(report::status::document(&snapshot, &diagnosis.assess(&snapshot)))
     }
 
     /// The first name that does not hold exactly the masters that belong in it.

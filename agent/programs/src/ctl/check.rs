@@ -1,4 +1,4 @@
-//! One read-only pass, with the daemon's own engine and without the daemon.
+//! One read-only pass, with the daemon's own planner and without the daemon.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ pub fn single_pass(places: &Places) -> Result<Status, CliError> {
         let deadline = Instant::now() + DEADLINE;
         loop {
             let wake = runner.advance();
-            if (runner.is_idle() && runner.engine.has_looked_at_everything()) || Instant::now() >= deadline {
+            if (runner.is_idle() && runner.planner.has_looked_at_everything()) || Instant::now() >= deadline {
                 return Ok(runner.status());
             }
             timeout_at(wake.min(deadline), runner.learn()).await.ok();

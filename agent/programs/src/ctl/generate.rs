@@ -6,7 +6,7 @@ use std::{fs, io};
 use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
-use report::runbook::Runbook;
+use report::runbook;
 
 use crate::error::CliError;
 
@@ -15,10 +15,9 @@ pub fn all(directory: &Path) -> Result<u8, CliError> {
 }
 
 fn write_all(directory: &Path) -> io::Result<()> {
-    let runbook = Runbook::load().map_err(io::Error::other)?;
     fs::create_dir_all(directory)?;
-    fs::write(directory.join("master-dns-agent.catalog"), runbook.catalog())?;
-    fs::write(directory.join("troubleshooting.md"), runbook.page())?;
+    fs::write(directory.join("master-dns-agent.catalog"), runbook::catalog())?;
+    fs::write(directory.join("troubleshooting.md"), runbook::page())?;
     for mut command in [super::Arguments::command(), crate::daemon::Arguments::command()] {
         let name = command.get_name().to_owned();
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {

@@ -17,13 +17,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
+use diagnosis::Code;
 use formats::protocol::Order;
-use model::condition::Code;
 use model::name::Name;
 use model::status::{Status, Verdict};
 use model::text::{clean, joined, listed};
-use report::runbook::Runbook;
-use report::{metrics, terminal};
+use report::{metrics, runbook, terminal};
 use support::variable;
 
 use self::client::Client;
@@ -187,16 +186,9 @@ fn show(status: &Status, json: bool, live: bool) -> u8 {
 }
 
 fn explain(code: Option<&str>) -> Result<u8, CliError> {
-    let Some(text) = code else {
-        return Ok(done(&joined(
-            Code::ALL.iter().map(|code| format!("{:<26}{}\n", code.spec().code, code.spec().title)),
-            "",
-        )));
-    };
-    let runbook = Runbook::load().map_err(|why| CliError::File("runbook.toml".into(), std::io::Error::other(why)))?;
+    let Some(text) = code else { return Ok(done(&runbook::index())) };
     let code = Code::parse(&text.trim_matches(['[', ']']).to_ascii_lowercase().replace('-', "_"));
-    let entry = code.and_then(|code| runbook.explain(code));
-    entry.map(|entry| done(&entry)).ok_or_else(|| CliError::UnknownCode(text.to_owned()))
+    Ok(done(&runbook::explain(code.ok_or_else(|| CliError::UnknownCode(text.to_owned()))?)))
 }
 
 fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, CliError> {

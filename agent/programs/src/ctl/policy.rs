@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use diagnosis::Code;
 use model::aws::Partition;
-use model::condition::Code;
 use model::settings::{Mode, Settings, ZoneChoice};
 use model::status::Status;
 use serde_json::{Value, json};

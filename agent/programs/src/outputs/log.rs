@@ -73,7 +73,7 @@ fn emit(entry: &Entry) {
         ($level:expr) => {
             tracing::event!(
                 $level,
-                message_id = entry.event.names().1,
+                message_id = entry.event.runbook_entry().message_id,
                 condition = entry.condition.as_deref(),
                 verdict = entry.verdict,
                 record = subject.record.as_deref(),

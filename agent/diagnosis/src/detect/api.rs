@@ -1,0 +1,60 @@
+//! Faults of this master's API server.
+
+use model::host::{Health, ReadyUrl};
+use model::record::Test;
+use model::snapshot::Snapshot;
+use model::standing::Standing;
+use model::status::RecordState;
+
+use super::host::{EtcdLacks, VersionSkew, etcd_lacks, version_skew};
+use crate::Finding;
+
+/// What came of asking for readiness.
+#[derive(Clone, Debug)]
+pub struct Probed {
+    /// Where it was asked.
+    pub url: ReadyUrl,
+    /// What came back.
+    pub outcome: String,
+}
+
+/// An API server that is unready or silent.
+#[derive(Clone, Debug)]
+pub struct NotReady {
+    /// What it said.
+    pub probed: Probed,
+    /// Its check of etcd fails.
+    pub blames_etcd: bool,
+    /// An API name lists this master all the same.
+    pub is_listed: bool,
+    /// A possible reason.
+    pub skew: Option<VersionSkew>,
+    /// What may keep etcd from starting.
+    pub etcd_lacks: EtcdLacks,
+}
+
+fn api_names(snapshot: &Snapshot) -> impl Iterator<Item = &Standing> {
+    snapshot.names.iter().filter(|name| name.managed.test == Test::ApiReady)
+}
+
+pub(crate) fn api_not_ready(snapshot: &Snapshot) -> Option<Finding<NotReady>> {
+    let (outcome, blames_etcd) = match snapshot.host.api.as_ref()? {
+        Health::Unready(unready) => (unready.to_string(), unready.blames_etcd()),
+        Health::Silent(why) => (why.clone(), false),
+        _ => return None,
+    };
+    let not_ready = NotReady {
+        probed: Probed { url: snapshot.scope.ready_url.clone(), outcome },
+        blames_etcd,
+        is_listed: api_names(snapshot).any(Standing::lists_me),
+        skew: version_skew(&snapshot.host),
+        etcd_lacks: etcd_lacks(snapshot),
+    };
+    Some(Finding::of(not_ready).breaks())
+}
+
+pub(crate) fn api_readiness_unknown(snapshot: &Snapshot) -> Option<Finding<Probed>> {
+    let (Health::Open(outcome) | Health::Unprobed(outcome)) = snapshot.host.api.as_ref()? else { return None };
+    let probed = Probed { url: snapshot.scope.ready_url.clone(), outcome: outcome.clone() };
+    Some(Finding::of(probed).breaks_if(api_names(snapshot).any(|name| name.state() == RecordState::Waiting)))
+}

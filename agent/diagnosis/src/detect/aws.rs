@@ -1,0 +1,160 @@
+//! Faults on the way to Route 53 and EC2.
+
+use std::time::Duration;
+
+use model::aws::{AwsError, Failure};
+use model::condition::Grace;
+use model::snapshot::Snapshot;
+
+use super::nodeup_may_change_scope;
+use super::records::Names;
+use crate::{Finding, Impact};
+
+/// AWS refuses a signature that is more than five minutes off.
+const SKEW_LIMIT_SECONDS: u64 = 300;
+
+/// It matters only while there are names to manage.
+fn route53_error(snapshot: &Snapshot) -> Option<&AwsError> {
+    snapshot.route53_error().filter(|_| !snapshot.names.is_empty())
+}
+
+fn route53_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
+    route53_error(snapshot).filter(|error| classes.contains(&error.failure))
+}
+
+fn either_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
+    route53_fails_by(snapshot, classes).or(snapshot.ec2.error().filter(|error| classes.contains(&error.failure)))
+}
+
+fn names_are_unknown(snapshot: &Snapshot) -> bool {
+    snapshot.names.iter().any(|name| !name.managed.advisory && name.is_unknown())
+}
+
+fn hides_names(snapshot: &Snapshot, classes: &[Failure]) -> bool {
+    route53_fails_by(snapshot, classes).is_some() && names_are_unknown(snapshot)
+}
+
+pub(crate) fn credentials_missing(snapshot: &Snapshot) -> Option<Finding<AwsError>> {
+    let classes = [Failure::NoCredentials, Failure::Signature];
+    Some(Finding::of(either_fails_by(snapshot, &classes)?.clone()).breaks_if(hides_names(snapshot, &classes)))
+}
+
+/// A clock that is off. One of the two is set, at least.
+#[derive(Clone, Debug)]
+pub struct Skew {
+    /// Seconds by which it is ahead of the `Date` of AWS's last reply.
+    pub ahead: Option<i64>,
+    /// AWS's refusal for it.
+    pub error: Option<AwsError>,
+}
+
+pub(crate) fn clock_skew(snapshot: &Snapshot) -> Option<Finding<Skew>> {
+    let ahead = snapshot.process.aws.clock_ahead.filter(|seconds| seconds.unsigned_abs() > SKEW_LIMIT_SECONDS);
+    let error = either_fails_by(snapshot, &[Failure::Clock]).cloned();
+    (ahead.is_some() || error.is_some())
+        .then(|| Finding::of(Skew { ahead, error }).breaks_if(hides_names(snapshot, &[Failure::Clock])))
+}
+
+/// A call that did not get through.
+#[derive(Clone, Debug)]
+pub struct Unreachable {
+    /// How far it came.
+    pub step: FailedStep,
+    /// What it got.
+    pub error: AwsError,
+    /// The proxy that calls go through, without its password.
+    pub proxy: Option<String>,
+}
+
+/// The steps of a call, in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailedStep {
+    /// Finding the endpoint's address.
+    Resolve,
+    /// Connecting to it.
+    Connect,
+    /// Getting through the proxy.
+    Proxy,
+    /// The TLS handshake.
+    Tls,
+    /// Getting a reply.
+    Reply,
+    /// Getting one that is no 5xx, and makes sense.
+    GoodReply,
+}
+
+pub(crate) fn route53_unreachable(snapshot: &Snapshot) -> Option<Finding<Unreachable>> {
+    let error = route53_error(snapshot)?;
+    let step = match error.failure {
+        Failure::Resolve => FailedStep::Resolve,
+        Failure::Connect => FailedStep::Connect,
+        Failure::Proxy => FailedStep::Proxy,
+        Failure::Tls => FailedStep::Tls,
+        Failure::Timeout => FailedStep::Reply,
+        Failure::Server | Failure::Refused => FailedStep::GoodReply,
+        _ => return None,
+    };
+    let finding = Finding::of(Unreachable { step, error: error.clone(), proxy: snapshot.environment.proxy.clone() });
+    Some(finding.grace_if(error.failure == Failure::Server, Grace::Boot).breaks_if(names_are_unknown(snapshot)))
+}
+
+/// A call that IAM denies.
+#[derive(Clone, Debug)]
+pub struct Denial {
+    /// AWS's words.
+    pub error: AwsError,
+    /// The names that may not be written, if the rest of the zone can be read.
+    pub names: Option<Names>,
+}
+
+pub(crate) fn route53_denied(snapshot: &Snapshot) -> Option<Finding<Denial>> {
+    let finding = match route53_fails_by(snapshot, &[Failure::Denied]) {
+        Some(error) => Finding::of(Denial { error: error.clone(), names: None }).breaks_if(names_are_unknown(snapshot)),
+        None => {
+            let names = Names::matching(snapshot, |name| name.refusal_by(Failure::Denied).is_some())?;
+            let error = names.first().refusal.as_ref()?.error.clone();
+            let harmless = names.are_advisory();
+            Finding::of(Denial { error, names: Some(names) }).harmless_if(harmless)
+        }
+    };
+    Some(finding.grace_if(nodeup_may_change_scope(snapshot), Grace::Boot))
+}
+
+/// A throttled call, and this agent's share in that.
+#[derive(Clone, Debug)]
+pub struct Throttling {
+    /// AWS's words.
+    pub error: AwsError,
+    /// The calls that this process has made.
+    pub calls: u64,
+    /// How long it has run.
+    pub uptime: Duration,
+}
+
+pub(crate) fn route53_throttled(snapshot: &Snapshot) -> Option<Finding<Throttling>> {
+    let throttling = Throttling {
+        error: route53_fails_by(snapshot, &[Failure::Throttled])?.clone(),
+        calls: snapshot.process.calls.route53,
+        uptime: snapshot.now.since(snapshot.started),
+    };
+    Some(Finding::of(throttling).breaks_if(names_are_unknown(snapshot)))
+}
+
+/// A call to EC2 that fails.
+#[derive(Clone, Debug)]
+pub struct Ec2Failure {
+    /// What it got.
+    pub error: AwsError,
+    /// EC2 has never said which etcd volumes are attached.
+    pub hides_etcd_names: bool,
+    /// Route 53's calls fail in the same way.
+    pub route53_fails_alike: bool,
+}
+
+pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>> {
+    let error = snapshot.ec2.error()?;
+    let hides_etcd_names = snapshot.volumes_are_unknown();
+    let route53_fails_alike = snapshot.route53_error().is_some_and(|other| other.failure == error.failure);
+    let finding = Finding::of(Ec2Failure { error: error.clone(), hides_etcd_names, route53_fails_alike });
+    Some(finding.impact_if(hides_etcd_names, Impact::Obscures))
+}

@@ -1,0 +1,254 @@
+//! Faults of what must run on the host before the API server can.
+
+use std::time::{Duration, SystemTime};
+
+use model::condition::Grace;
+use model::host::{
+    ActiveState, Component, Container, ETCD_MANAGER, Exit, KUBELET_UNIT, Memory, NODEUP_UNIT, Part, PodContainer,
+    RECENT_OOM, RUNTIME_UNITS, RuntimeKind, StaticPod, Unit,
+};
+use model::id::AvailabilityZone;
+use model::record::Service;
+use model::snapshot::{HostState, Snapshot};
+
+use crate::Finding;
+
+const CERTIFICATE_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
+
+fn unit_down<'a>(host: &'a HostState, name: &str) -> Option<&'a Unit> {
+    host.units().iter().find(|unit| unit.name == name && !unit.is_up())
+}
+
+/// Once systemd has given up on a unit, waiting for the boot to end cannot help.
+fn about_unit<F>(unit: Option<&Unit>, evidence: F) -> Finding<F> {
+    Finding::of(evidence).grace_if(unit.is_some_and(|unit| unit.active_state == ActiveState::Failed), Grace::Short)
+}
+
+/// While the API server fails, so does whatever needs it, and that is no fault of its own.
+fn counts(host: &HostState, pod: &str) -> bool {
+    Component::of(pod) != Component::Other || !host.api_fails()
+}
+
+fn never_started(host: &HostState) -> impl Iterator<Item = (&StaticPod, &PodContainer)> {
+    host.runtime().zip(host.files.as_ref()).into_iter().flat_map(|(runtime, files)| runtime.missing(&files.pods))
+}
+
+/// Earliest link first.
+fn exited(host: &HostState) -> Vec<&Container> {
+    let containers = host.runtime().into_iter().flat_map(|runtime| &runtime.containers);
+    let mut exited: Vec<&Container> =
+        containers.filter(|container| container.exit.is_some() && counts(host, &container.pod)).collect();
+    exited.sort_by_key(|container| (Component::of(&container.pod), &container.pod, &container.name));
+    exited
+}
+
+fn etcd_manager_is_down(host: &HostState) -> bool {
+    never_started(host).any(|(_, container)| container.is_etcd_manager())
+        || exited(host).iter().any(|container| container.name == ETCD_MANAGER)
+}
+
+/// A kubelet and an API server whose versions do not go together.
+#[derive(Clone, Debug)]
+pub struct VersionSkew {
+    /// The kubelet's.
+    pub kubelet: String,
+    /// The API server's.
+    pub api_server: String,
+}
+
+/// A kubelet may be up to three minor versions behind the API server, and never ahead.
+pub(super) fn version_skew(host: &HostState) -> Option<VersionSkew> {
+    let kubelet = host.vitals.as_ref()?.kubelet_version.as_deref()?;
+    let pods = &host.files.as_ref()?.pods;
+    let api_server = pods.iter().find(|pod| Component::of(&pod.name) == Component::ApiServer)?.version()?;
+    let minor = |version: &str| version.split('.').nth(1)?.parse::<i64>().ok();
+    let behind = minor(api_server)?.checked_sub(minor(kubelet)?)?;
+    (!(0..=3).contains(&behind)).then(|| VersionSkew { kubelet: kubelet.to_owned(), api_server: api_server.to_owned() })
+}
+
+/// What etcd needs in order to start, and does not have.
+#[derive(Clone, Debug)]
+pub struct EtcdLacks {
+    /// Its own name, which legacy etcd must be able to resolve.
+    pub name: bool,
+    /// An answer on which members this host has.
+    pub known_members: bool,
+    /// A certificate that has not ended.
+    pub valid_certificate: bool,
+}
+
+pub(super) fn etcd_lacks(snapshot: &Snapshot) -> EtcdLacks {
+    let mut needed =
+        snapshot.names.iter().filter(|name| name.managed.service == Service::Etcd && !name.managed.advisory);
+    EtcdLacks {
+        name: needed.any(|name| !name.is_in_order()),
+        known_members: snapshot.volumes_are_unknown(),
+        valid_certificate: expiry(snapshot).is_some_and(|expiry| expiry.left.is_zero()),
+    }
+}
+
+pub(crate) fn nodeup_incomplete(snapshot: &Snapshot) -> Option<Finding<Unit>> {
+    let unit = unit_down(&snapshot.host, NODEUP_UNIT)?;
+    Some(about_unit(Some(unit), unit.clone()))
+}
+
+/// A runtime that does not serve. One of the first two is set, at least.
+#[derive(Clone, Debug)]
+pub struct DeadRuntime {
+    /// Its unit, if that is not up.
+    pub unit: Option<Unit>,
+    /// What its socket did.
+    pub socket_error: Option<String>,
+    /// The API server is down too.
+    pub api_fails: bool,
+}
+
+pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> {
+    let host = &snapshot.host;
+    let socket_error = match host.containers.as_ref()? {
+        Part::Read(_) => return None,
+        Part::Failed(why) => Some(why.clone()),
+        Part::NotApplicable => None,
+    };
+    let unit = RUNTIME_UNITS.iter().find_map(|name| unit_down(host, name));
+    (unit.is_some() || socket_error.is_some())
+        .then(|| about_unit(unit, DeadRuntime { unit: unit.cloned(), socket_error, api_fails: host.api_fails() }))
+}
+
+/// A kubelet that is not up.
+#[derive(Clone, Debug)]
+pub struct DeadKubelet {
+    /// Its unit.
+    pub unit: Unit,
+    /// A possible reason.
+    pub skew: Option<VersionSkew>,
+    /// The API server is down too.
+    pub api_fails: bool,
+}
+
+pub(crate) fn kubelet_down(snapshot: &Snapshot) -> Option<Finding<DeadKubelet>> {
+    let host = &snapshot.host;
+    let unit = unit_down(host, KUBELET_UNIT)?;
+    Some(about_unit(
+        Some(unit),
+        DeadKubelet { unit: unit.clone(), skew: version_skew(host), api_fails: host.api_fails() },
+    ))
+}
+
+/// A master with no etcd volume.
+#[derive(Clone, Debug)]
+pub struct NoVolume {
+    /// Where the volume would be.
+    pub availability_zone: AvailabilityZone,
+    /// What would attach it is not running.
+    pub etcd_manager_is_down: bool,
+}
+
+pub(crate) fn etcd_volume_missing(snapshot: &Snapshot) -> Option<Finding<NoVolume>> {
+    let none_attached = snapshot.ec2.etcd_volumes == Some(0) && snapshot.ec2.volumes_error.is_none();
+    let identity =
+        snapshot.identity.as_ref().filter(|_| none_attached && snapshot.scope.needs_volumes(&snapshot.settings))?;
+    Some(Finding::of(NoVolume {
+        availability_zone: identity.availability_zone.clone(),
+        etcd_manager_is_down: etcd_manager_is_down(&snapshot.host),
+    }))
+}
+
+/// Containers that the manifests ask for and the runtime has never started.
+#[derive(Clone, Debug)]
+pub struct MissingContainers {
+    /// Each with its pod's name. Never empty.
+    pub containers: Vec<(String, PodContainer)>,
+    /// The runtime that lacks them.
+    pub runtime: RuntimeKind,
+    /// The API server is down.
+    pub api_fails: bool,
+}
+
+pub(crate) fn container_missing(snapshot: &Snapshot) -> Option<Finding<MissingContainers>> {
+    let host = &snapshot.host;
+    let missing = never_started(host).filter(|(pod, _)| counts(host, &pod.name));
+    let containers: Vec<_> = missing.map(|(pod, container)| (pod.name.clone(), container.clone())).collect();
+    let runtime = host.runtime().filter(|_| !containers.is_empty())?.kind;
+    Some(Finding::of(MissingContainers { containers, runtime, api_fails: host.api_fails() }))
+}
+
+/// The earliest link that keeps exiting.
+#[derive(Clone, Debug)]
+pub struct CrashLoop {
+    /// The container.
+    pub container: Container,
+    /// How it last ended.
+    pub exit: Exit,
+    /// The other pods that exit.
+    pub other_pods: Vec<String>,
+    /// The runtime that has its log.
+    pub runtime: RuntimeKind,
+    /// A possible reason.
+    pub skew: Option<VersionSkew>,
+    /// The API server is down.
+    pub api_fails: bool,
+    /// It is the API server, and etcd-manager is not what keeps etcd from it.
+    pub waits_for_etcd: bool,
+    /// An etcd container was never started.
+    pub etcd_is_missing: bool,
+    /// What may keep etcd from starting.
+    pub etcd_lacks: EtcdLacks,
+}
+
+pub(crate) fn container_crash_looping(snapshot: &Snapshot) -> Option<Finding<CrashLoop>> {
+    let host = &snapshot.host;
+    let exited = exited(host);
+    let (&first, others) = exited.split_first()?;
+    Some(Finding::of(CrashLoop {
+        container: first.clone(),
+        exit: first.exit.clone()?,
+        other_pods: others.iter().map(|other| other.pod.clone()).collect(),
+        runtime: host.runtime()?.kind,
+        skew: version_skew(host),
+        api_fails: host.api_fails(),
+        waits_for_etcd: Component::of(&first.pod) == Component::ApiServer && !etcd_manager_is_down(host),
+        etcd_is_missing: never_started(host).any(|(pod, _)| Component::of(&pod.name) == Component::Etcd),
+        etcd_lacks: etcd_lacks(snapshot),
+    }))
+}
+
+/// Kills for want of memory. One of the first two is set, at least.
+#[derive(Clone, Debug)]
+pub struct OomKills {
+    /// A container that the runtime says was killed.
+    pub victim: Option<Container>,
+    /// By how much the kernel's count last rose, and how long ago.
+    pub kills: Option<(u64, Duration)>,
+    /// What the host has.
+    pub memory: Option<Memory>,
+}
+
+pub(crate) fn out_of_memory(snapshot: &Snapshot) -> Option<Finding<OomKills>> {
+    let host = &snapshot.host;
+    let victim = exited(host).into_iter().find(|container| container.exit.as_ref().is_some_and(|exit| exit.oom_killed));
+    let kills = host.oom_kills.map(|rise| (rise.by, snapshot.now.since(rise.at)));
+    let kills = kills.filter(|(_, age)| *age < RECENT_OOM && host.api_fails());
+    let memory = host.vitals.as_ref().and_then(|vitals| vitals.memory);
+    (victim.is_some() || kills.is_some()).then(|| Finding::of(OomKills { victim: victim.cloned(), kills, memory }))
+}
+
+/// The control-plane certificate that ends first.
+#[derive(Clone, Debug)]
+pub struct Expiry {
+    /// Its file.
+    pub path: String,
+    /// Its end.
+    pub ends: SystemTime,
+    /// Zero once that has passed.
+    pub left: Duration,
+}
+
+fn expiry(snapshot: &Snapshot) -> Option<Expiry> {
+    let (path, ends) = snapshot.host.vitals.as_ref()?.certificate.clone()?;
+    Some(Expiry { path, ends, left: ends.duration_since(snapshot.process.wall).unwrap_or_default() })
+}
+
+pub(crate) fn certificate_expiring(snapshot: &Snapshot) -> Option<Finding<Expiry>> {
+    expiry(snapshot).filter(|expiry| expiry.left < CERTIFICATE_WARNING).map(Finding::of)
+}

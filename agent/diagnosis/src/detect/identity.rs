@@ -1,0 +1,137 @@
+//! Faults in knowing who this host is, and the states that an operator chose.
+
+use model::aws::AwsError;
+use model::host::{Manifest, UnreadableFile};
+use model::id::Region;
+use model::identity::ImdsError;
+use model::name::Name;
+use model::plan::Departure;
+use model::record::Family;
+use model::snapshot::Snapshot;
+use model::status::RecordState;
+
+use crate::Finding;
+
+/// A request that IMDS did not answer with a value.
+#[derive(Clone, Debug)]
+pub struct ImdsFailure {
+    /// What came instead.
+    pub error: ImdsError,
+    /// An earlier request gave the identity.
+    pub identity_is_known: bool,
+}
+
+pub(crate) fn imds_unreachable(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
+    imds_failure(snapshot).filter(|finding| !finding.fault.error.is_refusal())
+}
+
+pub(crate) fn imds_refused(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
+    imds_failure(snapshot).filter(|finding| finding.fault.error.is_refusal())
+}
+
+fn imds_failure(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
+    let identity_is_known = snapshot.identity.is_some();
+    Some(
+        Finding::of(ImdsFailure { error: snapshot.imds_error.clone()?, identity_is_known })
+            .breaks_if(!identity_is_known),
+    )
+}
+
+/// Host files that are there and cannot be used.
+#[derive(Clone, Debug)]
+pub struct UnreadableFiles {
+    /// Never empty.
+    pub files: Vec<UnreadableFile>,
+    /// The API server's manifest is among them, and has never been read.
+    pub hide_api_names: bool,
+}
+
+pub(crate) fn host_file_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFiles>> {
+    let files = snapshot.host.files.as_ref().filter(|files| !files.unreadable.is_empty())?;
+    let hide_api_names = files.api_manifest == Manifest::Unreadable;
+    Some(Finding::of(UnreadableFiles { files: files.unreadable.clone(), hide_api_names }).breaks_if(hide_api_names))
+}
+
+pub(crate) fn state_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFile>> {
+    snapshot.intent.clone()?.err().map(Finding::of)
+}
+
+pub(crate) fn config_invalid(snapshot: &Snapshot) -> Option<Finding<String>> {
+    snapshot.process.config_error.clone().map(Finding::of)
+}
+
+pub(crate) fn cluster_unknown(snapshot: &Snapshot) -> Option<Finding<Option<AwsError>>> {
+    unknown_despite_tags(snapshot, snapshot.scope.cluster.is_none())
+}
+
+pub(crate) fn role_unknown(snapshot: &Snapshot) -> Option<Finding<Option<AwsError>>> {
+    unknown_despite_tags(snapshot, snapshot.scope.role.is_none())
+}
+
+fn unknown_despite_tags(snapshot: &Snapshot, unknown: bool) -> Option<Finding<Option<AwsError>>> {
+    (unknown && snapshot.ec2.own_was_asked).then(|| Finding::of(snapshot.ec2.own_error.clone()).breaks())
+}
+
+pub(crate) fn not_a_master(snapshot: &Snapshot) -> Option<Finding<()>> {
+    snapshot.scope.is_worker().then(|| Finding::of(()))
+}
+
+/// The address that the host lacks.
+#[derive(Clone, Debug)]
+pub enum MissingAddress {
+    /// Any of the cluster's family.
+    Private(Family),
+    /// A public one, for this configured name.
+    Public(Name),
+}
+
+pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddress>> {
+    let scope = &snapshot.scope;
+    if snapshot.identity.is_none() || !scope.is_master() || scope.dns_unused.is_some() {
+        return None;
+    }
+    if scope.address.is_none() {
+        return Some(Finding::of(MissingAddress::Private(scope.family)).breaks());
+    }
+    let has_standing = |name: &Name| snapshot.names.iter().any(|standing| standing.managed.name == *name);
+    let extra = snapshot.settings.extra.iter().find(|extra| extra.public && !has_standing(&extra.name))?;
+    (!snapshot.names.is_empty()).then(|| Finding::of(MissingAddress::Public(extra.name.clone())))
+}
+
+pub(crate) fn paused(snapshot: &Snapshot) -> Option<Finding<()>> {
+    snapshot.known_intent()?.paused.then(|| Finding::of(()))
+}
+
+/// A master on its way out.
+#[derive(Clone, Debug)]
+pub struct Leaving {
+    /// Why it leaves.
+    pub departure: Departure,
+    /// The names in which no other address serves.
+    pub stays_in: Vec<Name>,
+}
+
+pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
+    let departure = snapshot.departure?;
+    let staying = snapshot.names.iter().filter(|name| name.state() == RecordState::Staying);
+    let stays_in = staying.map(|name| name.managed.name.clone()).collect();
+    // A shutdown is routine, and the write's own entry tells of it.
+    Some(Finding::of(Leaving { departure, stays_in }).harmless_if(departure == Departure::Shutdown))
+}
+
+/// A variable that names another region than the host's.
+#[derive(Clone, Debug)]
+pub struct WrongRegion {
+    /// Its name.
+    pub variable: &'static str,
+    /// What it holds.
+    pub value: String,
+    /// What it should hold.
+    pub region: Region,
+}
+
+pub(crate) fn region_invalid(snapshot: &Snapshot) -> Option<Finding<WrongRegion>> {
+    let region = &snapshot.identity.as_ref()?.region;
+    let (variable, value) = snapshot.environment.regions.iter().find(|(_, value)| value != region.as_str())?;
+    Some(Finding::of(WrongRegion { variable, value: value.clone(), region: region.clone() }))
+}

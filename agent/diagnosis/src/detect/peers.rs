@@ -1,0 +1,93 @@
+//! Faults that involve another instance.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::id::InstanceId;
+use model::name::Name;
+use model::record::Kind;
+use model::snapshot::Snapshot;
+use model::standing::{Liveness, Peer, Standing};
+use model::step::{Hold, Step};
+
+use super::records::Names;
+use crate::Finding;
+
+/// A live instance whose address is in a name.
+#[derive(Clone, Debug)]
+pub struct LivePeer {
+    /// The name.
+    pub name: Name,
+    /// The address.
+    pub address: IpAddr,
+    /// The instance.
+    pub instance: InstanceId,
+    /// How long it has not answered.
+    pub silent_for: Duration,
+}
+
+fn live_peer(standing: &Standing, peer: &Peer) -> Option<LivePeer> {
+    let Liveness::Live(instance) = &peer.liveness else { return None };
+    Some(LivePeer {
+        name: standing.managed.name.clone(),
+        address: peer.address,
+        instance: instance.clone(),
+        silent_for: peer.silent_for.unwrap_or_default(),
+    })
+}
+
+fn shared_peers(snapshot: &Snapshot) -> impl Iterator<Item = (&Standing, &Peer)> {
+    let shared = snapshot.names.iter().filter(|name| name.managed.kind == Kind::Shared);
+    shared.flat_map(|name| name.peers.iter().map(move |peer| (name, peer)))
+}
+
+pub(crate) fn etcd_member_conflict(snapshot: &Snapshot) -> Option<Finding<LivePeer>> {
+    let holder = |name: &Standing| match (&name.step, name.managed.kind) {
+        (Step::Hold(Hold::Unproven(address)), Kind::OwnByConfig) => {
+            live_peer(name, name.peers.iter().find(|peer| peer.address == *address)?)
+        }
+        _ => None,
+    };
+    let names = Names::matching(snapshot, |name| holder(name).is_some())?;
+    Some(Finding::of(holder(names.first())?).breaks().harmless_if(names.are_advisory()))
+}
+
+/// A listed address that may be dead.
+#[derive(Clone, Debug)]
+pub struct StalePeer {
+    /// The name that lists it.
+    pub name: Name,
+    /// The address.
+    pub address: IpAddr,
+    /// What speaks for that.
+    pub signs: Signs,
+}
+
+/// The signs that an address is gone.
+#[derive(Clone, Copy, Debug)]
+pub enum Signs {
+    /// It is no live master's, and still answers.
+    NotLive,
+    /// It has been silent for this long, and EC2 cannot be asked.
+    Silent(Duration),
+    /// It is no live master's, and has been silent for this long.
+    Both(Duration),
+}
+
+pub(crate) fn peer_stale(snapshot: &Snapshot) -> Option<Finding<StalePeer>> {
+    shared_peers(snapshot).find_map(|(standing, peer)| {
+        let signs = match (&peer.liveness, peer.silent_for) {
+            (Liveness::NotLive, None) => Signs::NotLive,
+            (Liveness::NotLive, Some(silence)) => Signs::Both(silence),
+            (Liveness::Unknown, Some(silence)) => Signs::Silent(silence),
+            _ => return None,
+        };
+        let stale = StalePeer { name: standing.managed.name.clone(), address: peer.address, signs };
+        Some(Finding::of(stale).about_peer(peer.address))
+    })
+}
+
+pub(crate) fn peer_unreachable(snapshot: &Snapshot) -> Option<Finding<LivePeer>> {
+    let mut silent = shared_peers(snapshot).filter(|(_, peer)| peer.silent_for.is_some());
+    silent.find_map(|(standing, peer)| Some(Finding::of(live_peer(standing, peer)?).about_peer(peer.address)))
+}

@@ -1,0 +1,205 @@
+//! Faults of the names themselves.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
+
+use model::aws::Failure;
+use model::dns::Ask;
+use model::host::HostsEntry;
+use model::record::{Family, Kind, Test};
+use model::settings::Mode;
+use model::snapshot::Snapshot;
+use model::standing::Standing;
+use model::status::RecordState;
+use model::step::{Hold, Step};
+
+use crate::Finding;
+
+/// `InvalidChangeBatch` this many times running, on a set that did not change, is no lost race.
+const REJECTED_AFTER: u32 = 3;
+
+/// The names that one fault concerns. Never empty.
+#[derive(Clone, Debug)]
+pub struct Names(Vec<Standing>);
+
+impl Names {
+    /// Those that matter, or if there are none, the advisory ones.
+    pub(super) fn matching(snapshot: &Snapshot, concerns: impl Fn(&Standing) -> bool) -> Option<Names> {
+        let mut names: Vec<Standing> = snapshot.names.iter().filter(|name| concerns(name)).cloned().collect();
+        if names.iter().any(|name| !name.managed.advisory) {
+            names.retain(|name| !name.managed.advisory);
+        }
+        (!names.is_empty()).then_some(Names(names))
+    }
+
+    /// The one that stands for them all.
+    pub fn first(&self) -> &Standing {
+        &self.0[0]
+    }
+
+    /// All of them.
+    pub fn all(&self) -> &[Standing] {
+        &self.0
+    }
+
+    /// Whether nothing depends on them.
+    pub fn are_advisory(&self) -> bool {
+        self.first().managed.advisory
+    }
+
+    fn finding<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
+        let harmless = self.are_advisory();
+        Finding::of(evidence(self)).harmless_if(harmless)
+    }
+
+    fn breaking<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
+        let breaks = !self.are_advisory();
+        self.finding(evidence).breaks_if(breaks)
+    }
+}
+
+/// Names that do not hold what they should.
+#[derive(Clone, Debug)]
+pub struct WrongNames {
+    /// The names.
+    pub names: Names,
+    /// Set if a change is due that this process would never write.
+    pub read_only: Option<ReadOnly>,
+    /// How long the budget holds back the next call.
+    pub budget_wait: Duration,
+}
+
+/// Why a process never writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadOnly {
+    /// `mode = "observe"`.
+    Observing,
+    /// It is `agentctl check`.
+    SinglePass,
+}
+
+impl WrongNames {
+    fn any(&self, holds: impl Fn(&Step) -> bool) -> bool {
+        self.names.all().iter().any(|name| holds(&name.step))
+    }
+
+    pub(crate) fn awaits_write(&self) -> bool {
+        self.read_only.is_none() && self.any(|step| step.proposal().is_some())
+    }
+
+    pub(crate) fn awaits_ec2(&self) -> bool {
+        self.awaits_holder() || self.any(|step| step.proposal().is_some_and(|proposal| !proposal.rests_on.is_empty()))
+    }
+
+    pub(crate) fn awaits_holder(&self) -> bool {
+        self.any(|step| matches!(step, Step::Hold(Hold::Unproven(_))))
+    }
+
+    pub(crate) fn was_left(&self) -> bool {
+        self.any(|step| *step == Step::Hold(Hold::Left))
+    }
+
+    pub(crate) fn awaits_readiness(&self) -> bool {
+        self.read_only.is_none() && self.any(waits_for_a_server)
+    }
+
+    pub(crate) fn awaits_api_probe(&self) -> bool {
+        self.names.all().iter().any(|name| waits_for_a_server(&name.step) && name.managed.test == Test::ApiReady)
+    }
+}
+
+/// Whoever writes such a name does so once a server is ready.
+fn waits_for_a_server(step: &Step) -> bool {
+    !matches!(step, Step::Change(_) | Step::Hold(Hold::Unproven(_) | Hold::Left))
+}
+
+fn wrong_names(snapshot: &Snapshot, is_wrong: impl Fn(&Standing) -> bool) -> Option<Finding<WrongNames>> {
+    let names = Names::matching(snapshot, is_wrong)?;
+    let read_only = match snapshot.settings.mode {
+        Mode::Observe => Some(ReadOnly::Observing),
+        Mode::Manage => snapshot.single_pass.then_some(ReadOnly::SinglePass),
+    };
+    let read_only = read_only.filter(|_| names.all().iter().any(|name| name.step.proposal().is_some()));
+    Some(names.breaking(|names| WrongNames { names, read_only, budget_wait: snapshot.next_call.since(snapshot.now) }))
+}
+
+pub(crate) fn record_placeholder(snapshot: &Snapshot) -> Option<Finding<WrongNames>> {
+    wrong_names(snapshot, Standing::holds_placeholder)
+}
+
+pub(crate) fn record_outdated(snapshot: &Snapshot) -> Option<Finding<WrongNames>> {
+    wrong_names(snapshot, |name| {
+        (name.state() == RecordState::Pending || name.is_abandoned())
+            && !name.holds_placeholder()
+            && !name.is_outside_zone()
+    })
+}
+
+pub(crate) fn record_managed_elsewhere(snapshot: &Snapshot) -> Option<Finding<Names>> {
+    let foreign: Vec<Standing> = snapshot.names.iter().filter(|name| name.foreign().is_some()).cloned().collect();
+    (!foreign.is_empty()).then(|| Finding::of(Names(foreign)))
+}
+
+pub(crate) fn record_rejected(snapshot: &Snapshot) -> Option<Finding<Names>> {
+    let rejected =
+        |name: &Standing| name.refusal_by(Failure::Refused).is_some_and(|refusal| refusal.times >= REJECTED_AFTER);
+    Some(Names::matching(snapshot, rejected)?.finding(|names| names))
+}
+
+/// Names that another writer keeps reverting.
+#[derive(Clone, Debug)]
+pub struct Contested {
+    /// The names.
+    pub names: Names,
+    /// How seldom the agent now tries.
+    pub back_off: Duration,
+}
+
+pub(crate) fn record_contested(snapshot: &Snapshot) -> Option<Finding<Contested>> {
+    let names = Names::matching(snapshot, |name| snapshot.now < name.contested_until && name.foreign().is_none())?;
+    Some(names.finding(|names| Contested { names, back_off: snapshot.settings.timing.slow() }))
+}
+
+/// Names that list this master and do not resolve to it.
+#[derive(Clone, Debug)]
+pub struct Invisible {
+    /// The names.
+    pub names: Names,
+    /// The VPC resolver, which this host does not use, has the first of them.
+    pub vpc_resolver_has_it: bool,
+}
+
+pub(crate) fn record_not_visible(snapshot: &Snapshot) -> Option<Finding<Invisible>> {
+    let names = Names::matching(snapshot, |name| name.state() == RecordState::Written)?;
+    let first = names.first();
+    let unused = snapshot.vpc_resolver().filter(|vpc| first.answers.iter().all(|(server, _)| server != vpc));
+    let traced = |vpc| snapshot.zones.iter().find_map(|zone| zone.traced(vpc, Ask::Address(first.managed.family())));
+    let vpc_resolver_has_it = unused.and_then(traced).is_some_and(|answer| answer.leads_to(first.managed.address));
+    Some(names.breaking(|names| Invisible { names, vpc_resolver_has_it }))
+}
+
+/// A line of `/etc/hosts` that gives a name an address that it should not have.
+#[derive(Clone, Debug)]
+pub struct Override {
+    /// The line.
+    pub entry: HostsEntry,
+    /// This master's address in the name.
+    pub own_address: IpAddr,
+}
+
+pub(crate) fn hosts_override(snapshot: &Snapshot) -> Option<Finding<Override>> {
+    let hosts = &snapshot.host.files.as_ref()?.hosts;
+    let overriding = |name: &Standing| {
+        hosts.iter().find(|entry| {
+            let listed = entry.address == name.managed.address
+                || (name.managed.kind == Kind::Shared && name.addresses().contains(&entry.address));
+            entry.name == name.managed.name && Family::of(entry.address) == name.managed.family() && !listed
+        })
+    };
+    let known = |name: &Standing| !matches!(name.state(), RecordState::Unknown | RecordState::ManagedElsewhere);
+    let names = Names::matching(snapshot, |name| overriding(name).is_some() && known(name))?;
+    let entry = overriding(names.first())?.clone();
+    let leads_here = entry.address == Ipv4Addr::LOCALHOST || entry.address == Ipv6Addr::LOCALHOST;
+    let finding = Finding::of(Override { entry, own_address: names.first().managed.address });
+    Some(finding.breaks_if(!leads_here).harmless_if(names.are_advisory()))
+}

@@ -1,0 +1,185 @@
+//! Faults of the host's resolvers.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use ipnet::Ipv4Net;
+use model::dns::{Answer, Response};
+use model::host::ResolverSetup;
+use model::name::Name;
+use model::snapshot::{ResolverState, Snapshot};
+
+use crate::Finding;
+
+const LINK_LOCAL_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 169, 253));
+
+fn setup(snapshot: &Snapshot) -> Option<&ResolverSetup> {
+    snapshot.host.files.as_ref().map(|files| &files.resolvers)
+}
+
+fn is_amazons(snapshot: &Snapshot, server: SocketAddr) -> bool {
+    server.ip() == LINK_LOCAL_RESOLVER || snapshot.vpc_resolver().is_some_and(|vpc| vpc.ip() == server.ip())
+}
+
+fn all_fail(snapshot: &Snapshot) -> bool {
+    snapshot.assigned_resolvers().all(|resolver| resolver.works() == Some(false))
+}
+
+/// A host that resolves no names.
+#[derive(Clone, Debug)]
+pub struct Blindness {
+    /// The VPC resolver, if the agent reaches AWS through that instead.
+    pub fallback: Option<IpAddr>,
+}
+
+fn blindness(snapshot: &Snapshot) -> Blindness {
+    let used = snapshot.vpc_resolver().filter(|_| snapshot.process.aws.used_vpc_resolver);
+    Blindness { fallback: used.map(|vpc| vpc.ip()) }
+}
+
+pub(crate) fn no_resolvers(snapshot: &Snapshot) -> Option<Finding<Blindness>> {
+    setup(snapshot)?.assigned.is_empty().then(|| Finding::of(blindness(snapshot)).breaks_if(!snapshot.names.is_empty()))
+}
+
+/// Assigned resolvers that all fail.
+#[derive(Clone, Debug)]
+pub struct DeadResolvers {
+    /// Never empty.
+    pub resolvers: Vec<ResolverState>,
+    /// The file that assigns them.
+    pub source: String,
+    /// They are all the VPC's own.
+    pub all_amazons: bool,
+    /// The VPC's range, if they all lie outside it.
+    pub outside: Option<Ipv4Net>,
+    /// What is left.
+    pub blindness: Blindness,
+}
+
+pub(crate) fn resolvers_unreachable(snapshot: &Snapshot) -> Option<Finding<DeadResolvers>> {
+    let setup = setup(snapshot).filter(|setup| !setup.assigned.is_empty() && all_fail(snapshot))?;
+    let lies_outside = |server: SocketAddr, cidr: &Ipv4Net| {
+        !is_amazons(snapshot, server) && matches!(server.ip(), IpAddr::V4(address) if !cidr.contains(&address))
+    };
+    let cidr = snapshot.identity.as_ref().and_then(|identity| identity.cidr);
+    let dead = DeadResolvers {
+        resolvers: snapshot.assigned_resolvers().cloned().collect(),
+        source: setup.source.clone(),
+        all_amazons: setup.assigned.iter().all(|&server| is_amazons(snapshot, server)),
+        outside: cidr.filter(|cidr| setup.assigned.iter().all(|&server| lies_outside(server, cidr))),
+        blindness: blindness(snapshot),
+    };
+    Some(Finding::of(dead).breaks_if(!snapshot.names.is_empty()))
+}
+
+/// Assigned resolvers that do badly, while one at least answers.
+#[derive(Clone, Debug)]
+pub struct FailingResolvers {
+    /// Each, and whether its only fault is that it lacks AWS's names. Never empty.
+    pub resolvers: Vec<(ResolverState, bool)>,
+    /// The file that assigns them.
+    pub source: String,
+    /// The first is the VPC's own.
+    pub first_is_amazons: bool,
+}
+
+pub(crate) fn resolver_degraded(snapshot: &Snapshot) -> Option<Finding<FailingResolvers>> {
+    let setup = setup(snapshot).filter(|_| !all_fail(snapshot))?;
+    let knows_aws = |resolver: &ResolverState| resolver.udp.as_ref().is_some_and(|answer| !answer.addresses.is_empty());
+    let environment = &snapshot.environment;
+    let needed = environment.proxy.is_none()
+        && environment.route53_host.as_deref().is_none_or(|host| host == snapshot.probe_name.as_str());
+    let resolvable = needed && (snapshot.process.aws.used_vpc_resolver || snapshot.assigned_resolvers().any(knows_aws));
+    let failing = |resolver: &ResolverState| {
+        let lacks_aws = resolvable && resolver.works() == Some(true) && !knows_aws(resolver);
+        (resolver.works() == Some(false) || resolver.lossy || lacks_aws).then(|| (resolver.clone(), lacks_aws))
+    };
+    let resolvers: Vec<_> = snapshot.assigned_resolvers().filter_map(failing).collect();
+    let first_is_amazons = is_amazons(snapshot, resolvers.first()?.0.address);
+    Some(Finding::of(FailingResolvers { resolvers, source: setup.source.clone(), first_is_amazons }))
+}
+
+/// A resolver that works over UDP alone.
+#[derive(Clone, Debug)]
+pub struct NoTcp {
+    /// Its address.
+    pub resolver: IpAddr,
+    /// What came of TCP.
+    pub answer: Answer,
+}
+
+pub(crate) fn resolver_tcp_blocked(snapshot: &Snapshot) -> Option<Finding<NoTcp>> {
+    snapshot.assigned_resolvers().find_map(|resolver| {
+        let answer = resolver.tcp.as_ref().filter(|answer| !answer.is_usable() && resolver.works() == Some(true))?;
+        Some(Finding::of(NoTcp { resolver: resolver.address.ip(), answer: answer.clone() }))
+    })
+}
+
+/// A name that one resolver has and another lacks.
+#[derive(Clone, Debug)]
+pub struct Disagreement {
+    /// The name.
+    pub name: Name,
+    /// What each says.
+    pub answers: Vec<(SocketAddr, Answer)>,
+    /// The first that lacks it.
+    pub lacking: IpAddr,
+}
+
+pub(crate) fn resolvers_disagree(snapshot: &Snapshot) -> Option<Finding<Disagreement>> {
+    let lacks = |answer: &Answer| answer.response != Response::Timeout && !answer.has_real_address();
+    let mut visible = snapshot.names.iter().filter(|name| !name.managed.advisory && name.is_visible());
+    visible.find_map(|standing| {
+        let (lacking, _) = standing.answers.iter().find(|(_, answer)| lacks(answer))?;
+        let name = standing.managed.name.clone();
+        Some(Finding::of(Disagreement { name, answers: standing.answers.clone(), lacking: lacking.ip() }))
+    })
+}
+
+/// A local forwarder that fails.
+#[derive(Clone, Debug)]
+pub struct BrokenStub {
+    /// How it has answered.
+    pub stub: ResolverState,
+    /// An assigned resolver that works.
+    pub upstream: IpAddr,
+}
+
+pub(crate) fn local_stub_broken(snapshot: &Snapshot) -> Option<Finding<BrokenStub>> {
+    let stub = snapshot.resolvers.iter().find(|resolver| resolver.stub && resolver.works() == Some(false))?;
+    let upstream = snapshot.assigned_resolvers().find(|resolver| resolver.works() == Some(true))?;
+    Some(
+        Finding::of(BrokenStub { stub: stub.clone(), upstream: upstream.address.ip() })
+            .breaks_if(!snapshot.names.is_empty()),
+    )
+}
+
+/// A search domain that is really several.
+#[derive(Clone, Debug)]
+pub struct GluedDomain {
+    /// As it is spelled.
+    pub domain: String,
+    /// The file that holds it.
+    pub source: String,
+}
+
+pub(crate) fn dhcp_domain_malformed(snapshot: &Snapshot) -> Option<Finding<GluedDomain>> {
+    let (domain, source) = setup(snapshot)?.glued_domain.clone()?;
+    Some(Finding::of(GluedDomain { domain, source }))
+}
+
+/// Packets that the link-local allowance dropped.
+#[derive(Clone, Debug)]
+pub struct Drops {
+    /// Where.
+    pub interface: String,
+    /// How many since the reading before.
+    pub new: u64,
+    /// How many in all.
+    pub total: u64,
+}
+
+pub(crate) fn linklocal_throttled(snapshot: &Snapshot) -> Option<Finding<Drops>> {
+    let new = snapshot.host.linklocal_drops?.by;
+    let (interface, total) = snapshot.host.vitals.as_ref()?.linklocal_drops.clone()?;
+    Some(Finding::of(Drops { interface, new, total }))
+}

@@ -1,0 +1,324 @@
+//! Every fault that the agent can name: its evidence, its detector and its prerequisites.
+//!
+//! To add one, add a row to the table. The compiler then asks for its prerequisites below, for its
+//! detector in `detect/`, and for its words in the `report` crate's `wording/`.
+
+use model::aws::AwsError;
+use model::condition::{Grace, Severity, Stage};
+use model::host::UnreadableFile;
+use model::scope::DnsUnused;
+use model::snapshot::Snapshot;
+
+use crate::detect::{api, aws, host, identity, peers, records, resolvers, zone};
+use crate::finding::Finding;
+use crate::prerequisites::{Prerequisites, after};
+
+/// Hands the table of faults to the macro `$reader`.
+///
+/// A row is `Variant(evidence) = file::code, stage, severity, grace`. `file::code` names both the
+/// detector and the wording. The rows are in the order in which causes are shown.
+#[macro_export]
+macro_rules! fault_table {
+    ($reader:ident) => {
+        $reader! {
+            /// IMDS gives no reply, or errors.
+            ImdsUnreachable(identity::ImdsFailure) = identity::imds_unreachable, Identity, Warning, Short;
+            /// IMDS answers 403.
+            ImdsRefused(identity::ImdsFailure) = identity::imds_refused, Identity, Warning, Certain;
+            /// A host file is there and cannot be used.
+            HostFileUnreadable(identity::UnreadableFiles) = identity::host_file_unreadable, Identity, Warning, Short;
+            /// `state.json` cannot be used.
+            StateUnreadable(UnreadableFile) = identity::state_unreadable, Identity, Warning, Certain;
+            /// A reload was refused, with this message.
+            ConfigInvalid(String) = identity::config_invalid, Identity, Warning, Certain;
+            /// Nothing names the cluster. With EC2's error, if the tags could not be read.
+            ClusterUnknown(Option<AwsError>) = identity::cluster_unknown, Identity, Warning, Boot;
+            /// Nothing names the role. With EC2's error, if the tags could not be read.
+            RoleUnknown(Option<AwsError>) = identity::role_unknown, Identity, Warning, Boot;
+            /// The host is a worker.
+            NotAMaster(()) = identity::not_a_master, Identity, Note, Certain;
+            /// The host lacks an address that a name needs.
+            AddressMissing(identity::MissingAddress) = identity::address_missing, Identity, Warning, Short;
+            /// The operator has stopped all writes.
+            Paused(()) = identity::paused, Identity, Warning, Certain;
+            /// The master is leaving the shared names.
+            Drained(identity::Leaving) = identity::drained, Identity, Warning, Certain;
+            /// A variable names another region than IMDS does.
+            RegionInvalid(identity::WrongRegion) = identity::region_invalid, Identity, Warning, Certain;
+
+            /// No file names a resolver.
+            NoResolvers(resolvers::Blindness) = resolvers::no_resolvers, Resolvers, Warning, Short;
+            /// Every assigned resolver fails.
+            ResolversUnreachable(resolvers::DeadResolvers) = resolvers::resolvers_unreachable, Resolvers, Warning, Short;
+            /// Some fail, lose packets or lack AWS's names.
+            ResolverDegraded(resolvers::FailingResolvers) = resolvers::resolver_degraded, Resolvers, Warning, Short;
+            /// One answers over UDP only.
+            ResolverTcpBlocked(resolvers::NoTcp) = resolvers::resolver_tcp_blocked, Resolvers, Note, Short;
+            /// One has a name that another lacks.
+            ResolversDisagree(resolvers::Disagreement) = resolvers::resolvers_disagree, Resolvers, Warning, Cache;
+            /// The local forwarder fails where its upstream works.
+            LocalStubBroken(resolvers::BrokenStub) = resolvers::local_stub_broken, Resolvers, Warning, Short;
+            /// Several search domains were taken as one.
+            DhcpDomainMalformed(resolvers::GluedDomain) = resolvers::dhcp_domain_malformed, Resolvers, Note, Certain;
+            /// The link-local allowance drops packets.
+            LinklocalThrottled(resolvers::Drops) = resolvers::linklocal_throttled, Resolvers, Warning, Short;
+
+            /// There are no credentials, or AWS refuses them.
+            CredentialsMissing(AwsError) = aws::credentials_missing, Aws, Warning, Short;
+            /// The clock is too far from AWS's.
+            ClockSkew(aws::Skew) = aws::clock_skew, Aws, Warning, Certain;
+            /// A call fails on its way to Route 53, or in it.
+            Route53Unreachable(aws::Unreachable) = aws::route53_unreachable, Aws, Warning, Short;
+            /// IAM denies a call.
+            Route53Denied(aws::Denial) = aws::route53_denied, Aws, Warning, Certain;
+            /// The account is past Route 53's rate limit.
+            Route53Throttled(aws::Throttling) = aws::route53_throttled, Aws, Warning, Boot;
+            /// A call to EC2 fails.
+            Ec2Unavailable(aws::Ec2Failure) = aws::ec2_unavailable, Aws, Warning, Short;
+
+            /// No zone holds a name.
+            ZoneNotFound(zone::NoZone) = zone::zone_not_found, Zone, Warning, Certain;
+            /// Several zones would do.
+            ZoneAmbiguous(Vec<model::aws::Zone>) = zone::zone_ambiguous, Zone, Warning, Certain;
+            /// DNS gives other name servers than the zone has.
+            ZoneNotDelegated(zone::Undelegated) = zone::zone_not_delegated, Zone, Warning, Short;
+            /// Another zone answers for a written name.
+            ZoneShadowed(zone::Shadowed) = zone::zone_shadowed, Zone, Warning, Short;
+            /// The private zone does not list this VPC.
+            ZoneNotAssociated(zone::Unassociated) = zone::zone_not_associated, Zone, Warning, Short;
+            /// The VPC resolver does not serve an attached zone.
+            VpcDnsDisabled(zone::UnservedByVpc) = zone::vpc_dns_disabled, Zone, Warning, Boot;
+            /// The cluster has no names in Route 53.
+            DnsNotUsed(DnsUnused) = zone::dns_not_used, Zone, Note, Certain;
+
+            /// nodeup's unit has not run to its end.
+            NodeupIncomplete(model::host::Unit) = host::nodeup_incomplete, Host, Warning, Boot;
+            /// The runtime's unit or socket fails.
+            RuntimeDown(host::DeadRuntime) = host::runtime_down, Host, Warning, Boot;
+            /// The kubelet's unit is not up.
+            KubeletDown(host::DeadKubelet) = host::kubelet_down, Host, Warning, Boot;
+            /// No etcd volume is attached.
+            EtcdVolumeMissing(host::NoVolume) = host::etcd_volume_missing, Host, Warning, Boot;
+            /// A manifest's container was never started.
+            ContainerMissing(host::MissingContainers) = host::container_missing, Host, Warning, Boot;
+            /// A container keeps exiting.
+            ContainerCrashLooping(host::CrashLoop) = host::container_crash_looping, Host, Warning, Boot;
+            /// The kernel kills for want of memory.
+            OutOfMemory(host::OomKills) = host::out_of_memory, Host, Warning, Boot;
+            /// A certificate ends soon, or has.
+            CertificateExpiring(host::Expiry) = host::certificate_expiring, Host, Warning, Certain;
+
+            /// The API server is unready or silent.
+            ApiNotReady(api::NotReady) = api::api_not_ready, Api, Warning, Boot;
+            /// Its readiness cannot be asked.
+            ApiReadinessUnknown(api::Probed) = api::api_readiness_unknown, Api, Warning, Boot;
+
+            /// A name holds kOps's placeholder.
+            RecordPlaceholder(records::WrongNames) = records::record_placeholder, Records, Warning, Boot;
+            /// A name lacks this master.
+            RecordOutdated(records::WrongNames) = records::record_outdated, Records, Warning, Boot;
+            /// A name is another tool's.
+            RecordManagedElsewhere(records::Names) = records::record_managed_elsewhere, Records, Note, Certain;
+            /// Route 53 refuses a change again and again.
+            RecordRejected(records::Names) = records::record_rejected, Records, Warning, Certain;
+            /// Another writer keeps undoing a change.
+            RecordContested(records::Contested) = records::record_contested, Records, Warning, Certain;
+            /// A written name does not resolve.
+            RecordNotVisible(records::Invisible) = records::record_not_visible, Records, Warning, Cache;
+            /// `/etc/hosts` gives a name another address.
+            HostsOverride(records::Override) = records::hosts_override, Records, Warning, Boot;
+            /// A live instance holds an own name.
+            EtcdMemberConflict(peers::LivePeer) = peers::etcd_member_conflict, Records, Warning, Boot;
+            /// A listed address shows one sign of being gone, or cannot be removed.
+            PeerStale(peers::StalePeer) = peers::peer_stale, Records, Warning, Peer;
+            /// A listed master is live and silent.
+            PeerUnreachable(peers::LivePeer) = peers::peer_unreachable, Records, Warning, Peer;
+        }
+    };
+}
+
+/// What holds for every occurrence of a fault.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// Its stable name, as the status and the journal give it.
+    pub name: &'static str,
+    /// The link of the chain that it breaks.
+    pub stage: Stage,
+    /// How grave it is while the names still work.
+    pub severity: Severity,
+    /// How long it may usually last unreported.
+    pub grace: Grace,
+}
+
+macro_rules! declare {
+    ($($(#[$doc:meta])* $variant:ident($evidence:ty) = $file:ident::$code:ident, $stage:ident, $severity:ident, $grace:ident;)*) => {
+        /// Something that is wrong, with the evidence for it.
+        #[derive(Clone, Debug)]
+        pub enum Fault {
+            $($(#[$doc])* $variant($evidence)),*
+        }
+
+        /// A kind of fault.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Code {
+            $($(#[$doc])* $variant),*
+        }
+
+        impl Fault {
+            /// Its kind.
+            pub fn code(&self) -> Code {
+                match self {
+                    $(Fault::$variant(_) => Code::$variant),*
+                }
+            }
+        }
+
+        impl Code {
+            /// In the order in which causes are shown.
+            pub const ALL: &[Code] = &[$(Code::$variant),*];
+
+            /// Its row of the table.
+            pub fn spec(self) -> Spec {
+                match self {
+                    $(Code::$variant => Spec {
+                        name: stringify!($code),
+                        stage: Stage::$stage,
+                        severity: Severity::$severity,
+                        grace: Grace::$grace,
+                    }),*
+                }
+            }
+
+            pub(crate) fn detect(self, snapshot: &Snapshot) -> Option<Finding<Fault>> {
+                match self {
+                    $(Code::$variant => Some($file::$code(snapshot)?.map(Fault::$variant))),*
+                }
+            }
+        }
+    };
+}
+
+fault_table!(declare);
+
+impl Code {
+    /// The code with this stable name.
+    pub fn parse(name: &str) -> Option<Code> {
+        Code::ALL.iter().copied().find(|code| code.spec().name == name)
+    }
+}
+
+impl Fault {
+    /// While one of these holds, this fault is blocked rather than a cause.
+    pub fn prerequisites(&self) -> Prerequisites {
+        use Code::*;
+
+        const NO_DNS: &[Code] = &[ResolversUnreachable, NoResolvers];
+        const NO_PODS: &[Code] = &[NodeupIncomplete, RuntimeDown, KubeletDown];
+        const NO_CONTAINER: &[Code] = &[ContainerMissing, ContainerCrashLooping];
+        const NO_TAGS: &[Code] = &[CredentialsMissing, ClockSkew, NodeupIncomplete];
+        const NO_CALL: &[Code] =
+            &[CredentialsMissing, ClockSkew, Route53Unreachable, Route53Denied, Route53Throttled, ZoneNotFound];
+        const NO_WRITE: &[Code] = &[Paused, StateUnreadable, RecordRejected, RecordContested];
+        const UNSERVED: &[Code] = &[ZoneNotDelegated, ZoneShadowed, ZoneNotAssociated, VpcDnsDisabled];
+        const NO_ETCD_NAME: &[Code] = &[
+            Paused,
+            StateUnreadable,
+            CredentialsMissing,
+            Route53Unreachable,
+            Route53Denied,
+            ZoneNotFound,
+            ZoneAmbiguous,
+            RecordRejected,
+            EtcdMemberConflict,
+        ];
+        let etcd_needs = |prerequisites: Prerequisites, etcd: &host::EtcdLacks| {
+            prerequisites
+                .when(etcd.name, NO_ETCD_NAME)
+                .when(etcd.name, NO_DNS)
+                .when(etcd.name, UNSERVED)
+                .when(etcd.known_members, &[Ec2Unavailable])
+                .when(etcd.valid_certificate, &[CertificateExpiring])
+        };
+
+        match self {
+            Fault::ImdsUnreachable(_) => after(&[LinklocalThrottled]),
+            Fault::ClusterUnknown(_) => after(NO_TAGS).and(NO_DNS),
+            Fault::RoleUnknown(_) => after(NO_TAGS).and(NO_DNS).and(&[ClusterUnknown]),
+
+            Fault::ResolversUnreachable(dead) => after(&[]).when(dead.all_amazons, &[LinklocalThrottled]),
+            Fault::ResolverDegraded(failing) => after(&[]).when(failing.first_is_amazons, &[LinklocalThrottled]),
+
+            Fault::CredentialsMissing(error) => after(&[ImdsUnreachable, ImdsRefused])
+                .when(error.action == model::aws::Action::AssumeRoleWithWebIdentity, NO_DNS),
+            Fault::Route53Unreachable(failed) => after(&[]).when(failed.step == aws::FailedStep::Resolve, NO_DNS),
+            Fault::Ec2Unavailable(failed) => after(&[CredentialsMissing, ClockSkew, ClusterUnknown, RoleUnknown])
+                .when(failed.error.failure == model::aws::Failure::Resolve, NO_DNS)
+                .when(failed.route53_fails_alike, &[Route53Unreachable]),
+
+            Fault::NodeupIncomplete(_) => after(NO_DNS).and(&[LocalStubBroken]),
+            Fault::RuntimeDown(_) => after(&[NodeupIncomplete]),
+            Fault::KubeletDown(_) => after(&[NodeupIncomplete, RuntimeDown]),
+            // It is etcd-manager that attaches the volume.
+            Fault::EtcdVolumeMissing(volume) => after(NO_PODS).when(volume.etcd_manager_is_down, NO_CONTAINER),
+            Fault::ContainerMissing(_) => after(NO_PODS).and(NO_DNS).and(&[LocalStubBroken]),
+            Fault::ContainerCrashLooping(crash) => {
+                etcd_needs(after(&[RuntimeDown, KubeletDown, OutOfMemory]), &crash.etcd_lacks)
+                    .when(crash.waits_for_etcd, &[EtcdVolumeMissing])
+                    .when(crash.waits_for_etcd && crash.etcd_is_missing, &[ContainerMissing])
+            }
+            Fault::CertificateExpiring(_) => after(&[ClockSkew]),
+
+            Fault::ApiNotReady(api) => {
+                etcd_needs(after(NO_PODS), &api.etcd_lacks).and(NO_CONTAINER).and(&[EtcdVolumeMissing, OutOfMemory])
+            }
+            Fault::ApiReadinessUnknown(_) => after(NO_PODS).and(NO_CONTAINER),
+
+            Fault::RecordPlaceholder(wrong) | Fault::RecordOutdated(wrong) => after(&[])
+                .when(wrong.awaits_write(), NO_CALL)
+                .when(wrong.awaits_write(), NO_WRITE)
+                .when(wrong.awaits_ec2(), &[Ec2Unavailable])
+                .when(wrong.awaits_holder(), &[EtcdMemberConflict])
+                .when(wrong.was_left(), &[Drained])
+                .when(wrong.awaits_readiness(), &[ApiNotReady])
+                .when(wrong.awaits_api_probe(), &[ApiReadinessUnknown]),
+            // DNS may be right, and the listing old: only Route 53 can tell.
+            Fault::RecordNotVisible(hidden) => {
+                after(NO_DNS).and(UNSERVED).when(hidden.names.first().listing_is_stale, NO_CALL)
+            }
+            Fault::PeerStale(_) => after(&[Ec2Unavailable, Paused, StateUnreadable, Route53Denied, Route53Unreachable]),
+
+            Fault::ImdsRefused(_)
+            | Fault::HostFileUnreadable(_)
+            | Fault::StateUnreadable(_)
+            | Fault::ConfigInvalid(_)
+            | Fault::NotAMaster(())
+            | Fault::AddressMissing(_)
+            | Fault::Paused(())
+            | Fault::Drained(_)
+            | Fault::RegionInvalid(_)
+            | Fault::NoResolvers(_)
+            | Fault::ResolverTcpBlocked(_)
+            | Fault::ResolversDisagree(_)
+            | Fault::LocalStubBroken(_)
+            | Fault::DhcpDomainMalformed(_)
+            | Fault::LinklocalThrottled(_)
+            | Fault::ClockSkew(_)
+            | Fault::Route53Denied(_)
+            | Fault::Route53Throttled(_)
+            | Fault::ZoneNotFound(_)
+            | Fault::ZoneAmbiguous(_)
+            | Fault::ZoneNotDelegated(_)
+            | Fault::ZoneShadowed(_)
+            | Fault::ZoneNotAssociated(_)
+            | Fault::VpcDnsDisabled(_)
+            | Fault::DnsNotUsed(_)
+            | Fault::OutOfMemory(_)
+            | Fault::RecordManagedElsewhere(_)
+            | Fault::RecordRejected(_)
+            | Fault::RecordContested(_)
+            | Fault::HostsOverride(_)
+            | Fault::EtcdMemberConflict(_)
+            | Fault::PeerUnreachable(_) => after(&[]),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds the faults in a `Snapshot`, their root cause and the verdict. It is pure, has no words for
+//! what it finds, and cannot see the planner.
+
+pub mod detect;
+mod fault;
+mod finding;
+mod prerequisites;
+mod progress;
+mod tracker;
+
+use model::condition::Severity;
+use model::snapshot::Snapshot;
+use model::status::Verdict;
+use model::time::Time;
+
+pub use self::fault::{Code, Fault, Spec};
+pub use self::finding::{Finding, Impact};
+pub use self::prerequisites::Prerequisites;
+pub use self::progress::Awaiting;
+pub use self::tracker::Tracked;
+use self::tracker::{Moment, Tracker};
+
+/// Follows one host's snapshots over time.
+#[derive(Default)]
+pub struct Diagnosis {
+    tracker: Tracker,
+    ever_healthy: bool,
+    verdict: Option<(Verdict, Time)>,
+}
+
+/// What one snapshot comes to, given those before it.
+#[derive(Debug)]
+pub struct Assessment<'a> {
+    /// The one word for it all.
+    pub verdict: Verdict,
+    /// Since when the cause has lasted, or with none, the verdict.
+    pub since: Time,
+    /// The root cause, or what a master that is still starting waits for.
+    pub cause: Option<&'a Tracked>,
+    /// Every fault, in the order of their codes.
+    pub faults: &'a [Tracked],
+    /// What a master that is not there yet is waiting for.
+    pub awaiting: Option<Awaiting>,
+    /// When a master that is still starting will read as stuck.
+    pub stuck_at: Option<Time>,
+    /// It is in every name that it belongs in, and they resolve here.
+    pub registered: bool,
+    /// The same for its etcd names alone.
+    pub etcd_registered: bool,
+}
+
+impl Diagnosis {
+    /// Takes in the next snapshot.
+    pub fn assess(&mut self, snapshot: &Snapshot) -> Assessment<'_> {
+        let findings = detect::all(snapshot);
+        let awaiting = progress::awaiting(snapshot, self.ever_healthy);
+        let healthy = awaiting.is_none() && findings.iter().all(|finding| finding.impact != Impact::Breaks);
+        let at = Moment {
+            now: snapshot.now,
+            wall: snapshot.process.wall,
+            settings: &snapshot.settings,
+            healthy,
+            ever_healthy: self.ever_healthy,
+            single_pass: snapshot.single_pass,
+        };
+        self.tracker.update(&at, findings);
+        let faults = self.tracker.faults();
+        let obscured = faults.iter().any(|tracked| tracked.finding.impact == Impact::Obscures && !tracked.lasting);
+        self.ever_healthy |= healthy && !obscured;
+
+        let (verdict, cause) = match self.tracker.cause() {
+            Some(cause) if cause.severity == Severity::Critical => (Verdict::Stuck, Some(cause)),
+            _ if !self.ever_healthy => (Verdict::Starting, self.tracker.obstacle()),
+            Some(cause) => (Verdict::Degraded, Some(cause)),
+            None => (Verdict::Ok, None),
+        };
+        let since = self.verdict.filter(|(before, _)| *before == verdict).map_or(at.now, |(_, since)| since);
+        self.verdict = Some((verdict, since));
+        let starting = verdict == Verdict::Starting;
+        let breaking = faults.iter().filter(|tracked| tracked.finding.impact == Impact::Breaks);
+        Assessment {
+            verdict,
+            since: cause.filter(|_| !starting).map_or(since, |cause| cause.since.min(since)),
+            cause,
+            faults,
+            stuck_at: breaking.map(|tracked| tracked.grace_ends(&at)).min().filter(|_| starting),
+            registered: awaiting.is_none() && snapshot.departure.is_none() && verdict != Verdict::Stuck,
+            etcd_registered: progress::etcd_is_registered(snapshot),
+            awaiting,
+        }
+    }
+}

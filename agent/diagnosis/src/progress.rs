@@ -1,0 +1,96 @@
+//! How far a master has come towards being in all its names.
+
+use std::collections::BTreeMap;
+
+use model::host::Health;
+use model::name::Name;
+use model::record::{Service, Test};
+use model::snapshot::Snapshot;
+use model::standing::Standing;
+use model::status::RecordState;
+
+/// What a master that is not there yet waits for, earliest first.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Awaiting {
+    /// IMDS.
+    Identity,
+    /// The host's files, or the saved state.
+    Files,
+    /// The cluster's name, or the role.
+    Scope,
+    /// The first answer of a resolver.
+    Resolvers,
+    /// EC2's list of etcd volumes.
+    Volumes,
+    /// A ready API server.
+    Api,
+    /// The search for the zone.
+    Zone,
+    /// The first listing of this name.
+    Listing(Name),
+    /// This port, which the name is behind.
+    Port(u16, Name),
+    /// An API server that has been ready for long enough to rejoin this name.
+    SteadyApi(Name),
+    /// The write of this name.
+    Write(Name),
+    /// Route 53's name servers.
+    Propagation(Name),
+    /// The resolvers' caches.
+    Resolution(Name),
+}
+
+/// `None` once the master is there.
+pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
+    let Snapshot { scope, host, ec2, .. } = snapshot;
+    if scope.is_worker() {
+        None
+    } else if snapshot.identity.is_none() {
+        Some(Awaiting::Identity)
+    } else if host.files.is_none() || snapshot.intent.is_none() {
+        Some(Awaiting::Files)
+    } else if scope.cluster.is_none() || scope.role.is_none() {
+        Some(Awaiting::Scope)
+    } else if !snapshot.resolvers.is_empty() && snapshot.assigned_resolvers().all(|resolver| resolver.works().is_none())
+    {
+        Some(Awaiting::Resolvers)
+    } else if snapshot.volumes_are_unknown() && ec2.volumes_error.is_none() {
+        Some(Awaiting::Volumes)
+    } else if host.api.as_ref().is_none_or(Health::fails) {
+        Some(Awaiting::Api)
+    } else {
+        snapshot.names.iter().find_map(|name| awaiting_name(snapshot, name, ever_healthy))
+    }
+}
+
+fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -> Option<Awaiting> {
+    // At first an advisory name gets a moment too, so that `ok` finds a healthy master complete.
+    let age = snapshot.now.since(standing.changed_at.max(snapshot.started));
+    let brief_wait = !ever_healthy && !snapshot.single_pass && age < snapshot.settings.timing.short_grace();
+    let unprobed = standing.state() == RecordState::Waiting && standing.own_health.is_none();
+    if (standing.is_in_order() && !unprobed) || (standing.managed.advisory && !brief_wait) {
+        return None;
+    }
+    let name = standing.managed.name.clone();
+    Some(match (standing.state(), standing.managed.test) {
+        (RecordState::Unknown, _) if standing.zone.is_none() => Awaiting::Zone,
+        (RecordState::Unknown, _) => Awaiting::Listing(name),
+        (RecordState::Written, _) if !standing.is_served => Awaiting::Propagation(name),
+        (RecordState::Written, _) => Awaiting::Resolution(name),
+        (RecordState::Waiting, Test::Port(port)) => Awaiting::Port(port, name),
+        (RecordState::Waiting, _) => Awaiting::SteadyApi(name),
+        _ => Awaiting::Write(name),
+    })
+}
+
+pub fn etcd_is_registered(snapshot: &Snapshot) -> bool {
+    let Snapshot { scope, settings, .. } = snapshot;
+    let runs_no_etcd = scope.role.is_some()
+        && !scope.needs_volumes(settings)
+        && settings.members.as_ref().is_none_or(BTreeMap::is_empty);
+    if scope.dns_unused.is_some() || scope.is_worker() || runs_no_etcd {
+        return true;
+    }
+    let mut names = snapshot.names.iter().filter(|name| name.managed.service == Service::Etcd).peekable();
+    names.peek().is_some() && names.all(Standing::is_registered)
+}

@@ -1,0 +1,72 @@
+//! Which cluster this host belongs to, and in what role.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use crate::host::ReadyUrl;
+use crate::identity::Role;
+use crate::name::Name;
+use crate::record::Family;
+use crate::settings::Settings;
+
+const HEALTH_SIDECAR_PORT: u16 = 3990;
+
+/// What the configuration, the host's files and EC2 add up to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    /// The cluster's name, once known.
+    pub cluster: Option<Name>,
+    /// This host's role, once known.
+    pub role: Option<Role>,
+    /// Set if the cluster has no names in Route 53.
+    pub dns_unused: Option<DnsUnused>,
+    /// Where the API server's readiness is asked.
+    pub ready_url: ReadyUrl,
+    /// The API server's own port.
+    pub api_port: u16,
+    /// The cluster's address family.
+    pub family: Family,
+    /// This host's private address in that family.
+    pub address: Option<IpAddr>,
+}
+
+/// Why a cluster has no names in Route 53.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DnsUnused {
+    /// Its name ends in `.k8s.local`.
+    Gossip,
+    /// kOps maps `api.internal` to loopback in `/etc/hosts`.
+    DnsNone,
+}
+
+/// A host of which nothing is known, with kOps's usual ports.
+impl Default for Scope {
+    fn default() -> Scope {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, HEALTH_SIDECAR_PORT));
+        Scope {
+            cluster: None,
+            role: None,
+            dns_unused: None,
+            ready_url: ReadyUrl { tls: false, address, path: "/readyz".to_owned() },
+            api_port: 443,
+            family: Family::V4,
+            address: None,
+        }
+    }
+}
+
+impl Scope {
+    /// Whether the host is known to serve the API.
+    pub fn is_master(&self) -> bool {
+        matches!(self.role, Some(Role::Master | Role::ApiServer))
+    }
+
+    /// Whether the host is known not to.
+    pub fn is_worker(&self) -> bool {
+        self.role == Some(Role::Worker)
+    }
+
+    /// Whether the host's etcd members have to be learned from its volumes.
+    pub fn needs_volumes(&self, settings: &Settings) -> bool {
+        self.role == Some(Role::Master) && settings.members.is_none()
+    }
+}

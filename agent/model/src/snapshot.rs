@@ -1,0 +1,235 @@
+//! All that the agent knows at one moment, as plain data that a test can write by hand.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::aws::{AwsError, AwsSession, Environment, Zone, ZoneProblem};
+use crate::dns::{Answer, Ask, Question};
+use crate::host::{Health, HostFiles, Part, Runtime, Unit, UnreadableFile, Vitals};
+use crate::identity::{Identity, ImdsError};
+use crate::intent::Intent;
+use crate::name::Name;
+use crate::plan::Departure;
+use crate::scope::Scope;
+use crate::settings::Settings;
+use crate::standing::Standing;
+use crate::status::{Calls, EvictionStatus};
+use crate::time::Time;
+
+/// What the planner hands to the diagnosis.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    /// The moment that it shows.
+    pub now: Time,
+    /// When this process started.
+    pub started: Time,
+    /// It comes from `agentctl check`, which cannot wait for what only time can show.
+    pub single_pass: bool,
+    /// The settings in force.
+    pub settings: Arc<Settings>,
+    /// The process's AWS variables.
+    pub environment: Arc<Environment>,
+    /// What the process knows and the planner has no use for.
+    pub process: ProcessState,
+    /// The last identity that IMDS gave.
+    pub identity: Option<Identity>,
+    /// Set while IMDS fails.
+    pub imds_error: Option<ImdsError>,
+    /// The cluster and the role.
+    pub scope: Scope,
+    /// The operator's wishes, once the saved state has been looked for.
+    pub intent: Option<Result<Intent, UnreadableFile>>,
+    /// Why this master is leaving the shared names.
+    pub departure: Option<Departure>,
+    /// The last `agentctl evict`.
+    pub eviction: Option<EvictionStatus>,
+    /// What was read on the host.
+    pub host: HostState,
+    /// The assigned resolvers, then the stub.
+    pub resolvers: Vec<ResolverState>,
+    /// The name that they are probed with.
+    pub probe_name: Name,
+    /// What EC2 says of this instance.
+    pub ec2: Ec2State,
+    /// One for each zone, once the cluster is known.
+    pub zones: Vec<ZoneState>,
+    /// When the budget next allows a Route 53 call.
+    pub next_call: Time,
+    /// One standing for each name, zone and family. `api.internal` comes first.
+    pub names: Vec<Standing>,
+}
+
+/// What the process knows and the planner has no use for.
+#[derive(Clone, Debug)]
+pub struct ProcessState {
+    /// The wall clock.
+    pub wall: SystemTime,
+    /// The requests sent so far.
+    pub calls: Calls,
+    /// What the AWS clients learned in passing.
+    pub aws: AwsSession,
+    /// Why the last reload was refused.
+    pub config_error: Option<String>,
+}
+
+impl Default for ProcessState {
+    fn default() -> ProcessState {
+        ProcessState {
+            wall: SystemTime::UNIX_EPOCH,
+            calls: Calls::default(),
+            aws: AwsSession::default(),
+            config_error: None,
+        }
+    }
+}
+
+/// The newest reading of each source on the host. What has not been read yet is `None`.
+#[derive(Clone, Debug, Default)]
+pub struct HostState {
+    /// Leases, `hosts`, `kube_env.yaml` and the manifests.
+    pub files: Option<Arc<HostFiles>>,
+    /// nodeup, the runtime and the kubelet.
+    pub units: Option<Part<Vec<Unit>>>,
+    /// The control plane's containers.
+    pub containers: Option<Part<Runtime>>,
+    /// Memory, counters and certificates.
+    pub vitals: Option<Vitals>,
+    /// The last rise of the kernel's count of OOM kills.
+    pub oom_kills: Option<Rise>,
+    /// The last rise of the count of link-local drops, while that keeps rising.
+    pub linklocal_drops: Option<Rise>,
+    /// This host's API server.
+    pub api: Option<Health>,
+}
+
+/// One step of a counter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rise {
+    /// When it was seen.
+    pub at: Time,
+    /// How large it was.
+    pub by: u64,
+}
+
+/// How one resolver has answered the probes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResolverState {
+    /// Where it listens.
+    pub address: SocketAddr,
+    /// It is the local forwarder of `/etc/resolv.conf`, and was not assigned.
+    pub stub: bool,
+    /// The newest answer over UDP.
+    pub udp: Option<Answer>,
+    /// The newest over TCP.
+    pub tcp: Option<Answer>,
+    /// How many recent probes there were.
+    pub probes: u32,
+    /// How many of them got no usable answer.
+    pub lost: u32,
+    /// Those losses came in several spells.
+    pub lossy: bool,
+}
+
+/// What EC2 says of this instance, and which calls fail.
+#[derive(Clone, Debug, Default)]
+pub struct Ec2State {
+    /// This instance has been asked for, whatever came of it.
+    pub own_was_asked: bool,
+    /// Set while that fails.
+    pub own_error: Option<AwsError>,
+    /// How many of the cluster's etcd volumes were attached when EC2 last said.
+    pub etcd_volumes: Option<usize>,
+    /// Set while asking for them fails.
+    pub volumes_error: Option<AwsError>,
+    /// Set while asking for the peers fails.
+    pub peers_error: Option<AwsError>,
+}
+
+/// How far the session of one zone has come.
+#[derive(Clone, Debug, Default)]
+pub struct ZoneState {
+    /// The zone, once found.
+    pub zone: Option<Zone>,
+    /// Why the search found none.
+    pub problem: Option<ZoneProblem>,
+    /// The error that stands between the agent and the zone as a whole.
+    pub error: Option<AwsError>,
+    /// When its back-offs end.
+    pub retry_at: Time,
+    /// A name that was written, and has stayed out of DNS for longer than a blip.
+    pub unserved: Option<Name>,
+    /// What the resolvers say of that name and of the zone.
+    pub trace: Vec<(Question, Answer)>,
+}
+
+impl Snapshot {
+    /// The first zone that was found.
+    pub fn zone(&self) -> Option<&Zone> {
+        self.zones.iter().find_map(|state| state.zone.as_ref())
+    }
+
+    /// The first error that stands between the agent and a zone.
+    pub fn route53_error(&self) -> Option<&AwsError> {
+        self.zones.iter().find_map(|state| state.error.as_ref())
+    }
+
+    /// `None` until the state is read, and while it is unreadable.
+    pub fn known_intent(&self) -> Option<Intent> {
+        self.intent.as_ref()?.as_ref().ok().copied()
+    }
+
+    /// The resolvers that DHCP assigned.
+    pub fn assigned_resolvers(&self) -> impl Iterator<Item = &ResolverState> + Clone {
+        self.resolvers.iter().filter(|resolver| !resolver.stub)
+    }
+
+    /// The VPC's own resolver.
+    pub fn vpc_resolver(&self) -> Option<SocketAddr> {
+        Some(SocketAddr::new(self.identity.as_ref()?.vpc_resolver()?, self.settings.dns_port))
+    }
+
+    /// This master's etcd names follow its volumes, and EC2 has never said which those are.
+    pub fn volumes_are_unknown(&self) -> bool {
+        self.scope.needs_volumes(&self.settings) && self.ec2.etcd_volumes.is_none()
+    }
+}
+
+impl HostState {
+    /// The units, or none if they could not be read.
+    pub fn units(&self) -> &[Unit] {
+        self.units.as_ref().and_then(Part::read).map_or(&[], Vec::as_slice)
+    }
+
+    /// The runtime, if it could be read.
+    pub fn runtime(&self) -> Option<&Runtime> {
+        self.containers.as_ref()?.read()
+    }
+
+    /// Whether the API server is known to be unready or silent.
+    pub fn api_fails(&self) -> bool {
+        self.api.as_ref().is_some_and(Health::fails)
+    }
+}
+
+impl ResolverState {
+    /// `None` until it has been asked.
+    pub fn works(&self) -> Option<bool> {
+        self.udp.as_ref().map(Answer::is_usable)
+    }
+}
+
+impl Ec2State {
+    /// The error of whichever call fails.
+    pub fn error(&self) -> Option<&AwsError> {
+        self.volumes_error.as_ref().or(self.own_error.as_ref()).or(self.peers_error.as_ref())
+    }
+}
+
+impl ZoneState {
+    /// What `server` said in the trace.
+    pub fn traced(&self, server: SocketAddr, ask: Ask) -> Option<&Answer> {
+        let found = self.trace.iter().find(|(question, _)| question.server == server && question.ask == ask);
+        found.map(|(_, answer)| answer)
+    }
+}

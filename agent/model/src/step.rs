@@ -1,0 +1,70 @@
+//! What the planner means to do about one name.
+
+use std::net::IpAddr;
+
+use crate::plan::{ProbeKey, Reason};
+use crate::record::Foreign;
+
+/// A change, or the reason for none.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// The name should hold something else.
+    Change(Proposal),
+    /// The name stays as it is.
+    Hold(Hold),
+}
+
+impl Step {
+    /// The change, if there is one.
+    pub fn proposal(&self) -> Option<&Proposal> {
+        match self {
+            Step::Change(proposal) => Some(proposal),
+            Step::Hold(_) => None,
+        }
+    }
+}
+
+/// A change that is not yet sent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proposal {
+    /// What the name should hold, sorted.
+    pub addresses: Vec<IpAddr>,
+    /// Why.
+    pub reason: Reason,
+    /// Each of these is read again after the listing, and the plan must survive that.
+    pub rests_on: Vec<Proof>,
+}
+
+/// A source of evidence for a change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Proof {
+    /// EC2's list of live masters.
+    Instances,
+    /// EC2's list of this instance's volumes.
+    Volumes,
+    /// One probe.
+    Probe(ProbeKey),
+}
+
+/// Why nothing is written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    /// What the name holds is not known.
+    Unlisted,
+    /// The name does not lie in the zone.
+    OutsideZone,
+    /// The name is another tool's.
+    Foreign(Foreign),
+    /// This master is in the name, as it should be.
+    Registered,
+    /// This master does not pass the name's test, or has not passed it for long enough to rejoin.
+    NotReady,
+    /// It should leave, and the peers have not all been asked yet.
+    AskingPeers,
+    /// It should leave, and no other listed address serves.
+    NoServingPeer,
+    /// It is out of the name, as it should be.
+    Left,
+    /// An own name holds this address, and nothing proves that it may be replaced.
+    Unproven(IpAddr),
+}

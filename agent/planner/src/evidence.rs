@@ -1,0 +1,34 @@
+//! What a decision about a name may read, besides the name's own record.
+
+use std::net::IpAddr;
+
+use model::id::InstanceId;
+use model::plan::Departure;
+use model::settings::Settings;
+use model::time::Time;
+
+use crate::fleet::Fleet;
+use crate::probes::Probes;
+use crate::registrar::Need;
+
+pub struct Evidence<'a> {
+    pub me: &'a InstanceId,
+    pub settings: &'a Settings,
+    pub probes: &'a Probes,
+    pub fleet: &'a Fleet,
+    /// False while paused, observing, or with a state that cannot be read.
+    pub writable: bool,
+    /// Why this master is leaving every shared name, and since when.
+    pub departure: Option<(Departure, Time)>,
+    pub evicting: Option<IpAddr>,
+}
+
+impl Evidence<'_> {
+    pub fn meets(&self, need: Need) -> bool {
+        match need {
+            Need::Instances(since) => self.fleet.peers_asked_since(since),
+            Need::Volumes(since) => self.fleet.volumes.source.asked_since(since),
+            Need::Probe(key, since) => self.probes.get(key).is_some_and(|history| history.source.asked_since(since)),
+        }
+    }
+}

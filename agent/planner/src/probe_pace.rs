@@ -1,0 +1,81 @@
+//! Which probes the names call for, and how often.
+
+use std::time::Duration;
+
+use model::host::Health;
+use model::plan::ProbeKey;
+use model::record::Test;
+use model::time::Time;
+
+use crate::evidence::Evidence;
+use crate::fleet::Liveness;
+use crate::record::Record;
+use crate::registrar::Need;
+use crate::swap::peer_key;
+
+#[derive(Default)]
+pub struct ProbePace {
+    pub periods: Vec<(ProbeKey, Duration)>,
+    pub needs: Vec<Need>,
+    /// `None` with no peers, and else whether one of them looks gone.
+    pub doubt: Option<bool>,
+}
+
+impl ProbePace {
+    pub fn of<'a>(now: Time, records: impl Iterator<Item = &'a Record>, evidence: &Evidence<'_>) -> ProbePace {
+        let mut pace = ProbePace::default();
+        for record in records.filter(|record| !record.is_foreign() && !record.is_outside_zone()) {
+            let key = (None, record.managed.test);
+            pace.periods.extend(own_period(now, record, evidence).map(|period| (key, period)));
+            pace.add_peers(record, evidence);
+        }
+        pace
+    }
+
+    fn add_peers(&mut self, record: &Record, evidence: &Evidence<'_>) {
+        let Evidence { probes, fleet, settings, .. } = evidence;
+        let failing = probes.health((None, record.managed.test)).is_some_and(Health::fails);
+        let depends_on_peers =
+            if record.lists_me() { failing || evidence.departure.is_some() } else { record.left_unready };
+        for peer in record.peers() {
+            let key = peer_key(&record.managed, peer, fleet);
+            let silent = key.0.is_some_and(|target| probes.of(target).any(|history| history.silent_for().is_some()));
+            let disowned = fleet.liveness(peer) == Liveness::NotLive;
+            if disowned {
+                // It may have joined after EC2 last answered.
+                self.needs.push(Need::Instances(record.watch.changed_at));
+            }
+            self.doubt = Some(self.doubt == Some(true) || silent || disowned);
+            let intervals = match (key.1, probes.health(key)) {
+                _ if silent || depends_on_peers => 1,
+                _ if disowned => 6,
+                (Test::Port(_), _) => 60,
+                (_, Some(Health::Open(_))) => 12,
+                _ => 6,
+            };
+            if fleet.peers_were_tried() || evidence.departure.is_some() {
+                self.periods.push((key, settings.timing.intervals(intervals)));
+                if silent {
+                    // One closed port is no sign that the host is gone, whichever names still list it.
+                    self.periods.push(((key.0, Test::ApiReady), settings.timing.interval));
+                }
+            }
+        }
+    }
+}
+
+fn own_period(now: Time, record: &Record, evidence: &Evidence<'_>) -> Option<Duration> {
+    let timing = &evidence.settings.timing;
+    let own = evidence.probes.health((None, record.managed.test));
+    let joining = !record.lists_me() && evidence.writable && evidence.departure.is_none();
+    match (record.managed.test, own) {
+        (Test::Always, _) => None,
+        (Test::ApiReady, Some(health)) if joining && health.fails() => Some(timing.ready_poll.min(timing.interval)),
+        // A bare handshake leaves an error in a TLS server's log.
+        (Test::Port(_), Some(Health::Ready)) if !record.left_unready => Some(timing.intervals(12)),
+        (Test::Port(_), _) if joining && now.since(record.watch.changed_at) < timing.stuck_after => {
+            Some((timing.ready_poll * 4).min(timing.interval))
+        }
+        _ => Some(timing.interval),
+    }
+}

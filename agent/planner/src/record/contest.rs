@@ -1,0 +1,137 @@
+//! Notices another writer that keeps undoing the same change, and backs off from it.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::record::is_placeholder;
+use model::settings::Timing;
+use model::time::Time;
+
+const WINDOW: Duration = Duration::from_secs(600);
+const UNDONE_LIMIT: usize = 3;
+/// One overwrite can undo several changes, such as a join and a removal.
+const AIM_LIMIT: usize = 4;
+
+/// The point of a change: the address that it adds, or else the first that it removes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Aim {
+    Add(IpAddr),
+    Remove(IpAddr),
+}
+
+impl Aim {
+    pub fn of(old: &[IpAddr], new: &[IpAddr]) -> Option<Aim> {
+        let only_in = |one: &[IpAddr], other: &[IpAddr]| {
+            one.iter()
+                .copied()
+                .filter(|address| !other.contains(address))
+                .min_by_key(|&address| (is_placeholder(address), address))
+        };
+        only_in(new, old).map(Aim::Add).or_else(|| only_in(old, new).map(Aim::Remove))
+    }
+
+    fn holds(self, addresses: &[IpAddr]) -> bool {
+        match self {
+            Aim::Add(address) => addresses.contains(&address),
+            Aim::Remove(address) => !addresses.contains(&address),
+        }
+    }
+}
+
+/// This master's last few changes to one name, oldest first.
+#[derive(Default)]
+pub struct Contest(Vec<Change>);
+
+struct Change {
+    aim: Aim,
+    standing: bool,
+    undone: Vec<Time>,
+    retry_at: Time,
+    /// The contest is over once the change has stood until then.
+    open_until: Time,
+}
+
+impl Contest {
+    pub fn written(&mut self, now: Time, old: &[IpAddr], new: &[IpAddr], timing: &Timing) {
+        // What this master takes back itself, no other writer has undone.
+        self.0.iter_mut().for_each(|change| change.standing &= change.aim.holds(new));
+        let Some(aim) = Aim::of(old, new) else { return };
+        let earlier = self.0.iter().position(|change| change.aim == aim).map(|index| self.0.remove(index));
+        let mut change = earlier.unwrap_or(Change {
+            aim,
+            standing: true,
+            undone: Vec::new(),
+            retry_at: Time::BOOT,
+            open_until: Time::BOOT,
+        });
+        change.standing = true;
+        if now < change.open_until {
+            change.open_until = now + timing.slow() / 2;
+        }
+        if self.0.len() == AIM_LIMIT {
+            self.0.remove(0);
+        }
+        self.0.push(change);
+    }
+
+    pub fn listed(&mut self, now: Time, addresses: &[IpAddr], timing: &Timing) {
+        for change in self.0.iter_mut().filter(|change| change.standing && !change.aim.holds(addresses)) {
+            change.standing = false;
+            change.undone.retain(|&at| now.since(at) <= WINDOW);
+            change.undone.push(now);
+            if change.undone.len() >= UNDONE_LIMIT || now < change.open_until {
+                change.retry_at = now + timing.slow();
+                change.open_until = change.retry_at + timing.slow() / 2;
+            }
+        }
+    }
+
+    /// Only a contested change waits. Any other goes ahead.
+    pub fn retry_at(&self, aim: Option<Aim>) -> Time {
+        self.0.iter().find(|change| Some(change.aim) == aim).map_or(Time::BOOT, |change| change.retry_at)
+    }
+
+    pub fn hurry(&mut self) {
+        self.0.iter_mut().for_each(|change| change.retry_at = Time::BOOT);
+    }
+
+    /// When the last contest is over.
+    pub fn open_until(&self) -> Time {
+        self.0.iter().map(|change| change.open_until).max().unwrap_or(Time::BOOT)
+    }
+
+    pub fn times_undone(&self) -> usize {
+        self.0.iter().map(|change| change.undone.len()).max().unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fight_is_seen_when_a_join_and_a_removal_take_turns() {
+        let (me, dead, timing) = (IpAddr::from([10, 0, 0, 1]), IpAddr::from([10, 0, 0, 2]), Timing::default());
+        let mut contest = Contest::default();
+        for minute in 0..3 {
+            let now = Time::BOOT + Duration::from_secs(60 * minute);
+            assert!(contest.open_until() <= now);
+            contest.written(now, &[dead], &[me, dead], &timing);
+            contest.written(now, &[me, dead], &[me], &timing);
+            contest.listed(now, &[dead], &timing);
+        }
+        assert_eq!(contest.retry_at(Some(Aim::Add(me))), Time::BOOT + Duration::from_secs(420));
+        assert_eq!(contest.retry_at(Some(Aim::Remove(me))), Time::BOOT);
+    }
+
+    #[test]
+    fn its_own_leaving_and_rejoining_is_no_fight() {
+        let (me, peer, timing) = (IpAddr::from([10, 0, 0, 1]), IpAddr::from([10, 0, 0, 2]), Timing::default());
+        let mut contest = Contest::default();
+        for (old, new) in [(&[peer][..], &[me, peer][..]), (&[me, peer], &[peer])].repeat(4) {
+            contest.written(Time::BOOT, old, new, &timing);
+            contest.listed(Time::BOOT, new, &timing);
+        }
+        assert_eq!(contest.times_undone(), 0);
+    }
+}

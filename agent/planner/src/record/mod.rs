@@ -1,0 +1,137 @@
+//! Everything that the agent remembers about one managed name.
+
+mod contest;
+mod listing;
+mod watch;
+
+use std::net::IpAddr;
+
+use model::aws::Failure;
+use model::id::ChangeId;
+use model::plan::{Departure, Reason, Swap};
+use model::record::{Held, Managed};
+use model::settings::Timing;
+use model::standing::Refusal;
+use model::step::{Hold, Proposal, Step};
+use model::time::Time;
+
+pub use self::contest::Aim;
+use self::contest::Contest;
+use self::listing::Listing;
+pub use self::listing::{Pager, Span};
+pub use self::watch::Gate;
+use self::watch::Watch;
+use crate::swap::peers;
+
+pub struct Record {
+    pub managed: Managed,
+    pub listing: Listing,
+    pub watch: Watch,
+    pub contest: Contest,
+    pub step: Step,
+    pub left_unready: bool,
+    /// Since when Route 53 has listed this master without a break.
+    pub listed_since: Option<Time>,
+    /// A batch that held it failed as a whole, so it is tried in a batch of its own.
+    pub alone: bool,
+    /// Route 53 turned down a batch that held nothing but this name.
+    pub refusal: Option<Refusal>,
+}
+
+impl Record {
+    pub fn new(managed: Managed) -> Record {
+        Record {
+            listing: Listing::new(&managed),
+            managed,
+            watch: Watch::default(),
+            contest: Contest::default(),
+            step: Step::Hold(Hold::Unlisted),
+            left_unready: false,
+            listed_since: None,
+            alone: false,
+            refusal: None,
+        }
+    }
+
+    pub fn is_about(&self, swap: &Swap) -> bool {
+        self.managed.name == swap.name && self.managed.family() == swap.family
+    }
+
+    pub fn addresses(&self) -> &[IpAddr] {
+        self.listing.held().map_or(&[], Held::addresses)
+    }
+
+    pub fn is_outside_zone(&self) -> bool {
+        self.step == Step::Hold(Hold::OutsideZone)
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.refusal.as_ref().is_some_and(|refusal| refusal.error.failure == Failure::Denied)
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        self.listing.held().is_some_and(|held| held.foreign.is_some())
+    }
+
+    /// The other addresses of a set that the agent may change.
+    pub fn peers(&self) -> impl Iterator<Item = IpAddr> + Clone {
+        peers(&self.managed, if self.is_foreign() { &[] } else { self.addresses() })
+    }
+
+    pub fn lists_me(&self) -> bool {
+        self.addresses().contains(&self.managed.address)
+    }
+
+    pub fn is_visible(&self) -> bool {
+        self.watch.answers().any(|(_, answer)| answer.leads_to(self.managed.address))
+    }
+
+    pub fn proposal(&self) -> Option<&Proposal> {
+        self.step.proposal()
+    }
+
+    /// This master's address is in the name or on its way there, and Route 53 may not serve it yet.
+    pub fn may_be_unserved(&self) -> bool {
+        self.watch.gate != Gate::Open && (self.lists_me() || self.proposal().is_some())
+    }
+
+    pub fn forget_refusal(&mut self) {
+        self.alone = false;
+        self.refusal = None;
+    }
+
+    /// `trusted` says that a set which already lists this master is old enough to be queried.
+    pub fn receive(&mut self, now: Time, span: &Span, timing: &Timing, trusted: bool) {
+        let old = self.listing.held().cloned();
+        if !self.listing.receive(span) {
+            return;
+        }
+        let Some(held) = self.listing.held() else { return };
+        self.watch.listed(now, held, trusted && self.lists_me());
+        self.contest.listed(now, held.addresses(), timing);
+        if old.as_ref() != Some(held) {
+            self.changed(now, old.as_ref(), timing);
+        }
+    }
+
+    pub fn written(&mut self, now: Time, swap: &Swap, change: &ChangeId, timing: &Timing) {
+        let old = self.listing.held().cloned();
+        self.contest.written(now, old.as_ref().map_or(&[], Held::addresses), &swap.new.addresses, timing);
+        self.listing.written(now, swap.new.clone());
+        self.watch.written(now, change);
+        self.changed(now, old.as_ref(), timing);
+        self.forget_refusal();
+    }
+
+    /// Noted before the reply, which may be lost.
+    pub fn sending(&mut self, swap: &Swap) {
+        self.left_unready |= swap.reason == Reason::Leave(Departure::Unready);
+    }
+
+    fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
+        self.watch.changed(now, old, timing);
+        let joined = self.lists_me() && self.listed_since.is_none();
+        self.left_unready &= !joined;
+        self.listed_since = self.lists_me().then(|| self.listed_since.unwrap_or(now));
+    }
+}

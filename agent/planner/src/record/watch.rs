@@ -1,0 +1,184 @@
+//! Watches one name through DNS, which costs no API quota, and says when it must be listed again.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use model::dns::{Answer, Ask, Question, Transport};
+use model::id::ChangeId;
+use model::plan::{Purpose, Request};
+use model::record::{Held, Managed, is_placeholder, same_addresses};
+use model::settings::Timing;
+use model::time::Time;
+
+use crate::pace::{Source, Turn, doubled};
+
+/// Enough for every cache to be one change or two behind.
+const EXPLAINED_LIMIT: usize = 4;
+
+/// Whether the name may be queried. A query that comes too early is cached as NXDOMAIN for 15 minutes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Gate {
+    #[default]
+    Unlisted,
+    Absent,
+    /// It exists, and may be too new to be served. `change` is ours, and tells when it is.
+    Settling {
+        since: Time,
+        change: Option<ChangeId>,
+    },
+    Open,
+}
+
+#[derive(Default)]
+pub struct Watch {
+    pub gate: Gate,
+    answers: Vec<(SocketAddr, Source<Answer>)>,
+    /// Wrong answers that a listing or a write has accounted for.
+    explained: Vec<Vec<IpAddr>>,
+    relist_at: Time,
+    relistings: u32,
+    pub changed_at: Time,
+    pub answered_at: Time,
+}
+
+impl Watch {
+    /// `trusted` says that this master's own address in the set is old enough to be served.
+    pub fn listed(&mut self, now: Time, held: &Held, trusted: bool) {
+        let old = trusted || held.foreign.is_some() || held.addresses().iter().any(|&address| is_placeholder(address));
+        match self.gate {
+            _ if held.is_absent() => {
+                self.gate = Gate::Absent;
+                self.answers.clear();
+            }
+            Gate::Unlisted if old => self.gate = Gate::Open,
+            Gate::Unlisted | Gate::Absent => self.gate = Gate::Settling { since: now, change: None },
+            _ => {}
+        }
+    }
+
+    pub fn written(&mut self, now: Time, change: &ChangeId) {
+        if self.gate != Gate::Open {
+            self.gate = Gate::Settling { since: now, change: Some(change.clone()) };
+        }
+    }
+
+    /// The old set may be served while the change is spreading, and then cached for its TTL.
+    pub fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
+        self.changed_at = now;
+        self.relistings = 0;
+        let ttl = old.and_then(|old| old.set.as_ref()).map_or(0, |set| set.ttl);
+        self.relist_at =
+            now + (timing.propagation + Duration::from_secs(ttl.into()) + timing.interval).min(timing.slow());
+        if let Some(old) = old {
+            self.explain(old.addresses());
+        }
+    }
+
+    fn explain(&mut self, addresses: &[IpAddr]) -> bool {
+        let new = !self.explained.iter().any(|known| same_addresses(known, addresses));
+        if new {
+            if self.explained.len() == EXPLAINED_LIMIT {
+                self.explained.remove(0);
+            }
+            self.explained.push(addresses.to_vec());
+        }
+        new
+    }
+
+    /// Returns whether the name should be listed again. No answer is not disagreement.
+    pub fn receive(
+        &mut self,
+        now: Time,
+        server: SocketAddr,
+        answer: Answer,
+        held: Option<&Held>,
+        timing: &Timing,
+    ) -> bool {
+        let Some((_, source)) = self.answers.iter_mut().find(|(asked, _)| *asked == server) else { return false };
+        let Some(reading) = source.receive(answer).filter(|reading| reading.value.is_usable()) else {
+            return false;
+        };
+        self.answered_at = now;
+        let Some(held) = held else { return false };
+        if agrees(&reading.value, held) {
+            if self.answers().all(|(_, answer)| agrees(answer, held)) {
+                self.explained.clear();
+                self.relistings = 0;
+            }
+            return false;
+        }
+        let addresses = reading.value.addresses.clone();
+        // An alias may lack this address family for good, so it gets one listing and no more.
+        let relist = self.explain(&addresses) || (held.set.is_some() && now >= self.relist_at);
+        if relist {
+            let ttl = Duration::from_secs(held.set.as_ref().map_or(0, |set| set.ttl).into());
+            self.relist_at = now + doubled(ttl.max(timing.interval), self.relistings, timing.slow());
+            self.relistings += 1;
+        }
+        relist
+    }
+
+    pub fn open_if_settled(&mut self, turn: &mut Turn, timing: &Timing) {
+        if let Gate::Settling { since, change: None } = self.gate
+            && turn.reached(since + timing.propagation)
+        {
+            self.gate = Gate::Open;
+        }
+    }
+
+    /// Once the answers agree, the resolvers take turns: one query for the name in each `period`.
+    pub fn plan(
+        &mut self,
+        turn: &mut Turn,
+        record: &Managed,
+        held: Option<&Held>,
+        servers: &[SocketAddr],
+        period: Duration,
+    ) {
+        if !self.answers.iter().map(|(server, _)| server).eq(servers) {
+            self.answers.retain(|(server, _)| servers.contains(server));
+            let mut old = std::mem::take(&mut self.answers);
+            for &server in servers {
+                let kept = old.iter().position(|(asked, _)| *asked == server);
+                self.answers.push(kept.map_or_else(|| (server, Source::default()), |index| old.swap_remove(index)));
+            }
+        }
+        let fresh_change = turn.now.since(self.changed_at) < period * 24;
+        let round = period * u32::try_from(servers.len()).unwrap_or(1);
+        for (index, (server, source)) in (0..).zip(&mut self.answers) {
+            let due = match source.value().zip(held) {
+                Some((answer, held)) if !agrees(answer, held) && fresh_change => source.starts(turn, period / 5),
+                _ => source.starts_in_phase(turn, round, period * index),
+            };
+            if due {
+                let question = Question {
+                    server: *server,
+                    name: record.name.clone(),
+                    ask: Ask::Address(record.family()),
+                    transport: Transport::Udp,
+                };
+                turn.ask(Request::Query(Purpose::Watch, question));
+            }
+        }
+    }
+
+    pub fn answers(&self) -> impl Iterator<Item = (SocketAddr, &Answer)> + Clone {
+        self.answers.iter().filter_map(|(server, source)| Some((*server, source.value()?)))
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.answers.iter().any(|(_, source)| source.latest.is_none())
+    }
+
+    pub fn hurry(&mut self) {
+        self.answers.iter_mut().for_each(|(_, source)| source.hurry());
+    }
+}
+
+/// An alias or a CNAME may resolve to any real address.
+fn agrees(answer: &Answer, held: &Held) -> bool {
+    match &held.set {
+        Some(set) => same_addresses(&answer.addresses, &set.addresses),
+        None => answer.has_real_address(),
+    }
+}

@@ -1,0 +1,155 @@
+//! Says for each name what to write, what to read first, or why it waits. It changes nothing.
+//!
+//! `swap` says what a name should hold. This file adds whether the evidence for that is fresh
+//! enough to act on: a pass over a name is to list it, read what the change rests on, and swap.
+
+use std::time::Duration;
+
+use model::plan::{Departure, ProbeKey, Reason, Swap};
+use model::record::{AddressSet, Test};
+use model::settings::LONGEST_BACKOFF;
+use model::step::{Hold, Proof, Proposal, Step};
+use model::time::Time;
+
+use crate::evidence::Evidence;
+use crate::record::{Aim, Record};
+
+/// The longest that a pass may take from its listing to its swap.
+pub const PASS_LIMIT: Duration = Duration::from_secs(30);
+/// How much older than one interval this master's own probe may be when it joins.
+const OWN_PROBE_SLACK: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    Write(Swap),
+    /// The listing is stale, or older than this.
+    List(Duration),
+    Read(Vec<Need>),
+    Wait(Wait),
+}
+
+/// Evidence that must have been asked for at or after the given time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    Instances(Time),
+    Volumes(Time),
+    Probe(ProbeKey, Time),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wait {
+    /// The name needs no change, or none is allowed.
+    Held(Hold),
+    WritesStopped,
+    /// A batch was refused, and the listing that tells why has not come yet.
+    RefusalUnexplained,
+    /// Another writer keeps undoing this change.
+    Contested {
+        until: Time,
+    },
+    /// Route 53 turned this name down.
+    Refused {
+        until: Time,
+    },
+    /// Refused names take turns, and another has waited longer.
+    NotItsTurn,
+}
+
+impl Wait {
+    /// When to ask again, if no fact will mark the wait's end.
+    pub fn until(self) -> Option<Time> {
+        match self {
+            Wait::Contested { until } | Wait::Refused { until } => Some(until),
+            _ => None,
+        }
+    }
+}
+
+/// How Route 53 has lately treated the zone's writes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Treatment {
+    pub throttled: bool,
+    pub refusal_unexplained: bool,
+    /// When the name that has waited longest was refused.
+    pub first_refused_at: Option<Time>,
+    pub refused_not_before: Time,
+}
+
+pub fn decide(now: Time, record: &Record, treatment: &Treatment, evidence: &Evidence<'_>) -> Decision {
+    let proposal = match &record.step {
+        Step::Hold(hold) => return Decision::Wait(Wait::Held(*hold)),
+        Step::Change(proposal) => proposal,
+    };
+    if let Some(wait) = reason_to_wait(now, record, proposal, treatment, evidence) {
+        return Decision::Wait(wait);
+    }
+    // The swap itself guards an addition, so a crowded account need not pay for a second listing.
+    let window = if proposal.rests_on.is_empty() && treatment.throttled { LONGEST_BACKOFF } else { PASS_LIMIT };
+    if !record.listing.is_fresh(now, window) {
+        return Decision::List(window);
+    }
+    let mut needs = needs(now, record, proposal, evidence);
+    needs.retain(|need| !evidence.meets(*need));
+    if !needs.is_empty() {
+        return Decision::Read(needs);
+    }
+    Decision::Write(Swap {
+        name: record.managed.name.clone(),
+        family: record.managed.family(),
+        old: record.listing.held().and_then(|held| held.set.clone()),
+        new: AddressSet { ttl: evidence.settings.ttl, addresses: proposal.addresses.clone(), spelling: None },
+        reason: proposal.reason.clone(),
+    })
+}
+
+fn reason_to_wait(
+    now: Time,
+    record: &Record,
+    proposal: &Proposal,
+    treatment: &Treatment,
+    evidence: &Evidence<'_>,
+) -> Option<Wait> {
+    if !evidence.writable {
+        return Some(Wait::WritesStopped);
+    }
+    if treatment.refusal_unexplained {
+        return Some(Wait::RefusalUnexplained);
+    }
+    let until = record.contest.retry_at(Aim::of(record.addresses(), &proposal.addresses));
+    if now < until && proposal.reason != Reason::Leave(Departure::Shutdown) {
+        return Some(Wait::Contested { until });
+    }
+    let refusal = record.refusal.as_ref()?;
+    if Some(refusal.at) != treatment.first_refused_at {
+        return Some(Wait::NotItsTurn);
+    }
+    let until = treatment.refused_not_before;
+    (now < until).then_some(Wait::Refused { until })
+}
+
+/// What a change rests on must be younger than the listing that it changes.
+fn needs(now: Time, record: &Record, proposal: &Proposal, evidence: &Evidence<'_>) -> Vec<Need> {
+    let listed_at = record.listing.known_at();
+    let need = |proof: &Proof| match *proof {
+        Proof::Instances => Need::Instances(listed_at),
+        Proof::Volumes => Need::Volumes(listed_at),
+        Proof::Probe(key) => Need::Probe(key, listed_at),
+    };
+    let mut needs: Vec<Need> = proposal.rests_on.iter().map(need).collect();
+    if record.managed.test != Test::Always && !record.lists_me() {
+        let recent = now - (evidence.settings.timing.interval + OWN_PROBE_SLACK);
+        needs.push(Need::Probe((None, record.managed.test), recent));
+    }
+    needs
+}
+
+/// The swaps that go in one batch. A name that has spoiled a batch goes alone, after the others.
+pub fn batch(ready: Vec<(&Record, Swap)>) -> Vec<Swap> {
+    let (alone, together): (Vec<_>, Vec<_>) = ready.into_iter().partition(|(record, _)| record.alone);
+    if together.is_empty() {
+        let first = alone.into_iter().min_by_key(|(record, _)| record.refusal.is_some());
+        first.into_iter().map(|(_, swap)| swap).collect()
+    } else {
+        together.into_iter().map(|(_, swap)| swap).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! Chooses a zone's next Route 53 call: a write if one is ready, and else the read that matters most.
+
+use std::time::Duration;
+
+use model::aws::Failure;
+use model::id::ChangeId;
+use model::name::Name;
+use model::plan::{Batch, Read, Request, Swap};
+use model::record::Cursor;
+use model::settings::{Timing, ZoneChoice};
+use model::time::Time;
+
+use super::Session;
+use super::finder::ZoneFinder;
+use crate::evidence::Evidence;
+use crate::pace::Turn;
+use crate::record::{Gate, Record};
+use crate::registrar::{self, Decision, Need, Treatment};
+
+/// An audit finds what DNS cannot show, such as a new owner.
+const AUDIT_AGE: Duration = Duration::from_secs(30 * 60);
+/// No hour holds more than four calls this far apart.
+const AUDIT_SPACING: Duration = Duration::from_secs(16 * 60);
+
+pub enum Call {
+    Read(Read),
+    Write(Batch),
+    /// A step of the second search.
+    Search(Read),
+}
+
+impl Call {
+    pub fn request(&self) -> Request {
+        match self {
+            Call::Read(read) | Call::Search(read) => Request::Read(read.clone()),
+            Call::Write(batch) => Request::Write(batch.clone()),
+        }
+    }
+}
+
+impl Session {
+    /// The caller sends the call. What the waiting changes lack is added to `needs`.
+    pub fn next_call(
+        &mut self,
+        turn: &mut Turn,
+        evidence: &Evidence<'_>,
+        last_call: Time,
+        needs: &mut Vec<Need>,
+    ) -> Option<Call> {
+        let timing = &evidence.settings.timing;
+        let Some(zone) = self.zone().map(|zone| zone.id.clone()) else {
+            self.search_again_at = turn.now + timing.slow();
+            return Some(Call::Read(self.finder.next_read()));
+        };
+        if let Some(start) = self.pager.resume.clone() {
+            return Some(Call::Read(Read::Sets { zone, start }));
+        }
+        let swaps = self.ready_swaps(turn, evidence, needs);
+        if !swaps.is_empty() {
+            return Some(Call::Write(Batch { zone, swaps }));
+        }
+        let unserved = self.unserved_record(turn.now, timing).is_some();
+        if let Some(read) = self.search_again(turn, timing, unserved) {
+            return Some(Call::Search(read));
+        }
+        self.audit(turn, timing, last_call);
+        if let Some(name) = self.next_to_list() {
+            let start = Cursor { name: name.clone(), record_type: None, identifier: None };
+            return Some(Call::Read(Read::Sets { zone, start }));
+        }
+        // Nothing is left to list: neither an old error nor a refusal of a name that has gone holds now.
+        self.retry.reads = Default::default();
+        self.refused = None;
+        if let Some(change) = self.change_to_poll(turn) {
+            return Some(Call::Read(Read::Change(change)));
+        }
+        // The zone's name servers and VPCs may tell why a written name does not resolve.
+        let details_due = self.finder.read_at.map_or(Time::BOOT, |at| at + timing.slow());
+        (unserved && turn.reached(details_due)).then_some(Call::Read(Read::Zone(zone)))
+    }
+
+    /// Carries out the registrar's decision on each name.
+    fn ready_swaps(&mut self, turn: &mut Turn, evidence: &Evidence<'_>, needs: &mut Vec<Need>) -> Vec<Swap> {
+        let treatment = Treatment {
+            throttled: self.retry.is_throttled(),
+            refusal_unexplained: self.refused.is_some(),
+            first_refused_at: self.records.iter().filter_map(|record| Some(record.refusal.as_ref()?.at)).min(),
+            refused_not_before: self.retry.refused_not_before,
+        };
+        let mut ready = Vec::new();
+        for record in &mut self.records {
+            match registrar::decide(turn.now, record, &treatment, evidence) {
+                Decision::Write(swap) => ready.push((&*record, swap)),
+                Decision::List(window) => record.listing.doubt_older_than(turn.now, window),
+                Decision::Read(lacking) => needs.extend(lacking),
+                Decision::Wait(wait) => turn.wake_at(wait.until().unwrap_or(Time::NEVER)),
+            }
+        }
+        let swaps = registrar::batch(ready);
+        for swap in &swaps {
+            self.records.iter_mut().filter(|record| record.is_about(swap)).for_each(|record| record.sending(swap));
+        }
+        swaps
+    }
+
+    /// A name that waits to be written is listed first.
+    fn next_to_list(&self) -> Option<&Name> {
+        let stale = self.records.iter().filter(|record| !record.is_outside_zone() && record.listing.is_stale());
+        if self.retry.is_throttled() {
+            // Calls are scarce, and the page from the first name on is the likeliest to cover them all.
+            return stale.filter_map(|record| record.listing.start()).min_by_key(|name| name.list_key());
+        }
+        stale.min_by_key(|record| (record.refusal.is_some(), record.proposal().is_none()))?.listing.start()
+    }
+
+    fn audit(&mut self, turn: &mut Turn, timing: &Timing, last_call: Time) {
+        for record in self.records.iter_mut().filter(|record| record.watch.gate == Gate::Open) {
+            // With DNS silent, only a listing can show drift.
+            if turn.reached(record.watch.answered_at.max(record.listing.known_at()) + timing.slow()) {
+                record.listing.doubt();
+            }
+        }
+        let inside = self.records.iter_mut().filter(|record| !record.is_outside_zone());
+        let listed = inside.filter_map(|record| Some((record.listing.oldest()?, record)));
+        if let Some((listed_at, record)) = listed.min_by_key(|(listed_at, _)| *listed_at)
+            && turn.reached((listed_at + AUDIT_AGE).max(last_call + AUDIT_SPACING))
+        {
+            record.listing.doubt_oldest();
+        }
+    }
+
+    /// The right zone may have been made, or the wrong one deleted, since the choice.
+    fn search_again(&mut self, turn: &mut Turn, timing: &Timing, unserved: bool) -> Option<Read> {
+        if matches!(self.finder.choice, Some(ZoneChoice::Id(_))) {
+            return None;
+        }
+        let denied = self.error().is_some_and(|error| error.failure == Failure::Denied)
+            || self.records.iter().any(Record::is_denied);
+        if self.second_search.is_none() && (denied || unserved) && turn.reached(self.search_again_at) {
+            self.second_search = Some(ZoneFinder::new(self.finder.choice.clone(), self.finder.cluster.clone()));
+            self.search_again_at = turn.now + timing.slow();
+        }
+        self.second_search.as_ref().map(ZoneFinder::next_read)
+    }
+
+    /// A crowded account's calls are better spent on other masters' writes, so then it just waits.
+    fn change_to_poll(&mut self, turn: &mut Turn) -> Option<ChangeId> {
+        let throttled = self.retry.is_throttled();
+        let mut tracked = None;
+        for record in &mut self.records {
+            if let Gate::Settling { change, .. } = &mut record.watch.gate {
+                change.take_if(|_| throttled);
+                tracked = tracked.or(change.clone());
+            }
+        }
+        tracked.filter(|_| turn.reached(self.poll_change_at))
+    }
+}

@@ -1,0 +1,195 @@
+//! Finds the hosted zone, one Route 53 call at a time, with no more rights than a stock master has.
+
+use model::aws::{Action, AwsError, Failure, Zone, ZoneProblem};
+use model::id::ZoneId;
+use model::name::Name;
+use model::observation::Reply;
+use model::plan::Read;
+use model::settings::ZoneChoice;
+use model::time::Time;
+
+/// At 100 a page, twenty times the default quota of zones.
+const PAGE_LIMIT: usize = 100;
+
+enum Search {
+    Start,
+    Listing {
+        marker: String,
+        found: Found,
+    },
+    /// Several zones have the best name. Each is read, to find those that the role may read.
+    Reading {
+        unread: Vec<Zone>,
+        readable: Vec<Zone>,
+    },
+}
+
+#[derive(Default)]
+struct Found {
+    best: Vec<Zone>,
+    markers: Vec<String>,
+    zones: usize,
+    examples: Vec<Name>,
+}
+
+pub struct ZoneFinder {
+    pub choice: Option<ZoneChoice>,
+    pub cluster: Name,
+    search: Search,
+    pub zone: Option<Zone>,
+    pub problem: Option<ZoneProblem>,
+    pub read_at: Option<Time>,
+}
+
+impl ZoneFinder {
+    pub fn new(choice: Option<ZoneChoice>, cluster: Name) -> ZoneFinder {
+        ZoneFinder { choice, cluster, search: Search::Start, zone: None, problem: None, read_at: None }
+    }
+
+    pub fn next_read(&self) -> Read {
+        match (&self.search, &self.choice) {
+            (_, Some(ZoneChoice::Id(id))) => Read::Zone(id.clone()),
+            (Search::Reading { unread, .. }, _) if !unread.is_empty() => Read::Zone(unread[0].id.clone()),
+            (Search::Listing { marker, .. }, _) => Read::Zones { marker: Some(marker.clone()) },
+            _ => Read::Zones { marker: None },
+        }
+    }
+
+    /// A search has ended with no zone, so the next one waits.
+    pub fn gave_up(&self) -> bool {
+        self.zone.is_none() && matches!(self.search, Search::Start)
+    }
+
+    /// Returns the error unless it is itself an answer to the search.
+    pub fn receive(&mut self, now: Time, read: &Read, result: Result<Reply, AwsError>) -> Result<(), AwsError> {
+        match (read, result) {
+            (Read::Zone(id), Ok(Reply::Zone(zone))) => self.receive_zone(now, id, Ok(zone)),
+            (Read::Zone(id), Err(error)) => self.receive_zone(now, id, Err(error)),
+            (_, Ok(Reply::Zones { zones, next })) => self.receive_page(zones, next),
+            (_, other) => other.map(drop),
+        }
+    }
+
+    fn receive_page(&mut self, zones: Vec<Zone>, next: Option<String>) -> Result<(), AwsError> {
+        let mut found = match std::mem::replace(&mut self.search, Search::Start) {
+            Search::Listing { found, .. } => found,
+            _ => Found::default(),
+        };
+        for zone in zones {
+            found.consider(zone, &self.cluster, self.choice.as_ref());
+        }
+        if let Some(marker) = next {
+            if found.markers.len() == PAGE_LIMIT || found.markers.contains(&marker) {
+                return Err(AwsError::new(Failure::Server, Action::ListHostedZones, "the list of zones never ends"));
+            }
+            found.markers.push(marker.clone());
+            self.search = Search::Listing { marker, found };
+        } else if found.best.len() > 1 {
+            self.search = Search::Reading { unread: found.best, readable: Vec::new() };
+        } else if let Some(zone) = found.best.pop() {
+            self.settle(zone);
+        } else {
+            self.problem = Some(ZoneProblem::NoMatch { zones: found.zones, examples: found.examples });
+        }
+        Ok(())
+    }
+
+    fn receive_zone(&mut self, now: Time, id: &ZoneId, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+        if let Some(chosen) = &mut self.zone {
+            // Only its details were wanted, and the agent can do without them.
+            self.read_at = Some(now);
+            if let Some(zone) = result.ok().filter(|zone| zone.id == chosen.id) {
+                *chosen = zone;
+            }
+            return Ok(());
+        }
+        let Search::Reading { unread, readable } = &mut self.search else {
+            return self.receive_configured(now, id, result);
+        };
+        let refusal = match result {
+            Ok(zone) => {
+                readable.push(zone);
+                None
+            }
+            Err(error) if matches!(error.failure, Failure::Denied | Failure::NoSuchZone) => Some(error),
+            Err(error) => return Err(error),
+        };
+        unread.retain(|zone| zone.id != *id);
+        if unread.is_empty() {
+            let mut readable = std::mem::take(readable);
+            self.search = Search::Start;
+            match (readable.len(), refusal) {
+                (0, Some(error)) => return Err(error),
+                (1, _) => self.settle(readable.remove(0)),
+                _ => self.problem = Some(ZoneProblem::Ambiguous(readable)),
+            }
+        }
+        Ok(())
+    }
+
+    fn receive_configured(&mut self, now: Time, id: &ZoneId, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+        self.read_at = Some(now);
+        match result {
+            Ok(zone) => self.settle(zone),
+            // The right to read a zone is not needed to write its records.
+            Err(error) if error.failure == Failure::Denied => {
+                self.settle(Zone { id: id.clone(), name: None, private: None, details: None })
+            }
+            Err(error) if error.failure == Failure::NoSuchZone => {
+                self.problem = Some(ZoneProblem::NoSuchId(id.clone()))
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, zone: Zone) {
+        if zone.name.as_ref().is_none_or(|name| self.cluster.is_within(name)) {
+            (self.zone, self.problem) = (Some(zone), None);
+        } else {
+            self.problem = Some(ZoneProblem::Elsewhere(zone));
+        }
+    }
+
+    /// The zone was deleted while it was in use.
+    pub fn lose(&mut self) {
+        self.problem = self.zone.take().map(|zone| ZoneProblem::NoSuchId(zone.id));
+    }
+}
+
+impl Found {
+    fn consider(&mut self, zone: Zone, cluster: &Name, choice: Option<&ZoneChoice>) {
+        let Some(name) = &zone.name else { return };
+        self.zones += 1;
+        if self.examples.len() < 3 {
+            self.examples.push(name.clone());
+        }
+        let matches = match choice {
+            Some(ZoneChoice::Name(wanted)) => name == wanted,
+            _ => cluster.is_within(name),
+        };
+        let length = |zone: &Zone| zone.name.as_ref().map_or(0, |name| name.as_str().len());
+        let best = self.best.first().map_or(0, length);
+        if matches && length(&zone) >= best {
+            if length(&zone) > best {
+                self.best.clear();
+            }
+            self.best.push(zone);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_of_zones_that_never_ends_is_refused() {
+        let pages_until_refused = |marker: fn(usize) -> usize| {
+            let mut finder = ZoneFinder::new(None, Name::unchecked("c.example.com"));
+            (0..1000).position(|page| finder.receive_page(Vec::new(), Some(marker(page).to_string())).is_err())
+        };
+        assert_eq!(pages_until_refused(|page| page % 2), Some(2));
+        assert_eq!(pages_until_refused(|page| page), Some(PAGE_LIMIT));
+    }
+}

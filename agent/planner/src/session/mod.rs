@@ -1,0 +1,162 @@
+//! Everything about one hosted zone: its finder, its paging, its refusals and its records.
+//!
+//! `calls` chooses the next Route 53 call, `replies` takes in what came of it, and `watches`
+//! follows the names through DNS.
+
+mod calls;
+mod finder;
+mod replies;
+mod retry;
+mod trace;
+mod watches;
+
+use model::aws::{AwsError, Zone};
+use model::name::Name;
+use model::plan::Batch;
+use model::record::Managed;
+use model::settings::{Timing, ZoneChoice};
+use model::step::{Hold, Step};
+use model::time::Time;
+
+pub use self::calls::Call;
+use self::finder::ZoneFinder;
+pub use self::replies::Moment;
+use self::retry::Retry;
+use self::trace::Trace;
+pub use self::watches::Servers;
+use crate::evidence::Evidence;
+use crate::record::{Pager, Record, Span};
+use crate::swap;
+
+pub struct Session {
+    pub finder: ZoneFinder,
+    pub records: Vec<Record>,
+    pub retry: Retry,
+    pub trace: Trace,
+    /// While the chosen zone is denied or not served, the zones are searched again beside it.
+    second_search: Option<ZoneFinder>,
+    search_again_at: Time,
+    pager: Pager,
+    /// Kept for a name that turns up just after the page that covers it, as etcd's do at boot.
+    last_span: Option<Span>,
+    /// A batch that was refused. The next listing tells a lost race from a real refusal.
+    refused: Option<(Batch, AwsError)>,
+    poll_change_at: Time,
+    /// Queries every name that exists, since a single pass cannot wait for Route 53 to serve it.
+    single_pass: bool,
+}
+
+impl Session {
+    pub fn new(choice: Option<ZoneChoice>, cluster: Name, single_pass: bool) -> Session {
+        Session {
+            single_pass,
+            finder: ZoneFinder::new(choice, cluster),
+            records: Vec::new(),
+            retry: Retry::default(),
+            trace: Trace::default(),
+            second_search: None,
+            search_again_at: Time::BOOT,
+            pager: Pager::default(),
+            last_span: None,
+            refused: None,
+            poll_change_at: Time::BOOT,
+        }
+    }
+
+    pub fn zone(&self) -> Option<&Zone> {
+        self.finder.zone.as_ref()
+    }
+
+    /// The error that stands between the agent and the zone as a whole.
+    pub fn error(&self) -> Option<&AwsError> {
+        self.retry.writes.error.as_ref().or(self.retry.reads.error.as_ref())
+    }
+
+    /// Searches anew if the cluster or the configured zone has changed.
+    pub fn aim_at(&mut self, choice: &Option<ZoneChoice>, cluster: &Name) {
+        if self.finder.cluster != *cluster || self.finder.choice != *choice {
+            self.finder = ZoneFinder::new(choice.clone(), cluster.clone());
+            self.forget_listings();
+        }
+    }
+
+    /// `synced` says that no write of an earlier process can still be spreading.
+    pub fn follow(&mut self, now: Time, timing: &Timing, wanted: &[Managed], synced: bool) {
+        let mut old = std::mem::take(&mut self.records);
+        for managed in wanted {
+            let same =
+                |record: &Record| record.managed.name == managed.name && record.managed.address == managed.address;
+            let record = match old.iter().position(same) {
+                Some(index) => Record { managed: managed.clone(), ..old.swap_remove(index) },
+                None => {
+                    let mut record = Record::new(managed.clone());
+                    if let Some(span) = &self.last_span {
+                        record.receive(now, span, timing, synced);
+                    }
+                    record
+                }
+            };
+            self.records.push(record);
+        }
+        if !old.is_empty() {
+            // A name that comes back may have been written since that page was listed.
+            self.last_span = None;
+        }
+    }
+
+    fn forget_listings(&mut self) {
+        self.pager = Pager::default();
+        self.last_span = None;
+        self.refused = None;
+        self.second_search = None;
+        for record in &mut self.records {
+            *record = Record::new(record.managed.clone());
+        }
+    }
+
+    /// Lists every name again, and tries at once whatever was waiting.
+    pub fn hurry(&mut self) {
+        self.retry.hurry();
+        self.search_again_at = Time::BOOT;
+        self.finder.read_at = None;
+        for record in &mut self.records {
+            record.listing.doubt_all();
+            record.watch.hurry();
+            record.contest.hurry();
+        }
+    }
+
+    /// Such a master may use the budget's reserve.
+    pub fn is_leaving(&self, evidence: &Evidence<'_>) -> bool {
+        let must_leave = |record: &Record| record.lists_me() && record.step != Step::Hold(Hold::Registered);
+        evidence.departure.is_some() && self.records.iter().any(must_leave)
+    }
+
+    /// Decides anew what each name should hold, and forgets the failures of changes that are no longer wanted.
+    pub fn update_steps(&mut self, evidence: &Evidence<'_>, calling: bool) {
+        let zone = self.finder.zone.as_ref().and_then(|zone| zone.name.as_ref());
+        for record in &mut self.records {
+            record.step = match (record.listing.held(), zone) {
+                (_, Some(zone)) if !record.managed.name.is_within(zone) => Step::Hold(Hold::OutsideZone),
+                (Some(held), _) => swap::plan(&record.managed, held, record.left_unready, evidence),
+                (None, zone) => {
+                    if let Some(zone) = zone {
+                        record.listing.confine(zone);
+                    }
+                    Step::Hold(Hold::Unlisted)
+                }
+            };
+            // A leave that was sent has come to nothing, and is no longer wanted.
+            record.left_unready &= record.step != Step::Hold(Hold::Registered) || record.listing.is_stale() || calling;
+            if record.proposal().is_none() || !evidence.writable {
+                record.forget_refusal();
+            }
+        }
+        if self.records.iter().all(|record| record.refusal.is_none()) {
+            self.retry.refusals_ended();
+        }
+        if !evidence.writable || self.records.iter().all(|record| record.proposal().is_none()) {
+            self.retry.writes = Default::default();
+        }
+    }
+}

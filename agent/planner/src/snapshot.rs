@@ -1,0 +1,148 @@
+//! Copies what the planner knows into plain data, for those who may not look inside it.
+
+use model::dns::Ask;
+use model::snapshot::{Ec2State, HostState, ProcessState, ResolverState, Snapshot, ZoneState};
+use model::standing::{Peer, Standing};
+use model::step::{Hold, Step};
+use model::time::Time;
+
+use crate::Planner;
+use crate::probes::OWN_API;
+use crate::record::{Gate, Record};
+use crate::resolvers::Resolver;
+use crate::scope::volumes_of;
+use crate::session::Session;
+use crate::swap::peer_key;
+
+impl Planner {
+    /// Everything that the diagnosis and the reports may know. `process` is passed through.
+    pub fn snapshot(&self, now: Time, process: ProcessState) -> Snapshot {
+        let observed = &self.observed;
+        Snapshot {
+            now,
+            started: self.started,
+            single_pass: self.single_pass,
+            settings: self.settings.clone(),
+            environment: self.environment.clone(),
+            process,
+            identity: observed.identity().cloned(),
+            imds_error: observed.identity.error().or(observed.notice.error()).cloned(),
+            scope: self.scope.clone(),
+            intent: observed.saved.value().map(|saved| saved.intent.clone()),
+            departure: self.departure.map(|(departure, _)| departure),
+            eviction: self.eviction.as_ref().map(|eviction| eviction.status.clone()),
+            host: self.host_state(),
+            resolvers: self.resolvers.all().iter().map(resolver_state).collect(),
+            probe_name: self.probe_name.clone(),
+            ec2: self.ec2_state(),
+            zones: self.zones.sessions.iter().map(|session| self.zone_state(now, session)).collect(),
+            next_call: self.zones.budget.next_call(now, false),
+            names: self.standings().collect(),
+        }
+    }
+
+    pub(crate) fn standings(&self) -> impl Iterator<Item = Standing> {
+        let sessions = self.zones.sessions.iter();
+        sessions.flat_map(move |session| session.records.iter().map(move |record| self.standing(session, record)))
+    }
+
+    fn standing(&self, session: &Session, record: &Record) -> Standing {
+        let peer = |address| Peer {
+            address,
+            liveness: self.fleet.liveness(address).to_plain(),
+            health: self.probes.health(peer_key(&record.managed, address, &self.fleet)).cloned(),
+            silent_for: self.probes.silent_for(self.fleet.probe_target(address)),
+        };
+        Standing {
+            managed: record.managed.clone(),
+            zone: session.zone().map(|zone| zone.id.clone()),
+            held: record.listing.held().cloned(),
+            listing_is_stale: record.listing.is_stale(),
+            changed_at: record.watch.changed_at,
+            step: record.step.clone(),
+            own_health: self.probes.health((None, record.managed.test)).cloned(),
+            peers: record.peers().map(peer).collect(),
+            is_served: record.watch.gate == Gate::Open,
+            answers: record.watch.answers().map(|(server, answer)| (server, answer.clone())).collect(),
+            awaits_answer: record.watch.is_asking(),
+            was_registered: self.was_registered,
+            unlistable: session.error().is_some(),
+            refusal: record.refusal.clone(),
+            times_undone: record.contest.times_undone(),
+            contested_until: record.contest.open_until(),
+        }
+    }
+
+    fn host_state(&self) -> HostState {
+        let observed = &self.observed;
+        HostState {
+            files: observed.files.value().cloned(),
+            units: observed.units.value().cloned(),
+            containers: observed.containers.value().cloned(),
+            vitals: observed.vitals.value().cloned(),
+            oom_kills: observed.oom_kills.rose,
+            linklocal_drops: observed.linklocal_drops.rose.filter(|_| observed.linklocal_drops.rising),
+            api: self.probes.health(OWN_API).cloned(),
+        }
+    }
+
+    fn ec2_state(&self) -> Ec2State {
+        let fleet = &self.fleet;
+        let volumes = volumes_of(self.scope.cluster.as_ref(), fleet).len();
+        Ec2State {
+            own_was_asked: fleet.own.was_tried(),
+            own_error: fleet.own.error().cloned(),
+            etcd_volumes: fleet.volumes.last_good.as_ref().map(|_| volumes),
+            volumes_error: fleet.volumes.error().cloned(),
+            peers_error: fleet.masters.error().cloned(),
+        }
+    }
+
+    fn zone_state(&self, now: Time, session: &Session) -> ZoneState {
+        ZoneState {
+            zone: session.zone().cloned(),
+            problem: session.finder.problem.clone(),
+            error: session.error().cloned(),
+            retry_at: session.retry.not_before.max(session.retry.refused_not_before),
+            unserved: session.unserved_record(now, &self.settings.timing).map(|record| record.managed.name.clone()),
+            trace: session.trace.answers().map(|(question, answer)| (question.clone(), answer.clone())).collect(),
+        }
+    }
+
+    /// For a single pass: every source that can be read has been, and asking again would add nothing.
+    pub fn has_looked_at_everything(&self) -> bool {
+        let observed = &self.observed;
+        if observed.files().is_none() || self.scope.is_worker() {
+            return observed.files().is_some();
+        }
+        let host =
+            observed.units.latest.is_some() && observed.containers.latest.is_some() && observed.vitals.latest.is_some();
+        host && self.zones.sessions.iter().all(|session| self.has_looked_at(session))
+    }
+
+    fn has_looked_at(&self, session: &Session) -> bool {
+        let stopped = session.error().is_some() || session.finder.problem.is_some();
+        let listed = stopped || session.records.iter().all(|record| record.step != Step::Hold(Hold::Unlisted));
+        let traceable = session.zone().is_some_and(|zone| zone.name.is_some())
+            && session.unserved_record(self.started, &self.settings.timing).is_some()
+            && self.resolvers.usable().next().is_some();
+        let first = self.resolvers.usable().next();
+        let traced = session
+            .trace
+            .answers()
+            .any(|(question, _)| question.ask == Ask::NameServers && Some(question.server) == first);
+        listed && (traced || !traceable)
+    }
+}
+
+fn resolver_state(resolver: &Resolver) -> ResolverState {
+    ResolverState {
+        address: resolver.address,
+        stub: resolver.stub,
+        udp: resolver.udp.value().cloned(),
+        tcp: resolver.tcp.value().cloned(),
+        probes: resolver.probes,
+        lost: resolver.lost(),
+        lossy: resolver.is_lossy(),
+    }
+}

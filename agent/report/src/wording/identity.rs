@@ -1,0 +1,230 @@
+//! Who this host is, and the states that an operator chose.
+
+use diagnosis::detect::identity::{ImdsFailure, Leaving, MissingAddress, UnreadableFiles, WrongRegion};
+use model::aws::{AwsError, region_of_zone};
+use model::host::UnreadableFile;
+use model::plan::Departure;
+use model::record::Family;
+use model::text::{listed, shell_word};
+
+use super::{Wording, seen, seen_each};
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+
+const CONFIG: &str = "/etc/master-dns-agent/config.toml";
+
+pub const IMDS_UNREACHABLE: RunbookEntry = RunbookEntry {
+    title: "the metadata service does not answer",
+    message_id: "65a4cb37ef234c83a4ecfec8f936cd6b",
+    meaning: "The instance metadata service gives no token, no reply, or errors. Without it the agent has no address to publish and no role credentials. An agent that already knows its identity goes on.",
+    steps: &[
+        "Check that no route or firewall rule diverts 169.254.169.254, as kube2iam and kiam do.",
+        "From a container, the token reply needs a hop limit of 2.",
+        "On an IPv6-only instance, switch on the IPv6 metadata endpoint.",
+    ],
+};
+
+pub fn imds_unreachable(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
+    imds_failure(failure)
+        .likely("a firewall rule or a route blocks it, or from a container, the token's hop limit is 1")
+        .next("ip route get 169.254.169.254")
+        .next(metadata_options(site, "--http-put-response-hop-limit 2"))
+}
+
+pub const IMDS_REFUSED: RunbookEntry = RunbookEntry {
+    title: "the metadata service refuses this host",
+    message_id: "f1e62ceae01c4e878393d05bc6455479",
+    meaning: "The metadata service answers 403: it is switched off for this instance.",
+    steps: &[
+        "Switch it on with `aws ec2 modify-instance-metadata-options --http-endpoint enabled`, and in the launch template.",
+    ],
+};
+
+pub fn imds_refused(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
+    imds_failure(failure)
+        .likely("the metadata service is switched off for this instance")
+        .next(metadata_options(site, "--http-endpoint enabled"))
+}
+
+fn imds_failure(failure: &ImdsFailure) -> Wording {
+    seen(failure.error.to_string()).effect(if failure.identity_is_known {
+        "spot notices go unseen, and the role's credentials cannot be renewed"
+    } else {
+        "the agent does not know this host's address, and registers nothing"
+    })
+}
+
+fn metadata_options(site: &Site<'_>, option: &str) -> String {
+    format!("{} --instance-id {} {option}", site.ec2("modify-instance-metadata-options"), site.instance_id())
+}
+
+pub const HOST_FILE_UNREADABLE: RunbookEntry = RunbookEntry {
+    title: "a host file cannot be read",
+    message_id: "a57f62f544ca4ea083a51c68692bf0f4",
+    meaning: "A lease, `resolv.conf`, `hosts`, `kube_env.yaml` or a manifest is there and cannot be used: it is too large, not a regular file, a link to nothing, or not valid YAML. The agent keeps what the file last said. With no readable API server manifest it manages no API name.",
+    steps: &["Repair or remove the file that the status names."],
+};
+
+pub fn host_file_unreadable(unreadable: &UnreadableFiles, _: &Site<'_>) -> Wording {
+    seen_each(unreadable.files.iter().take(4).map(ToString::to_string))
+        .likely("the file was damaged, or something else lies in its place")
+        .effect(if unreadable.hide_api_names {
+            "the API names are unknown, so none is written"
+        } else {
+            "the agent goes on without what the file would tell"
+        })
+        .next(format!("ls -l {}", shell_word(&unreadable.files[0].path)))
+}
+
+pub const STATE_UNREADABLE: RunbookEntry = RunbookEntry {
+    title: "the saved state cannot be read",
+    message_id: "f7f53f8fe2e54c9f9754c16c31b2fbc9",
+    meaning: "`/var/lib/master-dns-agent/state.json` is damaged, or is from a newer release. It may say that this master is drained or paused, so the agent writes nothing and leaves the file as it is.",
+    steps: &[
+        "Run `agentctl undrain`, `drain`, `pause` or `resume`. Each keeps the old file beside a new one, in which the other setting is off.",
+    ],
+};
+
+pub fn state_unreadable(file: &UnreadableFile, _: &Site<'_>) -> Wording {
+    seen(file.to_string())
+        .likely("the file was damaged, or a newer release wrote it")
+        .effect("it may hide a drain or a pause, so the agent writes nothing")
+        .next("agentctl undrain")
+        .next("or agentctl drain, or pause; each keeps the old file and writes a new one")
+}
+
+pub const CONFIG_INVALID: RunbookEntry = RunbookEntry {
+    title: "the new configuration was refused",
+    message_id: "ff6a04768ef742fda7e9557ee8797506",
+    meaning: "A reload found a mistake in the configuration. The old settings stay in force. At its next start the daemon would exit with status 78.",
+    steps: &["Correct the line that `agentctl config check` names, and run `systemctl reload master-dns-agent`."],
+};
+
+pub fn config_invalid(message: &str, _: &Site<'_>) -> Wording {
+    seen(message)
+        .likely("a mistake in the last edit")
+        .effect("the old settings stay in force; after a restart the agent would not start")
+        .next("agentctl config check && systemctl reload master-dns-agent")
+}
+
+pub const CLUSTER_UNKNOWN: RunbookEntry = RunbookEntry {
+    title: "the cluster's name is unknown",
+    message_id: "3dcf6d1fcfe7424d9261f988e8723ce4",
+    meaning: "Neither the configuration, nor `kube_env.yaml`, nor the `KubernetesCluster` tag names the cluster.",
+    steps: &[
+        "On a host that kOps did not set up, set `cluster` in the configuration.",
+        "Otherwise, check that user data ran and that the role may call `ec2:DescribeInstances`.",
+    ],
+};
+
+pub fn cluster_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
+    unknown_host(tags_error.as_ref(), site, "cluster = \"NAME\"")
+}
+
+pub const ROLE_UNKNOWN: RunbookEntry = RunbookEntry {
+    title: "this host's role is unknown",
+    message_id: "374a796d749c4a2b8feb04be34adb5d5",
+    meaning: "Nothing says whether this host is a master: not the configuration, `kube_env.yaml`, a role tag or an etcd volume. The agent calls Route 53 only on such evidence.",
+    steps: &["On a host that kOps did not set up, set `role` in the configuration."],
+};
+
+pub fn role_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
+    unknown_host(tags_error.as_ref(), site, "role = \"master\"")
+}
+
+fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>, setting: &str) -> Wording {
+    let wording = seen("neither the configuration nor kube_env.yaml gives it")
+        .likely("kOps has not set this host up")
+        .effect("the agent makes no Route 53 call")
+        .next(format!("set {setting} in {CONFIG}"))
+        .next("systemctl reload master-dns-agent");
+    match tags_error {
+        Some(error) => wording.aws_error(error),
+        None => wording.seen(format!("nor do the tags of {}", site.instance_id())),
+    }
+}
+
+pub const NOT_A_MASTER: RunbookEntry = RunbookEntry {
+    title: "this host is not a master",
+    message_id: "812e36ea4a164497875df3723298902e",
+    meaning: "This host is a worker. The agent is idle, so that one image can serve both roles.",
+    steps: &[],
+};
+
+pub fn not_a_master(_: &(), _: &Site<'_>) -> Wording {
+    seen("the configuration, kube_env.yaml or a role tag says that this host is a worker")
+        .likely("workers and masters share an image")
+        .effect("the agent is idle, and makes no Route 53 call")
+        .next("nothing to do")
+}
+
+pub const ADDRESS_MISSING: RunbookEntry = RunbookEntry {
+    title: "this host has no address to publish",
+    message_id: "2af50d6898b3479e82e8da5f26477ec6",
+    meaning: "The instance has no address of the family that the cluster uses, or no public address for a configured name that needs one.",
+    steps: &["Correct `records.family` or the name's `address`, or give the subnet such addresses."],
+};
+
+pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
+    let (kind, effect) = match missing {
+        MissingAddress::Private(Family::V4) => ("IPv4", "no name is registered".to_owned()),
+        MissingAddress::Private(Family::V6) => ("IPv6", "no name is registered".to_owned()),
+        MissingAddress::Public(name) => ("public", format!("{name} is not registered")),
+    };
+    seen(format!("IMDS gives {} no {kind} address", site.instance_id()))
+        .likely("the [records] settings or the service CIDR do not fit this subnet")
+        .effect(effect)
+        .next("agentctl config show")
+}
+
+pub const PAUSED: RunbookEntry = RunbookEntry {
+    title: "writes are paused",
+    message_id: "064769e1ecc743a08a80d91f6128883e",
+    meaning: "An operator ran `agentctl pause`. The agent still diagnoses. It writes nothing, even at shutdown or after a restart.",
+    steps: &["Run `agentctl resume`."],
+};
+
+pub fn paused(_: &(), _: &Site<'_>) -> Wording {
+    seen("an operator paused the agent on this host")
+        .likely("maintenance that is still going on, or was forgotten")
+        .effect("the agent writes nothing, and repairs nothing")
+        .next("agentctl resume")
+}
+
+pub const DRAINED: RunbookEntry = RunbookEntry {
+    title: "this master is drained",
+    message_id: "77cc8fb82c50406092c93aff2e410639",
+    meaning: "This master is out of the shared names, or is waiting for a serving peer so that it can leave them. An operator ran `agentctl drain`, or AWS gave notice that the instance will end.",
+    steps: &["If the master is to stay, run `agentctl undrain`."],
+};
+
+pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
+    let effect = match leaving.stays_in.as_slice() {
+        [] => "it stays out of the shared names".to_owned(),
+        names => format!("it stays in {}, since no other listed address is serving", listed(names)),
+    };
+    seen(leaving.departure.describe())
+        .likely("the master is about to be replaced")
+        .effect(effect)
+        .next(if leaving.departure == Departure::Drain { "agentctl undrain" } else { "nothing to do" })
+}
+
+pub const REGION_INVALID: RunbookEntry = RunbookEntry {
+    title: "the environment names a wrong region",
+    message_id: "47f8fc6290bb44838211a55d1d3a5abd",
+    meaning: "`AWS_REGION` or `AWS_DEFAULT_REGION` is an availability zone, or another region. The agent takes its region from IMDS all the same. Tools that trust the variable look up hosts such as `autoscaling.ap-southeast-2b.amazonaws.com`, and fail with \"no such host\".",
+    steps: &["Correct or unset the variable where it is set, and restart the agent."],
+};
+
+pub fn region_invalid(wrong: &WrongRegion, _: &Site<'_>) -> Wording {
+    let WrongRegion { variable, value, region } = wrong;
+    seen(format!("{variable} is {value}, and this host is in {region}"))
+        .likely(if region_of_zone(value).is_some() {
+            "an availability zone was put where the region belongs"
+        } else {
+            "the setting was copied from another region"
+        })
+        .effect(format!("the agent uses {region}; other tools with this environment call the wrong host"))
+        .next(format!("set {variable}={region}, or unset it, and restart the agent"))
+        .next("systemctl cat master-dns-agent")
+}

@@ -1,0 +1,126 @@
+//! The words of each fault: its runbook entry, and what is said of one occurrence.
+//!
+//! For the row `file::code` of the table of faults, `file.rs` has the constant `CODE` and the function `code`.
+
+mod api;
+mod aws;
+mod host;
+mod identity;
+mod peers;
+mod records;
+mod resolvers;
+mod zone;
+
+use diagnosis::{Code, Fault};
+use model::aws::AwsError;
+use model::status::Subject;
+use model::text::clean;
+
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+
+macro_rules! look_up {
+    ($($(#[$doc:meta])* $variant:ident($evidence:ty) = $file:ident::$code:ident, $($grade:ident),*;)*) => {
+        /// What holds for every occurrence of a fault.
+        pub fn runbook_entry(code: Code) -> &'static RunbookEntry {
+            match code {
+                $(Code::$variant => pastey::paste!(&$file::[<$code:upper>])),*
+            }
+        }
+
+        /// What is said of this occurrence.
+        pub fn describe(fault: &Fault, site: &Site<'_>) -> Wording {
+            match fault {
+                $(Fault::$variant(evidence) => $file::$code(evidence, site)),*
+            }
+        }
+    };
+}
+
+diagnosis::fault_table!(look_up);
+
+/// What is said of one occurrence of a fault. Each part has one or more lines.
+#[derive(Debug, Default)]
+pub struct Wording {
+    /// What was measured.
+    pub seen: String,
+    /// A guess at why.
+    pub likely: String,
+    /// What it does to the cluster.
+    pub effect: String,
+    /// What to do.
+    pub next: String,
+    /// What it is about.
+    pub subject: Subject,
+}
+
+/// Each line is cleaned here, so no text from outside reaches any output as it came.
+fn push_line(text: &mut String, line: &str) {
+    if !text.is_empty() {
+        text.push('\n');
+    }
+    text.push_str(&clean(line));
+}
+
+fn seen(line: impl AsRef<str>) -> Wording {
+    Wording::default().seen(line)
+}
+
+fn seen_each(lines: impl IntoIterator<Item = String>) -> Wording {
+    Wording::default().seen_each(lines)
+}
+
+fn aws_error(error: &AwsError) -> Wording {
+    Wording::default().aws_error(error)
+}
+
+impl Wording {
+    fn seen(mut self, line: impl AsRef<str>) -> Wording {
+        push_line(&mut self.seen, line.as_ref());
+        self
+    }
+
+    fn seen_each(self, lines: impl IntoIterator<Item = String>) -> Wording {
+        lines.into_iter().fold(self, Wording::seen)
+    }
+
+    fn likely(mut self, line: impl AsRef<str>) -> Wording {
+        push_line(&mut self.likely, line.as_ref());
+        self
+    }
+
+    fn effect(mut self, line: impl AsRef<str>) -> Wording {
+        push_line(&mut self.effect, line.as_ref());
+        self
+    }
+
+    fn next(mut self, line: impl AsRef<str>) -> Wording {
+        push_line(&mut self.next, line.as_ref());
+        self
+    }
+
+    fn in_zone(mut self, site: &Site<'_>) -> Wording {
+        self.subject.zone_id = site.zone.map(ToString::to_string);
+        self
+    }
+
+    fn record(mut self, name: impl ToString, site: &Site<'_>) -> Wording {
+        self.subject.record = Some(name.to_string());
+        self.in_zone(site)
+    }
+
+    fn resolver(mut self, address: impl ToString) -> Wording {
+        self.subject.resolver = Some(address.to_string());
+        self
+    }
+
+    /// Keeps AWS's own words, which name what the agent cannot know: the policy, the statement.
+    fn aws_error(mut self, error: &AwsError) -> Wording {
+        self.subject.aws_error = error.code.as_deref().map(clean);
+        self.subject.aws_request_id = error.request_id.as_deref().map(clean);
+        match &error.code {
+            Some(code) => self.seen(format!("{}: {code}: {}", error.action, error.message)),
+            None => self.seen(format!("{}: {}", error.action, error.message)),
+        }
+    }
+}
