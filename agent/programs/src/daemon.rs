@@ -161,7 +161,7 @@ impl Daemon {
         notify::reloading();
         let path = self.places.config.clone();
         let loaded = off_loop(move || config::load(path.as_deref())).await;
-        match loaded.unwrap_or_else(|timeout| Err(config::ConfigError(timeout.to_string()))) {
+        match loaded.unwrap_or_else(|timeout| Err(timeout.into())) {
             Ok(config) => {
                 self.runner.config_error = None;
                 self.runner.planner.reconfigure(self.runner.now(), config.settings);
@@ -184,7 +184,7 @@ impl Daemon {
         match TcpListener::bind(address).await {
             Ok(listener) => {
                 self.metrics =
-                    Some((address, tokio::spawn(control::serve_metrics(listener, self.published.subscribe()))))
+                    Some((address, tokio::spawn(crate::metrics_server::serve(listener, self.published.subscribe()))))
             }
             Err(error) => log::send(Entry::new(
                 Level::Warning,

@@ -3,11 +3,13 @@
 //! The interfaces are the two programs. This library only gives each its entry point.
 
 mod cli;
+mod clients;
 mod config;
 mod control;
 mod ctl;
 mod daemon;
 mod error;
+mod metrics_server;
 mod outputs;
 mod runner;
 mod store;

@@ -1,37 +1,15 @@
 //! The status in Prometheus's text format.
 
-use std::fmt::Write;
+use std::fmt;
 use std::net::SocketAddr;
 
 use model::condition::Severity;
-use model::status::{RecordState, ResolverStatus, Status, Verdict};
-use model::text::{clean, joined};
-
-type Sample = (Vec<(&'static str, String)>, f64);
-
-struct Exposition(String);
-
-impl Exposition {
-    fn add(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = Sample>) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        writeln!(self.0, "# HELP master_dns_agent_{name} {help}\n# TYPE master_dns_agent_{name} {kind}").ok();
-        for (labels, value) in samples {
-            let label = |(key, value): &(&str, String)| {
-                format!("{key}=\"{}\"", clean(value).replace('\\', "\\\\").replace('"', "\\\""))
-            };
-            let labels = if labels.is_empty() {
-                String::new()
-            } else {
-                format!("{{{}}}", joined(labels.iter().map(label), ","))
-            };
-            writeln!(self.0, "master_dns_agent_{name}{labels} {value}").ok();
-        }
-    }
-
-    fn add_flag(&mut self, name: &str, help: &str, flag: Option<bool>) {
-        self.add(name, help, flag.map(|flag| (Vec::new(), flag.into())));
-    }
-}
+use model::status::{RecordState, RecordStatus, ResolverStatus, Status, Verdict};
+use model::text::clean;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
 
 /// The program that reports.
 #[derive(Clone, Copy, Debug)]
@@ -44,85 +22,146 @@ pub struct Build {
 
 /// What is not known has no sample, so that it cannot read as zero.
 pub fn render(status: &Status, build: Build) -> String {
-    let mut out = Exposition(String::new());
-    out.add(
-        "build_info",
-        "The running version.",
-        [(vec![("version", build.version.to_owned()), ("commit", build.commit.to_owned())], 1.0)],
-    );
-    out.add(
-        "verdict",
-        "1 for the current verdict.",
-        Verdict::ALL
-            .map(|verdict| (vec![("verdict", verdict.as_str().to_owned())], (verdict == status.verdict).into())),
-    );
-    out.add_flag(
+    let mut registry = Registry::with_prefix("master_dns_agent");
+    registry.register_collector(Box::new(Metrics { status: status.clone(), build }));
+    let mut page = String::new();
+    // Writing to a string cannot fail.
+    text::encode_registry(&mut page, &registry).ok();
+    page
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Debug)]
+struct Metrics {
+    status: Status,
+    build: Build,
+}
+
+impl Collector for Metrics {
+    fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let mut page = Exposition(encoder);
+        let Build { version, commit } = self.build;
+        page.gauge("build_info", "The running version.", [(labels([("version", version), ("commit", commit)]), 1)])?;
+        verdict(&mut page, &self.status)?;
+        records(&mut page, &self.status.records)?;
+        resolvers(&mut page, &self.status.resolvers)?;
+        calls(&mut page, &self.status)
+    }
+}
+
+fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
+    pairs.into_iter().map(|(name, value)| (name, clean(value))).collect()
+}
+
+fn verdict(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
+    let sample = |verdict: Verdict| (labels([("verdict", verdict.as_str())]), i64::from(verdict == status.verdict));
+    page.gauge("verdict", "1 for the current verdict.", Verdict::ALL.map(sample))?;
+    page.flag(
         "registered",
         "Whether this master is in all its names, and they resolve here.",
         Some(status.registered),
-    );
-    out.add_flag("drained", "Whether the operator has drained this master.", status.drained);
-    out.add_flag("paused", "Whether the operator has paused writes.", status.paused);
+    )?;
+    page.flag("drained", "Whether the operator has drained this master.", status.drained)?;
+    page.flag("paused", "Whether the operator has paused writes.", status.paused)?;
     let roots = status.conditions.iter().filter(|condition| {
         condition.blocked_by.is_none() && (condition.lasting || condition.severity > Severity::Note)
     });
-    out.add(
-        "condition",
-        "1 for each lasting root cause.",
-        roots.map(|root| (vec![("code", root.code.clone()), ("severity", root.severity.as_str().to_owned())], 1.0)),
-    );
+    let samples = roots.map(|root| (labels([("code", &root.code), ("severity", root.severity.as_str())]), 1));
+    page.gauge("condition", "1 for each lasting root cause.", samples)
+}
 
-    let records = || {
-        status
-            .records
-            .iter()
-            .map(|record| (vec![("name", record.name.clone()), ("type", record.record_type.clone())], record))
+fn records(page: &mut Exposition<'_>, records: &[RecordStatus]) -> fmt::Result {
+    let listed = |value: fn(&RecordStatus) -> usize| {
+        let listed = records.iter().filter(|record| record.values.is_some());
+        listed
+            .map(move |record| (labels([("name", &record.name), ("type", &record.record_type)]), value(record) as u64))
     };
-    let listed = || records().filter(|(_, record)| record.values.is_some());
-    out.add(
+    page.gauge(
         "record_addresses",
         "How many values Route 53 holds for a name.",
-        listed().map(|(labels, record)| (labels, record.values.iter().flatten().count() as f64)),
-    );
-    out.add(
+        listed(|record| record.values.iter().flatten().count()),
+    )?;
+    page.gauge(
         "record_done",
         "Whether a name lists this master and resolves here.",
-        listed().map(|(labels, record)| (labels, (record.state == RecordState::Done).into())),
-    );
+        listed(|record| (record.state == RecordState::Done).into()),
+    )
+}
 
-    let each_resolver = |value: fn(&ResolverStatus) -> Option<f64>| {
-        status.resolvers.iter().filter_map(move |resolver| {
-            Some((vec![("resolver", SocketAddr::new(resolver.address, resolver.port).to_string())], value(resolver)?))
+fn resolvers(page: &mut Exposition<'_>, resolvers: &[ResolverStatus]) -> fmt::Result {
+    fn each<V>(
+        resolvers: &[ResolverStatus],
+        value: fn(&ResolverStatus) -> Option<V>,
+    ) -> impl Iterator<Item = (Labels, V)> {
+        resolvers.iter().filter_map(move |resolver| {
+            let address = SocketAddr::new(resolver.address, resolver.port).to_string();
+            Some((labels([("resolver", &address)]), value(resolver)?))
         })
-    };
-    out.add(
-        "resolver_up",
-        "Whether a resolver gave a usable answer to the last probe.",
-        each_resolver(|resolver| resolver.working.map(f64::from)),
-    );
-    out.add(
-        "resolver_latency_seconds",
-        "How long the last answered probe took.",
-        each_resolver(|resolver| Some(resolver.latency_ms? as f64 / 1000.0)),
-    );
-    out.add(
-        "resolver_loss_ratio",
-        "The share of recent probes that got no usable answer.",
-        each_resolver(|resolver| (resolver.probes > 0).then(|| f64::from(resolver.lost) / f64::from(resolver.probes))),
-    );
+    }
+    let up = each(resolvers, |resolver| resolver.working.map(i64::from));
+    page.gauge("resolver_up", "Whether a resolver gave a usable answer to the last probe.", up)?;
+    let latency = each(resolvers, |resolver| Some(resolver.latency_ms? as f64 / 1000.0));
+    page.gauge("resolver_latency_seconds", "How long the last answered probe took.", latency)?;
+    let loss = each(resolvers, |resolver| {
+        (resolver.probes > 0).then(|| f64::from(resolver.lost) / f64::from(resolver.probes))
+    });
+    page.gauge("resolver_loss_ratio", "The share of recent probes that got no usable answer.", loss)
+}
 
+fn calls(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
     let calls = status.calls;
     let services = [("route53", calls.route53), ("ec2", calls.ec2), ("imds", calls.imds), ("dns", calls.dns)];
-    out.add(
+    page.counter(
         "calls_total",
         "Requests sent, by service.",
-        services.map(|(service, count)| (vec![("service", service.to_owned())], count as f64)),
-    );
-    out.add("route53_errors_total", "Route 53 calls that failed.", [(Vec::new(), calls.route53_errors as f64)]);
-    out.add(
+        services.map(|(service, count)| (labels([("service", service)]), count)),
+    )?;
+    page.counter("route53_errors_total", "Route 53 calls that failed.", [(Labels::new(), calls.route53_errors)])?;
+    page.counter(
         "route53_writes_total",
         "Change batches that Route 53 accepted.",
-        [(Vec::new(), calls.route53_writes as f64)],
-    );
-    out.0
+        [(Labels::new(), calls.route53_writes)],
+    )
+}
+
+struct Exposition<'a>(DescriptorEncoder<'a>);
+
+impl Exposition<'_> {
+    fn gauge<V: EncodeGaugeValue>(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels, V)>,
+    ) -> fmt::Result {
+        self.family(MetricType::Gauge, name, help, samples)
+    }
+
+    fn flag(&mut self, name: &str, help: &str, flag: Option<bool>) -> fmt::Result {
+        self.gauge(name, help, flag.map(|flag| (Labels::new(), i64::from(flag))))
+    }
+
+    fn counter(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, u64)>) -> fmt::Result {
+        self.family(MetricType::Counter, name, help, samples)
+    }
+
+    /// Every sample is written as a gauge's is, with no suffix. In the text format, unlike
+    /// OpenMetrics, the `TYPE` line of a counter has the `_total` too.
+    fn family<V: EncodeGaugeValue>(
+        &mut self,
+        kind: MetricType,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels, V)>,
+    ) -> fmt::Result {
+        let mut family = self.0.encode_descriptor(name, help, None, kind)?;
+        for (labels, value) in samples {
+            if labels.is_empty() {
+                family.encode_gauge(&value)?;
+            } else {
+                family.encode_family(&labels)?.encode_gauge(&value)?;
+            }
+        }
+        Ok(())
+    }
 }

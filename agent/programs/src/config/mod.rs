@@ -1,20 +1,21 @@
 //! The configuration: files are read in order, and each key is checked as it overrides the last.
 
-mod keys;
+mod file;
+mod merge;
+mod schema;
 mod show;
 mod values;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use model::settings::Settings;
 use model::text::clean;
 use support::files;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
 
+use self::file::File;
+use self::merge::{KeyError, Merger, Place};
 pub use self::show::show;
 
 pub const DEFAULT_PATH: &str = "/etc/master-dns-agent/config.toml";
@@ -27,26 +28,21 @@ pub struct Config {
     pub files: Vec<PathBuf>,
     /// What else lies in `conf.d`, which may be a setting that was meant to apply.
     pub ignored: Vec<PathBuf>,
-    /// The file and line that each key was last set at.
-    origins: BTreeMap<String, String>,
+    file: File,
+    /// Where each key was last set.
+    origins: BTreeMap<String, Place>,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct ConfigError(pub String);
-
-impl std::error::Error for ConfigError {}
-
-impl fmt::Display for ConfigError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&clean(&self.0))
-    }
-}
-
-/// What is wrong with a key, and where in its file.
-struct Problem {
-    offset: usize,
-    key: String,
-    why: String,
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("{0}: {1}")]
+    Unreadable(PathBuf, std::io::Error),
+    #[error("{0}: more than {FILE_LIMIT} files")]
+    TooManyFiles(PathBuf),
+    #[error("{place}: {}: {why}", clean(key))]
+    Key { place: Place, key: String, why: KeyError },
+    #[error(transparent)]
+    Disk(#[from] files::DiskTimeout),
 }
 
 /// A file that was named must exist. The default one need not.
@@ -56,59 +52,37 @@ pub fn load(named: Option<&Path>) -> Result<Config, ConfigError> {
     let mut paths = match files::list(&drop_ins) {
         Ok(paths) => paths,
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        Err(error) => return Err(ConfigError(format!("{}: {error}", drop_ins.display()))),
+        Err(error) => return Err(ConfigError::Unreadable(drop_ins, error)),
     };
     let ignored = paths.extract_if(.., |path| path.extension().is_none_or(|extension| extension != "toml")).collect();
     if paths.len() > FILE_LIMIT {
-        return Err(ConfigError(format!("{}: more than {FILE_LIMIT} files", drop_ins.display())));
+        return Err(ConfigError::TooManyFiles(drop_ins));
     }
     // A link that leads nowhere is a mistake, not an absent file.
     if named.is_some() || !main.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         paths.insert(0, main.to_owned());
     }
 
-    let mut config = Config { ignored, ..Config::default() };
-    for path in paths {
-        let text =
-            files::read_text(&path, SIZE_LIMIT).map_err(|error| ConfigError(format!("{}: {error}", path.display())))?;
-        config.merge(&path, &text)?;
-        config.files.push(path);
-    }
-    Ok(config)
+    let read = |path: PathBuf| match files::read_text(&path, SIZE_LIMIT) {
+        Ok(text) => Ok((path, text)),
+        Err(error) => Err(ConfigError::Unreadable(path, error)),
+    };
+    let texts = paths.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    Ok(Config { ignored, ..merge(&texts)? })
 }
 
-impl Config {
-    fn merge(&mut self, path: &Path, text: &str) -> Result<(), ConfigError> {
-        let line = |offset: usize| text.as_bytes().iter().take(offset).filter(|&&byte| byte == b'\n').count();
-        let place = |offset: usize| format!("{}:{}", path.display(), line(offset) + 1);
-        let table = DeTable::parse(text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let key = text.lines().nth(line(offset)).and_then(|line| line.split('=').next()).unwrap_or_default();
-            ConfigError(format!("{}: {}: {}", place(offset), key.trim(), error.message()))
-        })?;
-        let mut entries = Vec::new();
-        flatten("", table.get_ref(), &mut entries);
-        entries.sort_by_key(|(_, offset, _)| *offset);
-        for (key, offset, value) in entries {
-            keys::apply(&mut self.settings, &key, offset, value).map_err(|problem| {
-                ConfigError(format!("{}: {}: {}", place(problem.offset), problem.key, problem.why))
-            })?;
-            self.origins.insert(key, place(offset));
-        }
-        Ok(())
+fn merge(texts: &[(PathBuf, String)]) -> Result<Config, ConfigError> {
+    let mut merger = Merger::new();
+    for (path, text) in texts {
+        merger.add(path, text)?;
     }
-}
-
-type Entry<'a> = (String, usize, &'a Spanned<DeValue<'a>>);
-
-fn flatten<'a>(prefix: &str, table: &'a DeTable<'a>, entries: &mut Vec<Entry<'a>>) {
-    for (key, value) in table {
-        let name = format!("{prefix}{}", key.get_ref());
-        match value.get_ref() {
-            DeValue::Table(section) if keys::is_section(&name) => flatten(&format!("{name}."), section, entries),
-            _ => entries.push((name, key.span().start, value)),
-        }
-    }
+    Ok(Config {
+        settings: merger.file.settings(),
+        files: texts.iter().map(|(path, _)| path.clone()).collect(),
+        ignored: Vec::new(),
+        file: merger.file,
+        origins: merger.origins,
+    })
 }
 
 #[cfg(test)]
@@ -116,8 +90,7 @@ mod tests {
     use super::*;
 
     fn merged(text: &str) -> Result<Config, String> {
-        let mut config = Config::default();
-        config.merge(Path::new("c.toml"), text).map(|()| config).map_err(|error| error.to_string())
+        merge(&[("c.toml".into(), text.to_owned())]).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -142,6 +115,14 @@ mod tests {
                 "c.toml:3: records.extra: a.b is given twice",
             ),
             ("[etcd]\nmembers = { main = \"a.b\" }", "c.toml:2: etcd.members: "),
+            ("timing = 5", "c.toml:1: timing: expected a section, written [timing]"),
+            ("ttl = 5", "c.toml:1: ttl: unknown key here; it belongs in [records]"),
+            ("[records]\nextra = 5", "c.toml:2: records.extra: expected [[records.extra]] sections"),
+            ("[records]\nskip = \"a.b\"", "c.toml:2: records.skip: expected a list, found string"),
+            (
+                "[[records.extra]]\nkind = \"mine\"\nname = \"a.b\"",
+                "c.toml:2: records.extra.kind: expected \"shared\" or \"own\"",
+            ),
         ] {
             let error = merged(text).unwrap_err();
             assert!(error.starts_with(expected), "{error}");
@@ -169,6 +150,6 @@ mod tests {
             .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
             .collect();
         let config = merged(&uncommented.join("\n")).unwrap();
-        assert_eq!(config.origins.len(), keys::KEYS.len());
+        assert_eq!(config.origins.len(), schema::settings_of(&config.file).len());
     }
 }

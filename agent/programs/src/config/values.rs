@@ -1,86 +1,332 @@
-//! Reads one TOML value as the type that a key needs.
+//! The types that keys have: how each is read from TOML, and how it is written back.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use humantime::format_duration;
 use model::host::ReadyUrl;
-use model::id::ZoneId;
-use model::name::Name;
-use model::settings::ZoneChoice;
-use model::text::joined;
-use toml::Spanned;
-use toml::de::DeValue;
+use model::id::IdError;
+use model::identity::Role;
+use model::name::{Name, NameError};
+use model::record::Family;
+use model::settings::{Mode, ZoneChoice};
+use model::text::{clean, is_word, joined};
+use serde::de::Error;
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use toml::Value;
 
-pub fn text<'a>(value: &'a DeValue<'_>) -> Result<&'a str, String> {
-    value.as_str().map(str::trim).ok_or_else(|| format!("expected text in quotes, found {}", value.type_str()))
+const SHORTEST_SPAN: Duration = Duration::from_millis(10);
+/// Marks the table that an unset key is serialized as. No key can have this name.
+pub const UNSET: &str = "is not set";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("expected {0}")]
+    Expected(&'static str),
+    #[error("expected {0}, found {1}")]
+    WrongType(&'static str, &'static str),
+    #[error("expected {}", joined(.0.iter().map(|word| format!("\"{word}\"")), " or "))]
+    NoChoice(Vec<&'static str>),
+    #[error("expected a whole number from {} to {}", .0.start(), .0.end())]
+    OutOfRange(RangeInclusive<i64>),
+    #[error("must be from {} to {}", format_duration(SHORTEST_SPAN), format_duration(*.0))]
+    SpanOutOfRange(Duration),
+    #[error(transparent)]
+    Name(#[from] NameError),
+    #[error("\"{0}\" is not a full name with its domain")]
+    ShortName(Name),
+    #[error(transparent)]
+    Id(#[from] IdError),
+    #[error("\"{}\" is not an id that fits in a DNS label", clean(.0))]
+    Label(String),
+    #[error("{0} is longer than a DNS label may be")]
+    LongLabel(String),
+    #[error("not a URL: {0}")]
+    Url(#[from] http::uri::InvalidUri),
+    #[error("it must start with http:// or https://")]
+    Scheme,
+    #[error("its host must be an address or localhost, since DNS may be what is broken")]
+    NamedHost,
 }
 
-pub fn name(value: &DeValue<'_>) -> Result<Name, String> {
-    let name = Name::parse(text(value)?).map_err(|why| why.to_string())?;
-    if name.as_str().contains('.') { Ok(name) } else { Err(format!("\"{name}\" is not a full name with its domain")) }
+/// What a key can hold. Serde's own messages name Rust types, so each value has words of its own.
+pub trait ConfigValue: Sized {
+    fn read(value: &Value) -> Result<Self, ValueError>;
+    fn write(&self) -> Value;
 }
 
-pub fn list<'a, 'i>(value: &'a DeValue<'i>) -> Result<&'a [Spanned<DeValue<'i>>], String> {
-    value.as_array().map(|array| &array[..]).ok_or_else(|| format!("expected a list, found {}", value.type_str()))
+/// A key that has a default.
+#[derive(Debug, Default)]
+pub struct Key<T>(pub T);
+
+/// A key that has none.
+#[derive(Debug)]
+pub enum Optional<T> {
+    Set(T),
+    /// With what happens instead.
+    Unset(&'static str),
 }
 
-pub fn choice<T: Copy>(value: &DeValue<'_>, choices: &[(&str, T)]) -> Result<T, String> {
-    let chosen =
-        choices.iter().find(|(word, _)| value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(word)));
-    chosen
-        .map(|(_, meaning)| *meaning)
-        .ok_or_else(|| format!("expected {}", joined(choices.iter().map(|(word, _)| format!("\"{word}\"")), " or ")))
-}
-
-pub fn number(value: &DeValue<'_>, range: RangeInclusive<u32>) -> Result<u32, String> {
-    let number = value.as_integer().and_then(|integer| u32::from_str_radix(integer.as_str(), integer.radix()).ok());
-    number
-        .filter(|number| range.contains(number))
-        .ok_or_else(|| format!("expected a whole number from {} to {}", range.start(), range.end()))
-}
-
-pub fn port(value: &DeValue<'_>) -> Result<u16, String> {
-    u16::try_from(number(value, 1..=65535)?).map_err(|error| error.to_string())
-}
-
-pub fn duration(value: &DeValue<'_>, longest: Duration) -> Result<Duration, String> {
-    let parsed = value.as_str().and_then(|text| humantime::parse_duration(text.trim()).ok());
-    let span = parsed.ok_or("expected a duration in quotes, such as \"500ms\", \"5s\" or \"10m\"")?;
-    let shortest = Duration::from_millis(10);
-    if !(shortest..=longest).contains(&span) {
-        return Err(format!("must be from {} to {}", format_duration(shortest), format_duration(longest)));
+impl<T: Clone> Optional<T> {
+    pub fn get(&self) -> Option<T> {
+        match self {
+            Optional::Set(value) => Some(value.clone()),
+            Optional::Unset(_) => None,
+        }
     }
-    Ok(span)
+}
+
+impl<'de, T: ConfigValue> Deserialize<'de> for Key<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        T::read(&Value::deserialize(deserializer)?).map(Key).map_err(D::Error::custom)
+    }
+}
+
+impl<'de, T: ConfigValue> Deserialize<'de> for Optional<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Key::deserialize(deserializer).map(|Key(value)| Optional::Set(value))
+    }
+}
+
+impl<T: ConfigValue> Serialize for Key<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.write().serialize(serializer)
+    }
+}
+
+impl<T: ConfigValue> Serialize for Optional<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Optional::Set(value) => value.write().serialize(serializer),
+            Optional::Unset(instead) => {
+                let mut table = serializer.serialize_map(Some(1))?;
+                table.serialize_entry(UNSET, instead)?;
+                table.end()
+            }
+        }
+    }
+}
+
+fn text(value: &Value) -> Result<&str, ValueError> {
+    value.as_str().map(str::trim).ok_or(ValueError::WrongType("text in quotes", value.type_str()))
+}
+
+fn number<T: TryFrom<i64>>(value: &Value, range: RangeInclusive<i64>) -> Result<T, ValueError> {
+    let number = value.as_integer().filter(|number| range.contains(number));
+    number.and_then(|number| number.try_into().ok()).ok_or(ValueError::OutOfRange(range))
+}
+
+/// One of a few words, in any case.
+trait Choice: Copy + PartialEq + 'static {
+    const WORDS: &[(&str, Self)];
+}
+
+impl<T: Choice> ConfigValue for T {
+    fn read(value: &Value) -> Result<T, ValueError> {
+        let chosen = T::WORDS.iter().find(|(word, _)| text(value).is_ok_and(|text| text.eq_ignore_ascii_case(word)));
+        chosen
+            .map(|(_, meaning)| *meaning)
+            .ok_or_else(|| ValueError::NoChoice(T::WORDS.iter().map(|(word, _)| *word).collect()))
+    }
+
+    fn write(&self) -> Value {
+        T::WORDS.iter().find(|(_, meaning)| meaning == self).map_or("", |(word, _)| word).into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sharing {
+    #[default]
+    Shared,
+    Own,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum AddressKind {
+    #[default]
+    Private,
+    Public,
+}
+
+impl Choice for Mode {
+    const WORDS: &[(&str, Mode)] = &[("manage", Mode::Manage), ("observe", Mode::Observe)];
+}
+
+impl Choice for Family {
+    const WORDS: &[(&str, Family)] = &[("ipv4", Family::V4), ("ipv6", Family::V6)];
+}
+
+impl Choice for Sharing {
+    const WORDS: &[(&str, Sharing)] = &[("shared", Sharing::Shared), ("own", Sharing::Own)];
+}
+
+impl Choice for AddressKind {
+    const WORDS: &[(&str, AddressKind)] = &[("private", AddressKind::Private), ("public", AddressKind::Public)];
+}
+
+impl ConfigValue for Role {
+    fn read(value: &Value) -> Result<Role, ValueError> {
+        Role::parse(text(value)?).ok_or(ValueError::Expected("\"master\", \"apiserver\" or \"worker\""))
+    }
+
+    fn write(&self) -> Value {
+        self.as_str().into()
+    }
+}
+
+impl<T: ConfigValue> ConfigValue for Vec<T> {
+    fn read(value: &Value) -> Result<Vec<T>, ValueError> {
+        value.as_array().ok_or(ValueError::WrongType("a list", value.type_str()))?.iter().map(T::read).collect()
+    }
+
+    fn write(&self) -> Value {
+        Value::Array(self.iter().map(T::write).collect())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FullName(pub Name);
+
+impl ConfigValue for FullName {
+    fn read(value: &Value) -> Result<FullName, ValueError> {
+        let name = Name::parse(text(value)?)?;
+        if name.as_str().contains('.') { Ok(FullName(name)) } else { Err(ValueError::ShortName(name)) }
+    }
+
+    fn write(&self) -> Value {
+        self.0.as_str().into()
+    }
 }
 
 /// As in kOps, a zone with no dot in it is an id.
-pub fn zone(value: &DeValue<'_>) -> Result<ZoneChoice, String> {
-    let zone = text(value)?;
-    if zone.contains('.') {
-        return Name::parse(zone).map(ZoneChoice::Name).map_err(|why| why.to_string());
+impl ConfigValue for ZoneChoice {
+    fn read(value: &Value) -> Result<ZoneChoice, ValueError> {
+        let zone = text(value)?;
+        if zone.contains('.') {
+            return Ok(ZoneChoice::Name(Name::parse(zone)?));
+        }
+        Ok(ZoneChoice::Id(zone.trim_start_matches('/').trim_start_matches("hostedzone/").parse()?))
     }
-    zone.trim_start_matches('/')
-        .trim_start_matches("hostedzone/")
-        .parse::<ZoneId>()
-        .map(ZoneChoice::Id)
-        .map_err(|why| why.to_string())
+
+    fn write(&self) -> Value {
+        match self {
+            ZoneChoice::Id(id) => id.as_str().into(),
+            ZoneChoice::Name(name) => format!("{name}.").into(),
+        }
+    }
 }
 
-pub fn ready_url(value: &DeValue<'_>) -> Result<ReadyUrl, String> {
-    let url: http::Uri = text(value)?.parse().map_err(|error| format!("not a URL: {error}"))?;
-    let tls = match url.scheme_str() {
-        Some("http") => false,
-        Some("https") => true,
-        _ => return Err("it must start with http:// or https://".to_owned()),
-    };
-    let host: IpAddr = match url.host().unwrap_or_default().trim_matches(['[', ']']) {
-        "localhost" => Ipv4Addr::LOCALHOST.into(),
-        host => {
-            host.parse().map_err(|_| "its host must be an address or localhost, since DNS may be what is broken")?
+#[derive(Clone, Debug)]
+pub struct Port(pub u16);
+
+impl ConfigValue for Port {
+    fn read(value: &Value) -> Result<Port, ValueError> {
+        number(value, 1..=65_535).map(Port)
+    }
+
+    fn write(&self) -> Value {
+        i64::from(self.0).into()
+    }
+}
+
+#[derive(Debug)]
+pub struct Ttl(pub u32);
+
+impl ConfigValue for Ttl {
+    fn read(value: &Value) -> Result<Ttl, ValueError> {
+        number(value, 0..=86_400).map(Ttl)
+    }
+
+    fn write(&self) -> Value {
+        self.0.into()
+    }
+}
+
+/// A duration of at most `LONGEST` seconds.
+#[derive(Debug)]
+pub struct Span<const LONGEST: u64>(pub Duration);
+
+impl<const LONGEST: u64> ConfigValue for Span<LONGEST> {
+    fn read(value: &Value) -> Result<Self, ValueError> {
+        let parsed = value.as_str().and_then(|text| humantime::parse_duration(text.trim()).ok());
+        let span = parsed.ok_or(ValueError::Expected("a duration in quotes, such as \"500ms\", \"5s\" or \"10m\""))?;
+        let longest = Duration::from_secs(LONGEST);
+        if (SHORTEST_SPAN..=longest).contains(&span) {
+            Ok(Span(span))
+        } else {
+            Err(ValueError::SpanOutOfRange(longest))
         }
-    };
-    let address = SocketAddr::new(host, url.port_u16().unwrap_or(if tls { 443 } else { 80 }));
-    Ok(ReadyUrl { tls, address, path: url.path_and_query().map_or("/", |path| path.as_str()).to_owned() })
+    }
+
+    fn write(&self) -> Value {
+        format_duration(self.0).to_string().into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ListenAddress(pub SocketAddr);
+
+impl ConfigValue for ListenAddress {
+    fn read(value: &Value) -> Result<ListenAddress, ValueError> {
+        let address = text(value)?.parse();
+        address
+            .map(ListenAddress)
+            .map_err(|_| ValueError::Expected("an address and a port, such as \"127.0.0.1:9153\""))
+    }
+
+    fn write(&self) -> Value {
+        self.0.to_string().into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Url(pub ReadyUrl);
+
+impl ConfigValue for Url {
+    fn read(value: &Value) -> Result<Url, ValueError> {
+        let url: http::Uri = text(value)?.parse()?;
+        let tls = match url.scheme_str() {
+            Some("http") => false,
+            Some("https") => true,
+            _ => return Err(ValueError::Scheme),
+        };
+        let host: IpAddr = match url.host().unwrap_or_default().trim_matches(['[', ']']) {
+            "localhost" => Ipv4Addr::LOCALHOST.into(),
+            host => host.parse().map_err(|_| ValueError::NamedHost)?,
+        };
+        let address = SocketAddr::new(host, url.port_u16().unwrap_or(if tls { 443 } else { 80 }));
+        let path = url.path_and_query().map_or("/", |path| path.as_str()).to_owned();
+        Ok(Url(ReadyUrl { tls, address, path }))
+    }
+
+    fn write(&self) -> Value {
+        self.0.to_string().into()
+    }
+}
+
+/// etcd cluster to member.
+#[derive(Clone, Debug)]
+pub struct Members(pub BTreeMap<String, String>);
+
+impl ConfigValue for Members {
+    fn read(value: &Value) -> Result<Members, ValueError> {
+        let table =
+            value.as_table().ok_or(ValueError::Expected("a table, such as { main = \"a\", events = \"a\" }"))?;
+        let label = |text: &str| {
+            if is_word(text) { Ok(text.to_ascii_lowercase()) } else { Err(ValueError::Label(text.to_owned())) }
+        };
+        let members = table.iter().map(|(cluster, member)| {
+            let (cluster, member) = (label(cluster.trim())?, label(text(member)?)?);
+            let whole = format!("etcd-{cluster}-{member}");
+            if whole.len() > 63 { Err(ValueError::LongLabel(whole)) } else { Ok((cluster, member)) }
+        });
+        members.collect::<Result<_, _>>().map(Members)
+    }
+
+    fn write(&self) -> Value {
+        self.0.clone().into()
+    }
 }

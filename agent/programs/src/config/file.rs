@@ -1,0 +1,151 @@
+//! Every configuration key, declared once. Reading, checking and showing all follow from these structs.
+
+use std::time::Duration;
+
+use model::identity::Role;
+use model::record::Family;
+use model::settings::{ExtraRecord, Mode, Settings, Timing, ZoneChoice};
+use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
+
+use super::values::Optional::{self, Unset};
+use super::values::{AddressKind, FullName, Key, ListenAddress, Members, Port, Sharing, Span, Ttl, Url};
+
+const MINUTES_5: u64 = model::settings::LONGEST_BACKOFF.as_secs();
+const DAY: u64 = 86_400;
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+pub struct File {
+    #[default(Unset("taken from kube_env.yaml, else from the instance's tags"))]
+    cluster: Optional<FullName>,
+    #[default(Unset("the zone that is the longest suffix of the cluster's name"))]
+    zone: Optional<ZoneChoice>,
+    #[default(Unset("taken from kube_env.yaml, the tags or an etcd volume"))]
+    role: Optional<Role>,
+    #[default(Key(Settings::default().mode))]
+    mode: Key<Mode>,
+    etcd: Etcd,
+    api: Api,
+    pub records: Records,
+    timing: Timings,
+    dns: Dns,
+    metrics: Metrics,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Etcd {
+    #[default(Unset("taken from the attached volumes"))]
+    members: Optional<Members>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Api {
+    #[default(Unset("the manifest's probe, else http://127.0.0.1:3990/readyz"))]
+    ready_url: Optional<Url>,
+    #[default(Unset("the manifest's --secure-port, else 443"))]
+    port: Optional<Port>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Records {
+    #[default(Key(Ttl(Settings::default().ttl)))]
+    ttl: Key<Ttl>,
+    #[default(Unset("the family of the service CIDR, else ipv4"))]
+    family: Optional<Family>,
+    skip: Key<Vec<FullName>>,
+    pub extra: Vec<toml::Spanned<Extra>>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Extra {
+    #[default(Unset("each needs one"))]
+    pub name: Optional<FullName>,
+    kind: Key<Sharing>,
+    address: Key<AddressKind>,
+    #[default(Unset("it is published at once"))]
+    ready_port: Optional<Port>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Timings {
+    #[default(span(Timing::default().interval))]
+    interval: Key<Span<MINUTES_5>>,
+    #[default(span(Timing::default().stuck_after))]
+    stuck_after: Key<Span<DAY>>,
+    #[default(span(Timing::default().hold_down))]
+    hold_down: Key<Span<DAY>>,
+    #[default(span(Timing::default().ready_poll))]
+    ready_poll: Key<Span<MINUTES_5>>,
+    #[default(span(Timing::default().propagation))]
+    propagation: Key<Span<MINUTES_5>>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Dns {
+    #[default(Key(Port(Settings::default().dns_port)))]
+    port: Key<Port>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Metrics {
+    #[default(Unset("metrics are not served over HTTP"))]
+    listen: Optional<ListenAddress>,
+}
+
+fn span<const LONGEST: u64>(default: Duration) -> Key<Span<LONGEST>> {
+    Key(Span(default))
+}
+
+impl File {
+    /// The defaults, with one entry in each list of tables, so that every key shows.
+    pub fn with_every_key() -> File {
+        let mut file = File::default();
+        file.records.extra.push(toml::Spanned::new(0..0, Extra::default()));
+        file
+    }
+
+    pub fn settings(&self) -> Settings {
+        let File { etcd, api, records, timing, .. } = self;
+        Settings {
+            cluster: self.cluster.get().map(|name| name.0),
+            zone: self.zone.get(),
+            role: self.role.get(),
+            mode: self.mode.0,
+            members: etcd.members.get().map(|members| members.0),
+            ready_url: api.ready_url.get().map(|url| url.0),
+            api_port: api.port.get().map(|port| port.0),
+            ttl: records.ttl.0.0,
+            family: records.family.get(),
+            skip: records.skip.0.iter().map(|name| name.0.clone()).collect(),
+            extra: records.extra.iter().filter_map(|extra| extra.get_ref().record()).collect(),
+            timing: Timing {
+                interval: timing.interval.0.0,
+                stuck_after: timing.stuck_after.0.0,
+                hold_down: timing.hold_down.0.0,
+                ready_poll: timing.ready_poll.0.0,
+                propagation: timing.propagation.0.0,
+            },
+            dns_port: self.dns.port.0.0,
+            metrics_listen: self.metrics.listen.get().map(|address| address.0),
+        }
+    }
+}
+
+impl Extra {
+    fn record(&self) -> Option<ExtraRecord> {
+        Some(ExtraRecord {
+            name: self.name.get()?.0,
+            shared: self.kind.0 == Sharing::Shared,
+            public: self.address.0 == AddressKind::Public,
+            ready_port: self.ready_port.get().map(|port| port.0),
+        })
+    }
+}

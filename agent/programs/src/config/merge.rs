@@ -1,0 +1,177 @@
+//! Lays one file over those before it, key by key, and checks each key as it comes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use model::name::Name;
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::ConfigError;
+use super::file::File;
+use super::schema::{Schema, Setting, path};
+
+const EXTRA_LIMIT: usize = 16;
+
+/// A line of a file.
+#[derive(Clone, Debug)]
+pub struct Place(PathBuf, usize);
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}:{}", self.0.display(), self.1)
+    }
+}
+
+/// What is wrong with a key.
+#[derive(Debug, thiserror::Error)]
+pub enum KeyError {
+    #[error("{}", .0.message())]
+    Toml(Box<toml::de::Error>),
+    #[error("expected a section, written [{0}]")]
+    NotASection(String),
+    #[error("expected [[{0}]] sections")]
+    NotSections(String),
+    #[error("unknown key here; it belongs above the first [section]")]
+    BelongsAtTheTop,
+    #[error("unknown key here; it belongs in [{0}]")]
+    BelongsIn(String),
+    #[error("unknown key; {place} takes {keys}")]
+    Unknown { place: String, keys: String },
+    #[error("each needs a name")]
+    Nameless,
+    #[error("{0} is given twice")]
+    Repeated(Name),
+    #[error("at most {EXTRA_LIMIT} names")]
+    TooMany,
+}
+
+/// A key as a file sets it.
+struct Assignment<'a> {
+    key: String,
+    offset: usize,
+    value: Spanned<DeValue<'a>>,
+}
+
+/// A mistake, with its offset and its key.
+type Mistake = (usize, String, KeyError);
+
+pub struct Merger<'a> {
+    schema: Schema,
+    merged: DeTable<'a>,
+    pub file: File,
+    /// Where each key was last set.
+    pub origins: BTreeMap<String, Place>,
+}
+
+impl<'a> Merger<'a> {
+    pub fn new() -> Merger<'a> {
+        Merger { schema: Schema::new(), merged: DeTable::new(), file: File::default(), origins: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, path: &Path, text: &'a str) -> Result<(), ConfigError> {
+        let line = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        let place = |offset: usize| Place(path.to_owned(), line(offset) + 1);
+        let refuse = |(offset, key, why): Mistake| ConfigError::Key { place: place(offset), key, why };
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let key = text.lines().nth(line(offset)).and_then(|line| line.split('=').next()).unwrap_or_default();
+            refuse((offset, key.trim().to_owned(), KeyError::Toml(error.into())))
+        })?;
+        let mut assignments = self.assignments("", table.into_inner());
+        assignments.sort_by_key(|assignment| assignment.offset);
+        for assignment in assignments {
+            self.origins.insert(assignment.key.clone(), place(assignment.offset));
+            self.assign(assignment).map_err(refuse)?;
+        }
+        Ok(())
+    }
+
+    fn assignments(&self, section: &str, table: DeTable<'a>) -> Vec<Assignment<'a>> {
+        let mut assignments = Vec::new();
+        for (name, value) in table {
+            let key = path(section, name.get_ref());
+            match value.get_ref() {
+                DeValue::Table(keys) if self.schema.is_section(&key) => {
+                    assignments.extend(self.assignments(&key, keys.clone()))
+                }
+                _ => assignments.push(Assignment { key, offset: name.span().start, value }),
+            }
+        }
+        assignments
+    }
+
+    /// All that was merged before is valid, so whatever is wrong now is this key's doing.
+    fn assign(&mut self, assignment: Assignment<'a>) -> Result<(), Mistake> {
+        let Assignment { key, offset, value } = &assignment;
+        let setting = self.schema.find(key).ok_or_else(|| (*offset, key.clone(), self.unknown(key)))?;
+        let inner_keys = inner_keys(setting, &assignment)?;
+        let spanned = |name: &str| Spanned::new(value.span(), name.to_owned().into());
+        let mut table = &mut self.merged;
+        if !setting.section.is_empty() {
+            let empty = Spanned::new(value.span(), DeValue::Table(DeTable::new()));
+            let DeValue::Table(section) = table.entry(spanned(&setting.section)).or_insert(empty).get_mut() else {
+                return Err((*offset, key.clone(), KeyError::NotASection(setting.section.clone())));
+            };
+            table = section;
+        }
+        table.insert(spanned(&setting.name), value.clone());
+        self.file =
+            File::deserialize(Deserializer::from(Spanned::new(0..0, self.merged.clone()))).map_err(|error| {
+                let at = error.span().map_or(0, |span| span.start);
+                let inner = inner_keys.into_iter().filter(|(start, _)| *start <= at).max();
+                let (offset, key) = inner.unwrap_or((*offset, key.clone()));
+                (offset, key, KeyError::Toml(error.into()))
+            })?;
+        self.check_extras().map_err(|(offset, why)| (offset, key.clone(), why))
+    }
+
+    fn unknown(&self, key: &str) -> KeyError {
+        let (section, name) = key.split_once('.').unwrap_or(("", key));
+        match self.schema.home_of(name) {
+            _ if self.schema.is_section(key) => KeyError::NotASection(key.to_owned()),
+            Some("") => KeyError::BelongsAtTheTop,
+            Some(home) => KeyError::BelongsIn(home.to_owned()),
+            None => KeyError::Unknown {
+                place: if section.is_empty() { "the top level".to_owned() } else { format!("[{section}]") },
+                keys: self.schema.keys_in(section),
+            },
+        }
+    }
+
+    fn check_extras(&self) -> Result<(), (usize, KeyError)> {
+        let mut names = Vec::new();
+        for extra in &self.file.records.extra {
+            let offset = extra.span().start;
+            let name = extra.get_ref().name.get().ok_or((offset, KeyError::Nameless))?.0;
+            if names.contains(&name) {
+                return Err((offset, KeyError::Repeated(name)));
+            }
+            if names.len() == EXTRA_LIMIT {
+                return Err((offset, KeyError::TooMany));
+            }
+            names.push(name);
+        }
+        Ok(())
+    }
+}
+
+/// For a list of tables, the offset and the path of each key inside it. Each must be a known one.
+fn inner_keys(setting: &Setting, assignment: &Assignment<'_>) -> Result<Vec<(usize, String)>, Mistake> {
+    let Some(known) = setting.value.get(0).and_then(toml::Value::as_table) else { return Ok(Vec::new()) };
+    let key = &assignment.key;
+    let not_sections = |offset| (offset, key.clone(), KeyError::NotSections(key.clone()));
+    let mut keys = Vec::new();
+    for item in assignment.value.get_ref().as_array().ok_or_else(|| not_sections(assignment.offset))?.iter() {
+        for name in item.get_ref().as_table().ok_or_else(|| not_sections(item.span().start))?.keys() {
+            let (offset, inner) = (name.span().start, path(key, name.get_ref()));
+            if !known.contains_key(name.get_ref().as_ref()) {
+                let keys = model::text::joined(known.keys(), ", ");
+                return Err((offset, inner, KeyError::Unknown { place: format!("[[{key}]]"), keys }));
+            }
+            keys.push((offset, inner));
+        }
+    }
+    Ok(keys)
+}
