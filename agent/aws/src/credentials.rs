@@ -24,6 +24,8 @@ use crate::imds::Imds;
 
 /// IMDS has new credentials ready at least this long before the old ones end.
 const RENEW_BEFORE: Duration = Duration::from_secs(300);
+const TOKEN_FILE: &str = "AWS_WEB_IDENTITY_TOKEN_FILE";
+const TOKEN_LIMIT: u64 = 64 * 1024;
 const ROLE_PATH: &str = "meta-data/iam/security-credentials/";
 
 /// Why no source gave credentials.
@@ -51,6 +53,8 @@ pub struct CredentialSource {
     transport: Transport,
     renewing: tokio::sync::Mutex<()>,
     held: Mutex<Option<Held>>,
+    /// As it was at the last renewal, so that it can be taken out of errors.
+    web_identity_token: Mutex<Option<String>>,
 }
 
 #[derive(Clone)]
@@ -107,6 +111,7 @@ impl CredentialSource {
             transport: transport.clone(),
             renewing: tokio::sync::Mutex::new(()),
             held: Mutex::new(None),
+            web_identity_token: Mutex::new(None),
         }
     }
 
@@ -127,7 +132,7 @@ impl CredentialSource {
             Err(why) => {
                 let still_good = old
                     .filter(|held| held.credentials.expiry().is_some_and(|expiry| expiry > self.transport.aws_time()));
-                let action = if variable("AWS_WEB_IDENTITY_TOKEN_FILE").is_some() {
+                let action = if variable(TOKEN_FILE).is_some() {
                     Action::AssumeRoleWithWebIdentity
                 } else {
                     Action::LoadCredentials
@@ -153,8 +158,7 @@ impl CredentialSource {
                 held.renew_at = Instant::now();
             }
         }
-        let token_file = variable("AWS_WEB_IDENTITY_TOKEN_FILE");
-        secrets.extend(token_file.and_then(|path| files::read_text(path.as_ref(), 64 * 1024).ok()));
+        secrets.extend(lock(&self.web_identity_token).clone());
         // A key as short as a test's is no secret, and would match ordinary words.
         for secret in secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() >= 8) {
             error.message = error.message.replace(secret, "[secret]");
@@ -163,12 +167,17 @@ impl CredentialSource {
     }
 
     async fn load(&self) -> Result<Held, LoadError> {
-        for (source, provider) in &self.providers {
-            match provider.provide_credentials().await {
-                Ok(credentials) => return Ok(self.hold(credentials, (*source).to_owned(), false)),
-                Err(CredentialsError::CredentialsNotLoaded(_)) => {}
-                Err(error) => return Err(LoadError::Provider(source, error)),
-            }
+        // The SDK's providers read their files with blocking calls.
+        let (providers, runtime) = (self.providers.clone(), tokio::runtime::Handle::current());
+        let (found, token) = files::off_loop_unbounded(move || {
+            let found = runtime.block_on(async { timeout(DEADLINE, first_credentials(&providers)).await });
+            let token = variable(TOKEN_FILE).and_then(|path| files::read_text(path.as_ref(), TOKEN_LIMIT).ok());
+            (found.unwrap_or(Err(LoadError::TimedOut)), token)
+        })
+        .await;
+        *lock(&self.web_identity_token) = token;
+        if let Some((source, credentials)) = found? {
+            return Ok(self.hold(credentials, source.to_owned(), false));
         }
         let imds = self.imds.as_ref().ok_or(LoadError::NoSource)?;
         let read = async |path: String| imds.get(&path).await?.ok_or(LoadError::NoRole);
@@ -197,6 +206,19 @@ impl CredentialSource {
             renew_at: Instant::now() + life.saturating_sub(RENEW_BEFORE).max(life / 2),
         }
     }
+}
+
+async fn first_credentials(
+    providers: &[(&'static str, SharedCredentialsProvider)],
+) -> Result<Option<(&'static str, Credentials)>, LoadError> {
+    for (source, provider) in providers {
+        match provider.provide_credentials().await {
+            Ok(credentials) => return Ok(Some((source, credentials))),
+            Err(CredentialsError::CredentialsNotLoaded(_)) => {}
+            Err(error) => return Err(LoadError::Provider(source, error)),
+        }
+    }
+    Ok(None)
 }
 
 /// The SDK signs with what `get` has just fetched, so that a failure there keeps its own class.

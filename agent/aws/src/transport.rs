@@ -20,6 +20,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use support::http::BodyError;
 use support::{files, lock};
+use tokio::sync::OnceCell;
 
 use super::lookup::Lookup;
 
@@ -31,7 +32,10 @@ pub const DEADLINE: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Debug)]
 pub struct Transport {
-    connector: Arc<Connector>,
+    /// Built at the first call, off the loop, since that reads the system's roots.
+    connector: Arc<OnceCell<Connector>>,
+    lookup: Lookup,
+    trusted_roots: Arc<Mutex<Option<Vec<u8>>>>,
     clock_ahead: Arc<Mutex<Option<i64>>>,
 }
 
@@ -63,19 +67,27 @@ pub fn read_bundle(path: &str) -> Result<Vec<u8>, BundleError> {
     if count == 0 { Err(BundleError::Empty) } else { Ok(pem) }
 }
 
+fn connector(lookup: Lookup, trusted_roots: Option<Vec<u8>>) -> Connector {
+    let store = trusted_roots.map_or_else(TrustStore::default, |pem| TrustStore::empty().with_pem_certificate(pem));
+    Connector::builder()
+        .tls_provider(Provider::Rustls(CryptoMode::Ring))
+        .tls_context(TlsContext::builder().with_trust_store(store).build().unwrap_or_default())
+        .proxy_config(ProxyConfig::from_env())
+        .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_DEADLINE).build())
+        .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
+        // Route 53 closes a connection that has been idle for 5 seconds.
+        .pool_idle_timeout(Duration::from_secs(4))
+        .build_with_resolver(lookup)
+}
+
 impl Transport {
     pub fn new(lookup: Lookup, trusted_roots: Option<Vec<u8>>) -> Transport {
-        let store = trusted_roots.map_or_else(TrustStore::default, |pem| TrustStore::empty().with_pem_certificate(pem));
-        let connector = Connector::builder()
-            .tls_provider(Provider::Rustls(CryptoMode::Ring))
-            .tls_context(TlsContext::builder().with_trust_store(store).build().unwrap_or_default())
-            .proxy_config(ProxyConfig::from_env())
-            .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_DEADLINE).build())
-            .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
-            // Route 53 closes a connection that has been idle for 5 seconds.
-            .pool_idle_timeout(Duration::from_secs(4))
-            .build_with_resolver(lookup);
-        Transport { connector: Arc::new(connector), clock_ahead: Arc::default() }
+        Transport {
+            connector: Arc::default(),
+            lookup,
+            trusted_roots: Arc::new(trusted_roots.into()),
+            clock_ahead: Arc::default(),
+        }
     }
 
     pub fn for_sdk(&self) -> SharedHttpClient {
@@ -95,7 +107,13 @@ impl Transport {
     }
 
     async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
-        let mut response = self.connector.call(request).await?;
+        let build = || {
+            let (lookup, roots) = (self.lookup.clone(), lock(&self.trusted_roots).clone());
+            files::off_loop_unbounded(move || connector(lookup, roots))
+        };
+        let connector = self.connector.get_or_init(build).await;
+        lock(&self.trusted_roots).take();
+        let mut response = connector.call(request).await?;
         if let Some(Ok(date)) = response.headers().get("date").map(|date| DateTime::from_str(date, Format::HttpDate)) {
             *lock(&self.clock_ahead) = Some(DateTime::from(SystemTime::now()).secs() - date.secs().max(0));
         }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use formats::text::decode;
-use support::files::list;
+use support::files::{DiskTimeout, list, off_loop};
 use tokio::io::AsyncReadExt;
+use tokio::process::{Child, Command};
 
 const OUTPUT_LIMIT: u64 = 1 << 20;
 const PROGRAM_DEADLINE: Duration = Duration::from_secs(3);
@@ -30,6 +31,9 @@ pub enum ProgramError {
     /// It ended, and printed nothing that makes sense.
     #[error("{0} gave no answer")]
     NoAnswer(&'static str),
+    /// It could not be looked for.
+    #[error(transparent)]
+    Disk(#[from] DiskTimeout),
 }
 
 #[derive(Clone, Debug)]
@@ -40,16 +44,20 @@ impl Root {
         Root(directory.into())
     }
 
+    /// Where a path of the host is, with no link followed. It does not touch the disk.
+    pub fn join(&self, host_path: impl AsRef<Path>) -> PathBuf {
+        let parts = host_path.as_ref().components().filter(|part| matches!(part, Component::Normal(_)));
+        self.0.join(parts.collect::<PathBuf>())
+    }
+
     /// Where a path of the host is. An absolute link, as `resolv.conf` often is, stays under the root.
+    /// It may block.
     pub fn locate(&self, host_path: impl AsRef<Path>) -> PathBuf {
-        let under = |path: &Path| {
-            self.0.join(path.components().filter(|part| matches!(part, Component::Normal(_))).collect::<PathBuf>())
-        };
-        let mut path = under(host_path.as_ref());
+        let mut path = self.join(host_path);
         for _ in 0..8 {
             match path.read_link() {
                 Ok(target) if target.is_absolute() && *self.0 != *Path::new("/") && !target.starts_with(&self.0) => {
-                    path = under(&target)
+                    path = self.join(&target)
                 }
                 _ => break,
             }
@@ -63,24 +71,34 @@ impl Root {
         names.iter().filter_map(|path| Some(format!("{directory}/{}", path.file_name()?.to_str()?))).collect()
     }
 
-    pub fn program(&self, name: &str) -> Option<PathBuf> {
+    /// Where a path of the host is, if something is there.
+    pub async fn find(&self, host_path: &'static str) -> Result<Option<PathBuf>, DiskTimeout> {
+        let root = self.clone();
+        off_loop(move || Some(root.locate(host_path)).filter(|path| path.exists())).await
+    }
+
+    fn program(&self, name: &str) -> Option<PathBuf> {
         PROGRAM_DIRECTORIES
             .iter()
             .map(|directory| self.locate(format!("{directory}/{name}")))
             .find(|path| path.is_file())
     }
 
+    /// This blocks until the program has been loaded from the disk.
+    fn start(&self, name: &'static str, arguments: &[String]) -> Result<Child, ProgramError> {
+        let mut command = Command::new(self.program(name).ok_or(ProgramError::NotInstalled(name))?);
+        command.args(arguments).env_clear().env("PATH", "/usr/bin:/bin").kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.spawn().map_err(|error| ProgramError::Failed(name, error))
+    }
+
     /// What a program prints, whatever its exit status. It gets none of the agent's environment.
     pub async fn run(&self, name: &'static str, arguments: &[&str]) -> Result<String, ProgramError> {
-        let program = self.program(name).ok_or(ProgramError::NotInstalled(name))?;
-        let mut command = tokio::process::Command::new(program);
-        command.args(arguments).env_clear().env("PATH", "/usr/bin:/bin").kill_on_drop(true);
-        let mut child = command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(|error| ProgramError::Failed(name, error))?;
+        let mut child = {
+            let root = self.clone();
+            let arguments: Vec<String> = arguments.iter().map(|&argument| argument.to_owned()).collect();
+            off_loop(move || root.start(name, &arguments)).await??
+        };
         let finish = async {
             let mut output = Vec::new();
             if let Some(stdout) = child.stdout.take() {

@@ -13,13 +13,14 @@ const PROPERTIES: &str = "--property=Id,LoadState,ActiveState,SubState,Result,NR
 /// A unit that exits at every start is active for a moment each time.
 const SETTLING: Duration = Duration::from_secs(20);
 
-pub fn is_running(root: &Root) -> bool {
-    root.locate("/run/systemd/system").is_dir()
+/// Whether systemd is this host's init. With a disk that hangs, it is asked all the same.
+pub async fn is_running(root: &Root) -> bool {
+    root.find("/run/systemd/system").await != Ok(None)
 }
 
 /// Whether the host is going down, as against this one unit being stopped.
 pub async fn is_stopping(root: &Root) -> bool {
-    is_running(root)
+    is_running(root).await
         && root.run("systemctl", &["is-system-running"]).await.is_ok_and(|state| state.trim() == "stopping")
 }
 

@@ -6,7 +6,7 @@ use crate::{Root, systemd};
 
 /// `set_up` says that the host has manifests, which only nodeup writes.
 pub async fn units(root: &Root, set_up: bool) -> Part<Vec<Unit>> {
-    if !systemd::is_running(root) {
+    if !systemd::is_running(root).await {
         return Part::NotApplicable;
     }
     let mut units = match systemd::units(root, &[NODEUP_UNIT, RUNTIME_UNITS[0], RUNTIME_UNITS[1], KUBELET_UNIT]).await {

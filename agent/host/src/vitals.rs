@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
 
-use crate::Root;
+use crate::{ProgramError, Root};
 
 const CERTIFICATES: [&str; 3] =
     ["/srv/kubernetes/kube-apiserver/server.crt", "/srv/kubernetes/server.crt", "/srv/kubernetes/server.cert"];
@@ -34,11 +34,12 @@ impl VitalsReader {
             vitals.linklocal_drops =
                 number(&statistics, "linklocal_allowance_exceeded").map(|drops| (interface.to_string(), drops));
         }
-        if root.program("kubelet").is_some() {
-            let ask =
-                async || Some(root.run("kubelet", &["--version"]).await.ok()?.split_whitespace().last()?.to_owned());
-            vitals.kubelet_version = self.kubelet_version.get_or_init(ask).await.clone();
-        }
+        // Until nodeup has installed it, it is looked for again each time.
+        let ask = async || match root.run("kubelet", &["--version"]).await {
+            Err(missing @ ProgramError::NotInstalled(_)) => Err(missing),
+            output => Ok(output.ok().and_then(|output| Some(output.split_whitespace().last()?.to_owned()))),
+        };
+        vitals.kubelet_version = self.kubelet_version.get_or_try_init(ask).await.ok().cloned().flatten();
         vitals
     }
 }

@@ -49,7 +49,7 @@ pub fn run<C: Parser>(program: impl FnOnce(C) -> Result<u8, CliError>) -> ExitCo
 
 /// One thread does all but file work, and nothing waits for a hung disk at the end.
 pub fn block_on<T>(work: impl Future<Output = Result<T, CliError>>) -> Result<T, CliError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(3).build();
     let runtime = runtime.map_err(CliError::Runtime)?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();

@@ -17,6 +17,7 @@ use support::files::read_text;
 use support::lock;
 
 const DIRECTORY: &str = "/var/lib/master-dns-agent";
+const STATE: &str = "state.json";
 const VERSION: u32 = 1;
 const SIZE_LIMIT: u64 = 16 * 1024;
 
@@ -58,7 +59,7 @@ struct MemoFile {
 
 #[derive(Clone)]
 pub struct Store {
-    directory: PathBuf,
+    root: Root,
     instance: InstanceId,
     queued: Arc<Mutex<Option<Memo>>>,
     writing: Arc<Mutex<()>>,
@@ -66,15 +67,19 @@ pub struct Store {
 
 impl Store {
     pub fn new(root: &Root, instance: InstanceId) -> Store {
-        Store { directory: root.locate(DIRECTORY), instance, queued: Arc::default(), writing: Arc::default() }
+        Store { root: root.clone(), instance, queued: Arc::default(), writing: Arc::default() }
+    }
+
+    fn directory(&self) -> PathBuf {
+        self.root.locate(DIRECTORY)
     }
 
     fn state_path(&self) -> PathBuf {
-        self.directory.join("state.json")
+        self.directory().join(STATE)
     }
 
     fn memo_path(&self) -> PathBuf {
-        self.directory.join("memo.json")
+        self.directory().join("memo.json")
     }
 
     pub fn load(&self) -> Saved {
@@ -92,7 +97,7 @@ impl Store {
 
     /// For a state that could not be read.
     pub fn unreadable(&self, why: impl std::fmt::Display) -> UnreadableFile {
-        UnreadableFile { path: self.state_path().display().to_string(), why: why.to_string() }
+        UnreadableFile { path: self.root.join(DIRECTORY).join(STATE).display().to_string(), why: why.to_string() }
     }
 
     fn load_intent(&self) -> Result<Intent, UnreadableFile> {
@@ -132,7 +137,7 @@ impl Store {
                 fs::hard_link(&path, &kept).or_else(|_| fs::rename(&path, &kept))?;
             }
             fs::rename(&staged, &path)?;
-            File::open(&self.directory)?.sync_all()
+            File::open(self.directory())?.sync_all()
         };
         save().map_err(|error| SaveError(path, error))
     }
@@ -162,7 +167,7 @@ impl Store {
         let staged = path.with_extension("json.new");
         let text =
             serde_json::to_string(&Envelope { version: VERSION, instance_id: self.instance.to_string(), body })? + "\n";
-        fs::create_dir_all(&self.directory)?;
+        fs::create_dir_all(self.directory())?;
         File::create(&staged)?.write_all(text.as_bytes())?;
         Ok(staged)
     }

@@ -26,6 +26,11 @@ pub async fn off_loop<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     }
 }
 
+/// The same for work whose caller keeps a deadline of its own.
+pub async fn off_loop_unbounded<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+}
+
 pub fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = directory.read_dir()?.take(ENTRY_LIMIT).map(|entry| entry.map(|entry| entry.path()));
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;

@@ -117,8 +117,8 @@ impl Cri {
         let request = StatusRequest { container_id: id.to_string() };
         let response: StatusResponse = self.call("/runtime.v1.RuntimeService/ContainerStatus", request).await?;
         let status = response.status.unwrap_or_default();
-        let path = root.locate(&status.log_path);
-        let log = off_loop(move || read_tail(&path, LOG_LIMIT).unwrap_or_default()).await?;
+        let (root, path) = (root.clone(), status.log_path);
+        let log = off_loop(move || read_tail(&root.locate(path), LOG_LIMIT).unwrap_or_default()).await?;
         // Each line starts with a time, a stream and a flag.
         let messages = log.lines().filter_map(|line| line.splitn(4, ' ').nth(3));
         let last_lines = last_lines(messages.chain([status.message.as_str()]));

@@ -4,10 +4,12 @@ mod cri;
 mod docker;
 mod run;
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use model::host::{Container, Exit, Part, Runtime, RuntimeKind, StaticPod};
 use model::id::ContainerId;
+use support::files::DiskTimeout;
 
 use self::cri::Cri;
 use self::docker::Docker;
@@ -32,7 +34,7 @@ pub enum RuntimeError {
     #[error("{}", support::causes(.0))]
     Docker(#[from] bollard::errors::Error),
     #[error(transparent)]
-    Disk(#[from] support::files::DiskTimeout),
+    Disk(#[from] DiskTimeout),
     #[error("no reply within {}s", DEADLINE.as_secs())]
     TimedOut,
 }
@@ -59,8 +61,11 @@ pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
     })
 }
 
-async fn ask(root: &Root, sockets: &[&str], kind: RuntimeKind, pods: &[StaticPod]) -> Option<Part<Runtime>> {
-    let (name, socket) = sockets.iter().map(|name| (name, root.locate(name))).find(|(_, socket)| socket.exists())?;
+async fn ask(root: &Root, sockets: &[&'static str], kind: RuntimeKind, pods: &[StaticPod]) -> Option<Part<Runtime>> {
+    let (name, socket) = match first_socket(root, sockets).await {
+        Ok(found) => found?,
+        Err(timeout) => return Some(Part::Failed(format!("{}: {timeout}", sockets[0]))),
+    };
     let read = async {
         match kind {
             RuntimeKind::Cri => {
@@ -78,6 +83,15 @@ async fn ask(root: &Root, sockets: &[&str], kind: RuntimeKind, pods: &[StaticPod
         Ok(containers) => Some(Part::Read(Runtime { kind, containers: containers? })),
         Err(why) => Some(Part::Failed(format!("{name}: {why}"))),
     }
+}
+
+async fn first_socket(root: &Root, names: &[&'static str]) -> Result<Option<(&'static str, PathBuf)>, DiskTimeout> {
+    for &name in names {
+        if let Some(socket) = root.find(name).await? {
+            return Ok(Some((name, socket)));
+        }
+    }
+    Ok(None)
 }
 
 async fn summarize<F: Future<Output = Result<Exit, RuntimeError>>>(

@@ -1,7 +1,6 @@
 //! Writes to the serial console.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use model::status::Status;
@@ -17,13 +16,13 @@ pub struct Console {
 
 impl Console {
     /// A slow or stopped terminal holds up only this thread. A full queue drops the newest.
-    pub fn new(path: PathBuf) -> Console {
+    pub fn new(root: host::Root) -> Console {
         let (lines, queued) = sync_channel::<String>(QUEUE);
         std::thread::spawn(move || {
             for text in queued {
                 without_waiting()
                     .append(true)
-                    .open(&path)
+                    .open(root.locate("/dev/console"))
                     .and_then(|mut console| console.write_all(text.as_bytes()))
                     .ok();
             }

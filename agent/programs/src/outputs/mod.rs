@@ -23,11 +23,7 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(root: &Root) -> Reporter {
-        Reporter {
-            journal: Journal::default(),
-            console: Console::new(root.locate("/dev/console")),
-            supervisor: Supervisor::new(),
-        }
+        Reporter { journal: Journal::default(), console: Console::new(root.clone()), supervisor: Supervisor::new() }
     }
 
     /// Called on every turn of the loop, which is what feeds the watchdog. Returns when it must be called again.
