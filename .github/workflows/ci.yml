@@ -18,6 +18,7 @@ jobs:
       - run: rustup toolchain install 1.95.0 --profile minimal --component clippy,rustfmt && rustup default 1.95.0
       - run: git config --global --add safe.directory '*'
       - run: sudo --preserve-env env "PATH=$PATH" ci/test
+      - run: sudo --preserve-env env "PATH=$PATH" ci/dependencies --advisories
       - uses: actions/upload-artifact@v4
         with:
           name: x86_64

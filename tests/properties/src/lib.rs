@@ -1,17 +1,24 @@
 //! What must hold for any input, beyond not panicking. The fuzzer and the seeded tests share these.
 
+use std::net::IpAddr;
+
 use formats::text::decode;
 use model::name::Name;
 use model::text::clean;
 
-/// The same file as Windows would save it.
-fn resaved(text: &str) -> String {
-    decode(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes())
+/// The same lines as Windows would end them. Nothing decodes this again, so the parser itself sees each CR.
+fn with_crlf(text: &str) -> String {
+    text.replace('\n', "\r\n")
 }
 
+/// What the agent's reader makes of a file, whichever way an editor has saved it.
 fn text_of(bytes: &[u8]) -> String {
     // Twice, since a first pass may uncover a second byte-order mark.
-    decode(decode(bytes).as_bytes())
+    let text = decode(decode(bytes).as_bytes());
+    let saved = format!("\u{feff}{}", with_crlf(&text));
+    assert_eq!(decode(saved.as_bytes()), text);
+    assert_eq!(decode(&saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), text);
+    text
 }
 
 fn assert_valid(name: &Name) {
@@ -20,14 +27,14 @@ fn assert_valid(name: &Name) {
 
 pub fn leases(bytes: &[u8]) {
     let text = text_of(bytes);
-    assert_eq!(formats::leases::parse_keyed(&text, 53), formats::leases::parse_keyed(&resaved(&text), 53));
+    assert_eq!(formats::leases::parse_keyed(&text, 53), formats::leases::parse_keyed(&with_crlf(&text), 53));
     assert!(formats::leases::parse_dhclient(&text, 53).iter().all(|lease| lease.dns.servers.len() <= 6));
 }
 
 pub fn resolv_conf(bytes: &[u8]) {
     let text = text_of(bytes);
     let once = formats::resolv_conf::parse(&text, 53);
-    assert_eq!(once, formats::resolv_conf::parse(&resaved(&text), 53));
+    assert_eq!(once, formats::resolv_conf::parse(&with_crlf(&text), 53));
     assert_eq!(once.servers, formats::resolv_conf::parse(&format!("{text}\n{text}"), 53).servers);
 }
 
@@ -35,7 +42,7 @@ pub fn hosts(bytes: &[u8]) {
     let text = text_of(bytes);
     let entries = formats::hosts::parse(&text);
     entries.iter().for_each(|entry| assert_valid(&entry.name));
-    assert_eq!(entries, formats::hosts::parse(&resaved(&text.to_ascii_uppercase())));
+    assert_eq!(entries, formats::hosts::parse(&with_crlf(&text.to_ascii_uppercase())));
 }
 
 pub fn kube_env(bytes: &[u8]) {
@@ -64,11 +71,35 @@ pub fn names(bytes: &[u8]) {
     }
 }
 
+/// Absence removes peers, so a reply must give every instance that it holds, or be an error.
 pub fn ec2(bytes: &[u8]) {
-    let xml = String::from_utf8_lossy(bytes);
-    assert!(formats::ec2::instances(&xml).is_err() || xml.contains("reservationSet"));
-    assert!(formats::ec2::volumes(&xml, &"i-1".parse().expect("an id")).is_err() || xml.contains("volumeSet"));
-    assert!(formats::ec2::fault(&xml).code.is_none() || xml.to_ascii_lowercase().contains("code"));
+    let text = String::from_utf8_lossy(bytes);
+    formats::ec2::volumes(&text, &"i-1".parse().expect("an id")).ok();
+    formats::ec2::fault(&text);
+    if formats::ec2::instances(&text).is_ok() {
+        let cut = text.floor_char_boundary(text.rfind('>').expect("a tag"));
+        assert!(formats::ec2::instances(&text[..cut]).is_err(), "a reply that was cut short is read");
+    }
+
+    // The same bytes, as a tag of each instance in a reply whose contents are known.
+    let tag: String = text.chars().filter(|character| character.is_ascii_graphic()).collect();
+    let escaped = tag.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let expected: Vec<(String, bool, IpAddr)> = (1..)
+        .zip(bytes.iter().take(5))
+        .map(|(number, byte)| (format!("i-{number}"), byte % 2 == 0, IpAddr::from([10, 0, *byte, number])))
+        .collect();
+    let item = |(id, running, address): &(String, bool, IpAddr)| {
+        let state = if *running { "running" } else { "stopped" };
+        format!(
+            "<item><instancesSet><item><instanceId>{id}</instanceId><instanceState><name>{state}</name></instanceState>\
+             <privateIpAddress>{address}</privateIpAddress><tagSet><item><key>{escaped}</key><value>{escaped}</value></item></tagSet>\
+             </item></instancesSet></item>"
+        )
+    };
+    let reply = format!("<R><reservationSet>{}</reservationSet></R>", expected.iter().map(item).collect::<String>());
+    let found = formats::ec2::instances(&reply).expect("a whole reply").items;
+    let found = found.iter().map(|instance| (instance.id.to_string(), instance.running, instance.addresses[0]));
+    assert_eq!(found.collect::<Vec<_>>(), expected);
 }
 
 pub fn protocol(bytes: &[u8]) {

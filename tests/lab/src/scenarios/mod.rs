@@ -60,10 +60,6 @@ impl Scene {
 }
 
 impl Scenario {
-    pub fn fault_count(&self) -> usize {
-        self.faults.len()
-    }
-
     /// Panics unless the daemon names the cause and then recovers. `show` gets the story as it goes.
     pub fn play(&self, show: &dyn Fn(&str, &str)) {
         let lab = Lab::start();
