@@ -10,7 +10,7 @@ use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
-use formats::ec2::{self as reply, Page};
+use formats::ec2::{self as reply, Ec2Page};
 use model::aws::{Action, AwsError, Failure};
 use model::id::InstanceId;
 use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS};
@@ -83,7 +83,7 @@ impl Ec2 {
         &self,
         action: Action,
         filters: &[Filter<'_>],
-        parse: impl Fn(&str) -> Result<Page<T>, reply::ReplyError>,
+        parse: impl Fn(&str) -> Result<Ec2Page<T>, reply::ReplyError>,
     ) -> Result<Vec<T>, AwsError> {
         let pages = async {
             let (mut items, mut token) = (Vec::new(), None);
@@ -119,7 +119,7 @@ impl Ec2 {
         if response.status().is_success() {
             Ok(xml)
         } else {
-            Err(errors::of_reply(action, response.status().as_u16(), reply::fault(&xml)))
+            Err(errors::of_reply(action, response.status().as_u16(), reply::error_reply(&xml)))
         }
     }
 

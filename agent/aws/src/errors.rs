@@ -3,7 +3,7 @@
 use std::io;
 
 use aws_smithy_runtime_api::client::result::ConnectorError;
-use formats::ec2::Fault;
+use formats::ec2::ErrorReply;
 use hyper_util::client::legacy::Error as HttpClientError;
 use model::aws::{Action, AwsError, Failure};
 use support::http::BodyError;
@@ -38,9 +38,9 @@ pub fn of_transport(action: Action, error: &ConnectorError, proxy: Option<&str>)
 }
 
 /// Some refusals carry no code that can be read, so the HTTP status is the fallback.
-pub fn of_reply(action: Action, status: u16, fault: Fault) -> AwsError {
-    let message = fault.message.unwrap_or_else(|| format!("HTTP status {status}"));
-    let failure = match fault.code.as_deref().unwrap_or_default() {
+pub fn of_reply(action: Action, status: u16, reply: ErrorReply) -> AwsError {
+    let message = reply.message.unwrap_or_else(|| format!("HTTP status {status}"));
+    let failure = match reply.code.as_deref().unwrap_or_default() {
         "Throttling" | "ThrottlingException" | "PriorRequestNotComplete" | "RequestLimitExceeded" => Failure::Throttled,
         "InvalidChangeBatch" | "InvalidInput" => Failure::Refused,
         "NoSuchHostedZone" => Failure::NoSuchZone,
@@ -63,5 +63,5 @@ pub fn of_reply(action: Action, status: u16, fault: Fault) -> AwsError {
     };
     // A signature error goes on to quote the whole request, session token included.
     let message = message.split("The Canonical String").next().unwrap_or_default().trim().to_owned();
-    AwsError { failure, action, code: fault.code, message, request_id: fault.request_id }
+    AwsError { failure, action, code: reply.code, message, request_id: reply.request_id }
 }

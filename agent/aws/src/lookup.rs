@@ -99,7 +99,9 @@ impl Lookup {
         );
         let options = builder.options_mut();
         options.ip_strategy = if self.ipv6_only { LookupIpStrategy::Ipv6Only } else { LookupIpStrategy::Ipv4Only };
-        (options.cache_size, options.attempts, options.use_hosts_file) = (0, 0, ResolveHosts::Never);
+        options.cache_size = 0;
+        options.attempts = 0;
+        options.use_hosts_file = ResolveHosts::Never;
         let resolver = builder.build().map_err(|error| NoAddress::Failed(server.ip(), error))?;
         // The deadline is kept here: after its own, hickory would try again over TCP.
         match tokio::time::timeout(DEADLINE, resolver.lookup_ip(name)).await {

@@ -11,13 +11,13 @@ use aws_sdk_route53::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_route53::operation::RequestId;
 use aws_sdk_route53::types::{ChangeInfo, ChangeStatus, HostedZone, ResourceRecordSet, RrType};
 use aws_sdk_route53::{Client, Config};
-use formats::ec2::Fault;
+use formats::ec2::ErrorReply;
 use model::aws::{Action, AwsError, Failure, Partition, Zone, ZoneDetails};
 use model::id::ZoneId;
 use model::name::Name;
 use model::observation::Reply;
 use model::plan::Read;
-use model::record::{AddressSet, Cursor, Family, Foreign, Listed, Page};
+use model::record::{AddressSet, Cursor, Family, Foreign, Listed, RecordPage};
 use support::causes;
 
 use super::credentials::CredentialSource;
@@ -98,7 +98,7 @@ impl Route53 {
                 errors::of_reply(
                     action,
                     status.as_u16(),
-                    Fault {
+                    ErrorReply {
                         code: own(error.code()),
                         message: own(error.message()),
                         request_id: own(error.request_id()),
@@ -183,7 +183,7 @@ impl Route53 {
             .iter()
             .filter_map(|set| Some((Name::unchecked(&set.name), to_listed(set)?)))
             .collect();
-        Ok(Reply::Sets(Page { sets, next }))
+        Ok(Reply::Sets(RecordPage { sets, next }))
     }
 }
 

@@ -35,24 +35,24 @@ pub enum ReplyError {
 }
 
 #[derive(Debug)]
-pub struct Page<T> {
+pub struct Ec2Page<T> {
     pub items: Vec<T>,
     pub next: Option<String>,
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Fault {
+pub struct ErrorReply {
     pub code: Option<String>,
     pub message: Option<String>,
     pub request_id: Option<String>,
 }
 
-pub fn instances(xml: &str) -> Result<Page<Instance>, ReplyError> {
+pub fn instances(xml: &str) -> Result<Ec2Page<Instance>, ReplyError> {
     page(xml, "reservationSet", |reservation| items(reservation, "instancesSet").map(instance).collect())
 }
 
 /// The etcd volumes that are fully attached to `me`.
-pub fn volumes(xml: &str, me: &InstanceId) -> Result<Page<EtcdVolume>, ReplyError> {
+pub fn volumes(xml: &str, me: &InstanceId) -> Result<Ec2Page<EtcdVolume>, ReplyError> {
     page(xml, "volumeSet", |volume| {
         let attached = |attachment| {
             text(attachment, "instanceId") == Some(me.as_str()) && text(attachment, "status") == Some("attached")
@@ -70,13 +70,13 @@ pub fn volumes(xml: &str, me: &InstanceId) -> Result<Page<EtcdVolume>, ReplyErro
     })
 }
 
-pub fn fault(xml: &str) -> Fault {
-    let Ok(document) = document(xml) else { return Fault::default() };
+pub fn error_reply(xml: &str) -> ErrorReply {
+    let Ok(document) = document(xml) else { return ErrorReply::default() };
     let find = |name: &str| {
         let node = document.descendants().find(|node| node.tag_name().name().eq_ignore_ascii_case(name))?;
         Some(node.text()?.to_owned())
     };
-    Fault { code: find("Code"), message: find("Message"), request_id: find("RequestID") }
+    ErrorReply { code: find("Code"), message: find("Message"), request_id: find("RequestID") }
 }
 
 fn document(xml: &str) -> Result<Document<'_>, ReplyError> {
@@ -103,12 +103,12 @@ fn page<T>(
     xml: &str,
     set: &'static str,
     read: impl Fn(Node<'_, '_>) -> Result<Vec<T>, ReplyError>,
-) -> Result<Page<T>, ReplyError> {
+) -> Result<Ec2Page<T>, ReplyError> {
     let document = document(xml)?;
     let root = document.root_element();
     child(root, set).ok_or(ReplyError::Missing("it", set))?;
     let groups = items(root, set).map(read).collect::<Result<Vec<_>, _>>()?;
-    Ok(Page { items: groups.into_iter().flatten().collect(), next: text(root, "nextToken").map(str::to_owned) })
+    Ok(Ec2Page { items: groups.into_iter().flatten().collect(), next: text(root, "nextToken").map(str::to_owned) })
 }
 
 fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {

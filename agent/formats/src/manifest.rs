@@ -49,12 +49,12 @@ struct Metadata {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
-    containers: Vec<Container>,
+    containers: Vec<ContainerSpec>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Container {
+struct ContainerSpec {
     name: String,
     image: String,
     command: Vec<String>,
@@ -99,7 +99,7 @@ pub fn parse(text: &str) -> Result<Pod, ManifestError> {
 impl Pod {
     pub fn summary(&self) -> StaticPod {
         let container =
-            |container: &Container| PodContainer { name: container.name.clone(), image: container.image.clone() };
+            |container: &ContainerSpec| PodContainer { name: container.name.clone(), image: container.image.clone() };
         StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect() }
     }
 
@@ -110,7 +110,7 @@ impl Pod {
         Ok(ApiManifest {
             internal_names: self.names("dns.alpha.kubernetes.io/internal")?,
             external_names: self.names("dns.alpha.kubernetes.io/external")?,
-            ready_url: server.and_then(Container::ready_url),
+            ready_url: server.and_then(ContainerSpec::ready_url),
             port: flag("secure-port").and_then(|port| port.parse().ok()),
             family: flag("service-cluster-ip-range")
                 .and_then(|ranges| ranges.split('/').next()?.parse().ok())
@@ -130,7 +130,7 @@ impl Pod {
     }
 }
 
-impl Container {
+impl ContainerSpec {
     /// Older manifests put the whole command line into one shell argument.
     fn flag(&self, name: &str) -> Option<&str> {
         let words = self.command.iter().chain(&self.args).flat_map(|argument| argument.split_whitespace());

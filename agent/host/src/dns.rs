@@ -124,7 +124,10 @@ fn interpret(reply: &Message, mut owner: rr::Name, record_type: RecordType) -> A
             RData::A(address) => answer.addresses.push(address.0.into()),
             RData::AAAA(address) => answer.addresses.push(address.0.into()),
             RData::NS(server) => answer.name_servers.push(ours(&server.0)),
-            RData::SOA(soa) => (answer.zone, ttl) = (Some(ours(&record.name)), ttl.min(soa.minimum)),
+            RData::SOA(soa) => {
+                answer.zone = Some(ours(&record.name));
+                ttl = ttl.min(soa.minimum);
+            }
             _ => continue,
         }
         answer.ttl = Some(answer.ttl.map_or(ttl, |least| least.min(ttl)));

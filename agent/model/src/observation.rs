@@ -7,7 +7,7 @@ use crate::id::ChangeId;
 use crate::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
 use crate::intent::Saved;
 use crate::plan::{ProbeKey, Purpose};
-use crate::record::Page;
+use crate::record::RecordPage;
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -33,7 +33,7 @@ pub enum Reply {
         next: Option<String>,
     },
     Zone(Zone),
-    Sets(Page),
+    Sets(RecordPage),
     /// To a write, and to the question of how far it has come.
     Change {
         id: ChangeId,

@@ -133,7 +133,7 @@ pub struct Cursor {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Page {
+pub struct RecordPage {
     pub sets: Vec<(Name, Listed)>,
     pub next: Option<Cursor>,
 }

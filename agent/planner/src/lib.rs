@@ -17,6 +17,8 @@ mod scope;
 mod session;
 mod snapshot;
 mod swap;
+#[cfg(test)]
+mod tests;
 mod zones;
 
 use std::net::{IpAddr, SocketAddr};

@@ -118,6 +118,11 @@ impl Probes {
         track(&mut history.ready_since, reading.value == Health::Ready);
     }
 
+    #[cfg(test)]
+    pub fn source_mut(&mut self, key: ProbeKey) -> &mut Source<Health> {
+        &mut self.0.iter_mut().find(|history| history.key == key).unwrap().source
+    }
+
     pub fn hurry(&mut self) {
         self.0.iter_mut().for_each(|history| history.source.hurry());
     }

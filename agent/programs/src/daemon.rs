@@ -11,7 +11,7 @@ use host::{Root, systemd};
 use model::intent::Intent;
 use model::status::Status;
 use planner::Command;
-use report::entry::{Entry, Level};
+use report::entry::{JournalEntry, Level};
 use report::event::Event;
 use report::journal;
 use support::files::{DISK_DEADLINE, off_loop};
@@ -65,7 +65,7 @@ async fn run(places: Places) -> Result<u8, CliError> {
         control::bind(&places.socket).map_err(|error| CliError::File(places.socket.clone(), error))?;
 
     let _flushes_at_the_end = log::start();
-    log::send(Entry::new(Level::Notice, Event::Started, format!("master-dns-agent {} started", cli::VERSION)));
+    log::send(JournalEntry::new(Level::Notice, Event::Started, format!("master-dns-agent {} started", cli::VERSION)));
     let (published, latest) = watch::channel(Arc::new(runner.status()));
     let (order_sender, mut orders) = mpsc::channel(8);
     tokio::spawn(control::serve_socket(listener, latest, order_sender));
@@ -166,7 +166,11 @@ impl Daemon {
                 self.runner.config_error = None;
                 self.runner.planner.reconfigure(self.runner.now(), config.settings);
                 self.serve_metrics().await;
-                log::send(Entry::new(Level::Notice, Event::Reloaded, "the configuration was reloaded".to_owned()));
+                log::send(JournalEntry::new(
+                    Level::Notice,
+                    Event::Reloaded,
+                    "the configuration was reloaded".to_owned(),
+                ));
             }
             Err(why) => self.runner.config_error = Some(why.to_string()),
         }
@@ -186,7 +190,7 @@ impl Daemon {
                 self.metrics =
                     Some((address, tokio::spawn(crate::metrics_server::serve(listener, self.published.subscribe()))))
             }
-            Err(error) => log::send(Entry::new(
+            Err(error) => log::send(JournalEntry::new(
                 Level::Warning,
                 Event::MetricsUnavailable,
                 format!("metrics.listen: cannot listen on {address}: {error}"),

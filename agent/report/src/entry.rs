@@ -12,7 +12,7 @@ pub enum Level {
 }
 
 #[derive(Debug)]
-pub struct Entry {
+pub struct JournalEntry {
     pub level: Level,
     pub event: Event,
     pub message: String,
@@ -30,8 +30,8 @@ pub struct Write {
     pub change_id: Option<String>,
 }
 
-impl Entry {
-    pub fn new(level: Level, event: Event, message: String) -> Entry {
-        Entry { level, event, message, condition: None, verdict: None, subject: Subject::default(), write: None }
+impl JournalEntry {
+    pub fn new(level: Level, event: Event, message: String) -> JournalEntry {
+        JournalEntry { level, event, message, condition: None, verdict: None, subject: Subject::default(), write: None }
     }
 }

@@ -13,7 +13,7 @@ use model::status::{Condition, RecordState, Status, Subject, Verdict};
 use model::text::{clean, joined, listed};
 use model::time::{Time, brief};
 
-use crate::entry::{Entry, Level, Write};
+use crate::entry::{JournalEntry, Level, Write};
 use crate::event::Event;
 use crate::one_line;
 
@@ -33,7 +33,7 @@ struct Told {
 }
 
 impl Journal {
-    pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Vec<Entry> {
+    pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Vec<JournalEntry> {
         let mut entries = Vec::new();
         for (code, told) in
             self.told.extract_if(.., |code, _| status.conditions.iter().all(|condition| condition.code != *code))
@@ -43,10 +43,10 @@ impl Journal {
             let lasted = brief(Duration::from_secs(now.since(told.at).as_secs()));
             let message =
                 format!("RECOVERED after {lasted} from: {} [{code}]; now {}", told.title, one_line(status, false));
-            entries.push(Entry {
+            entries.push(JournalEntry {
                 condition: Some(code),
                 subject: told.subject,
-                ..Entry::new(level, Event::Recovered, message)
+                ..JournalEntry::new(level, Event::Recovered, message)
             });
         }
         let mut roots: Vec<&Condition> =
@@ -80,9 +80,9 @@ impl Journal {
             } else {
                 Level::Warning
             };
-            entries.push(Entry {
+            entries.push(JournalEntry {
                 condition: status.cause.clone(),
-                ..Entry::new(level, Event::Verdict, one_line(status, false))
+                ..JournalEntry::new(level, Event::Verdict, one_line(status, false))
             });
         }
         match status.root_cause().filter(|_| status.verdict == Verdict::Stuck) {
@@ -93,7 +93,7 @@ impl Journal {
             Some(_) => self.remind_at = self.remind_at.or(Some(now + timing.slow())),
             None => self.remind_at = None,
         }
-        entries.into_iter().map(|entry| Entry { verdict: Some(status.verdict.as_str()), ..entry }).collect()
+        entries.into_iter().map(|entry| JournalEntry { verdict: Some(status.verdict.as_str()), ..entry }).collect()
     }
 }
 
@@ -107,7 +107,7 @@ fn label(status: &Status, condition: &Condition) -> String {
     format!("{word}: {} [{}]", condition.title, condition.code)
 }
 
-fn about(condition: &Condition, event: Event, first_line: &str) -> Entry {
+fn about(condition: &Condition, event: Event, first_line: &str) -> JournalEntry {
     let parts = [
         ("seen", &condition.seen),
         ("likely", &condition.likely),
@@ -120,15 +120,15 @@ fn about(condition: &Condition, event: Event, first_line: &str) -> Entry {
         Severity::Warning => Level::Warning,
         Severity::Critical => Level::Error,
     };
-    Entry {
+    JournalEntry {
         condition: Some(condition.code.clone()),
         subject: condition.subject.clone(),
-        ..Entry::new(level, event, format!("{first_line}\n{body}"))
+        ..JournalEntry::new(level, event, format!("{first_line}\n{body}"))
     }
 }
 
 /// One entry for each set that was written, or may have been. A refused write changed nothing.
-pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl Iterator<Item = Entry> {
+pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl Iterator<Item = JournalEntry> {
     let (event, change_id, ending) = match outcome {
         Ok(Reply::Change { id, .. }) => (Some(Event::Write), Some(id.to_string()), format!("change {id}")),
         Err(error) if error.failure.may_have_applied() => {
@@ -144,20 +144,20 @@ pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl I
             swap.name,
             swap.family.record_type()
         );
-        Some(Entry {
+        Some(JournalEntry {
             subject: Subject {
                 record: Some(swap.name.to_string()),
                 zone_id: Some(batch.zone.to_string()),
                 ..Subject::default()
             },
             write: Some(Write { old_values, new_values, reason, change_id: change_id.clone() }),
-            ..Entry::new(Level::Notice, event?, message)
+            ..JournalEntry::new(Level::Notice, event?, message)
         })
     })
 }
 
 /// For a host that goes down while shared names still list it.
-pub fn still_listed(status: &Status) -> Option<Entry> {
+pub fn still_listed(status: &Status) -> Option<JournalEntry> {
     let mut listing = status.records.iter().filter(|record| record.shared && record.lists_this_master()).peekable();
     let why = match listing.peek()?.state {
         _ if status.paused != Some(false) || status.mode == Mode::Observe => "writes are stopped",
@@ -166,5 +166,5 @@ pub fn still_listed(status: &Status) -> Option<Entry> {
     };
     let message =
         format!("the host is shutting down, and stays in {}: {why}", listed(listing.map(|record| &record.name)));
-    Some(Entry::new(Level::Notice, Event::StillListed, message))
+    Some(JournalEntry::new(Level::Notice, Event::StillListed, message))
 }

@@ -132,7 +132,7 @@ pub fn page() -> String {
             page.push(format!("{}\n\n{} `MESSAGE_ID={}`", entry.text(PAGE_WIDTH), timing(code), entry.message_id));
         }
     }
-    page.push("\n## Other journal entries\n\n| Entry | `MESSAGE_ID` | Meaning |\n|---|---|---|".to_owned());
+    page.push("\n## Other journal entries\n\n| JournalEntry | `MESSAGE_ID` | Meaning |\n|---|---|---|".to_owned());
     for entry in Event::OTHERS.iter().map(|event| event.runbook_entry()) {
         page.push(format!("| {} | `{}` | {} |", entry.title, entry.message_id, entry.meaning));
     }

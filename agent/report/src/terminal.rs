@@ -20,16 +20,16 @@ const YELLOW: &str = "1;33";
 const GREEN: &str = "32";
 const BOLD: &str = "1";
 
-struct Page {
+struct Screen {
     lines: Vec<String>,
     colour: bool,
 }
 
 /// `live` is false for a single pass, which has no history and checks nothing again.
 pub fn render(status: &Status, colour: bool, live: bool) -> String {
-    let mut page = Page { lines: Vec::new(), colour };
-    page.verdict(status, live);
-    page.section("Checks", !status.checks.is_empty());
+    let mut screen = Screen { lines: Vec::new(), colour };
+    screen.verdict(status, live);
+    screen.section("Checks", !status.checks.is_empty());
     for check in &status.checks {
         let (word, style) = match check.state {
             CheckState::Ok => ("ok", GREEN),
@@ -39,25 +39,25 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
             CheckState::Blocked => ("blocked", ""),
             CheckState::NotApplicable => ("n/a", ""),
         };
-        let lead = format!("  {}{:<11}", page.paint(&format!("{word:<9}"), style), check.name);
-        page.hanging(&lead, 22, &check.detail);
+        let lead = format!("  {}{:<11}", screen.paint(&format!("{word:<9}"), style), check.name);
+        screen.hanging(&lead, 22, &check.detail);
     }
-    page.section("Records", !status.records.is_empty());
-    status.records.iter().for_each(|record| page.record(record, live));
-    page.section("Resolvers", !status.resolvers.is_empty());
-    status.resolvers.iter().for_each(|resolver| page.resolver(resolver));
-    page.other_conditions(status);
-    page.lines.push(String::new());
+    screen.section("Records", !status.records.is_empty());
+    status.records.iter().for_each(|record| screen.record(record, live));
+    screen.section("Resolvers", !status.resolvers.is_empty());
+    status.resolvers.iter().for_each(|resolver| screen.resolver(resolver));
+    screen.other_conditions(status);
+    screen.lines.push(String::new());
     let calls = status.calls;
     let counts = format!(
         "Route 53 {} ({} writes), EC2 {}, IMDS {}, DNS {}",
         calls.route53, calls.route53_writes, calls.ec2, calls.imds, calls.dns
     );
-    page.hanging("Calls  ", 7, &counts);
-    page.lines.join("\n") + "\n"
+    screen.hanging("Calls  ", 7, &counts);
+    screen.lines.join("\n") + "\n"
 }
 
-impl Page {
+impl Screen {
     fn paint(&self, text: &str, style: &str) -> String {
         if self.colour && !style.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
     }

@@ -75,7 +75,7 @@ pub fn names(bytes: &[u8]) {
 pub fn ec2(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     formats::ec2::volumes(&text, &"i-1".parse().expect("an id")).ok();
-    formats::ec2::fault(&text);
+    formats::ec2::error_reply(&text);
     if formats::ec2::instances(&text).is_ok() {
         let cut = text.floor_char_boundary(text.rfind('>').expect("a tag"));
         assert!(formats::ec2::instances(&text[..cut]).is_err(), "a reply that was cut short is read");

@@ -204,7 +204,8 @@ impl Checker {
             return Ok(());
         }
         self.route53_calls += 1;
-        (instance.knows.calling, instance.knows.failed_listing_at) = (Some(request.clone()), None);
+        instance.knows.calling = Some(request.clone());
+        instance.knows.failed_listing_at = None;
         let level = (instance.bucket.0 + now.since(instance.bucket.1).as_secs_f64() * REFILL_PER_SECOND).min(BUCKET);
         instance.bucket = (level - 1.0, now);
         instance.quiet_calls.retain(|&at| now.since(at) <= Duration::from_secs(3600));

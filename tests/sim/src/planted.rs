@@ -5,7 +5,7 @@
 
 use model::host::Health;
 use model::observation::{Fact, Reply};
-use model::record::Page;
+use model::record::RecordPage;
 
 use crate::world::World;
 
@@ -32,7 +32,7 @@ impl World {
                 Fact::Probe(key, Health::Silent(String::new()))
             }
             (Bug::FailedReadTakenAsEmpty, Fact::Route53(Err(_))) if self.checker.was_listing(index) => {
-                Fact::Route53(Ok(Reply::Sets(Page { sets: Vec::new(), next: None })))
+                Fact::Route53(Ok(Reply::Sets(RecordPage { sets: Vec::new(), next: None })))
             }
             (Bug::LeavingWithNoServingPeer, Fact::Probe(key @ (Some(_), _), _)) if host.intent.drained => {
                 Fact::Probe(key, Health::Ready)

@@ -129,7 +129,9 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
     settings.timing.ready_poll = settings.timing.interval;
     let masters = [1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5, random.usize(6..=9)][random.usize(..16)];
     let mut world = World::new(random, settings);
-    (world.bug, world.trace, world.diagnose) = (options.bug, options.trace, seed % 50 == 1);
+    world.bug = options.bug;
+    world.trace = options.trace;
+    world.diagnose = seed % 50 == 1;
     world.members_by_config = world.random.u8(..4) == 0;
 
     let placeholders = world.random.u8(..4) > 0;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use model::dns::{Answer, Response};
 use model::name::Name;
 use model::plan::Batch;
-use model::record::{AddressSet, Cursor, Family, Foreign, Listed, Page};
+use model::record::{AddressSet, Cursor, Family, Foreign, Listed, RecordPage};
 use model::time::Time;
 
 const NEGATIVE_TTL: u32 = 900;
@@ -65,7 +65,7 @@ impl Zone {
         batch.swaps.iter().all(|swap| self.set(&swap.name) == swap.old.as_ref() && !is_alias(&swap.name))
     }
 
-    pub fn page(&self, start: &Cursor) -> Page {
+    pub fn page(&self, start: &Cursor) -> RecordPage {
         let entries = self.order.range(start.name.list_key()..).map(|(_, name)| (name, &self.entries[name]));
         let mut present = entries.filter(|(_, entry)| entry.set.is_some() || entry.foreign.is_some());
         let sets = present.by_ref().take(PAGE_SIZE).flat_map(|(name, entry)| {
@@ -77,7 +77,7 @@ impl Zone {
                 .chain(entry.foreign.map(|why| Listed::Foreign(None, why)));
             listed.map(|listed| (name.clone(), listed))
         });
-        Page {
+        RecordPage {
             sets: sets.collect(),
             next: present.next().map(|(name, _)| Cursor { name: name.clone(), record_type: None, identifier: None }),
         }

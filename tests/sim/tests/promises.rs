@@ -4,7 +4,7 @@ use sim::*;
 fn two_thousand_seeds_break_no_promise_and_meet_every_fault() {
     let tally = run_seeds(0..2000, Options::default())
         .unwrap_or_else(|(seed, violation)| panic!("{violation}\nreplay it with: cargo sim --replay {seed}"));
-    
+
     assert!(tally.faults.keys().eq(Fault::ALL) && tally.stale_dns_answers > 0, "{tally:?}");
     assert!(tally.swaps.keys().eq(&["joins", "leaves", "removals", "takeovers"]), "{tally:?}");
 }

@@ -37,11 +37,11 @@ struct Filter {
 #[derive(Message)]
 struct ListResponse {
     #[prost(message, repeated, tag = 1)]
-    containers: Vec<Container>,
+    containers: Vec<ListedContainer>,
 }
 
 #[derive(Message)]
-struct Container {
+struct ListedContainer {
     #[prost(string, tag = 1)]
     id: String,
     #[prost(message, optional, tag = 3)]

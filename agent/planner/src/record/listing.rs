@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use model::aws::{Action, AwsError, Failure};
 use model::name::Name;
-use model::record::{AddressSet, Cursor, Family, Foreign, Held, Listed, Managed, Page};
+use model::record::{AddressSet, Cursor, Family, Foreign, Held, Listed, Managed, RecordPage};
 use model::time::Time;
 
 /// A name holds at most 100 sets of a type, so ten pages on one name is a list that never ends.
@@ -28,7 +28,7 @@ pub struct Pager {
 }
 
 impl Pager {
-    pub fn receive(&mut self, now: Time, start: &Cursor, page: Page) -> Result<Option<Span>, AwsError> {
+    pub fn receive(&mut self, now: Time, start: &Cursor, page: RecordPage) -> Result<Option<Span>, AwsError> {
         let Pager { mut sets, pages, .. } = std::mem::take(self);
         sets.extend(page.sets);
         let (from, to) = (start.name.list_key(), page.next.as_ref().map(|next| next.name.list_key()));

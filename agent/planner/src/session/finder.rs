@@ -145,7 +145,8 @@ impl ZoneFinder {
 
     fn settle(&mut self, zone: Zone) {
         if zone.name.as_ref().is_none_or(|name| self.cluster.is_within(name)) {
-            (self.zone, self.problem) = (Some(zone), None);
+            self.zone = Some(zone);
+            self.problem = None;
         } else {
             self.problem = Some(ZoneProblem::Elsewhere(zone));
         }

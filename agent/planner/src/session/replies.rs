@@ -4,7 +4,7 @@ use model::aws::{AwsError, Failure};
 use model::id::{ChangeId, ZoneId};
 use model::observation::Reply;
 use model::plan::{Batch, Read};
-use model::record::{Cursor, Page};
+use model::record::{Cursor, RecordPage};
 use model::settings::Timing;
 use model::standing::Refusal;
 use model::time::Time;
@@ -93,7 +93,7 @@ impl Session {
         }
     }
 
-    fn receive_page(&mut self, at: Moment<'_>, start: &Cursor, page: Page, synced: bool) -> Result<(), AwsError> {
+    fn receive_page(&mut self, at: Moment<'_>, start: &Cursor, page: RecordPage, synced: bool) -> Result<(), AwsError> {
         let Some(span) = self.pager.receive(at.now, start, page)? else { return Ok(()) };
         for record in &mut self.records {
             record.receive(at.now, &span, at.timing, synced);
@@ -115,7 +115,8 @@ impl Session {
             if record.listing.is_stale() {
                 unjudged = true;
             } else if record.listing.held().is_some_and(|held| held.set != swap.old || held.foreign.is_some()) {
-                (record.refusal, self.refused) = (None, None);
+                record.refusal = None;
+                self.refused = None;
                 return;
             }
         }

@@ -43,7 +43,8 @@ impl Retry {
     pub fn failed(&mut self, now: Time, jitter: f64, timing: &Timing, error: AwsError, write: bool) {
         let failing = if write { &mut self.writes } else { &mut self.reads };
         let wait = if error.failure == Failure::Throttled {
-            (self.pressure, failing.throttled) = (self.pressure + 1, failing.throttled + 1);
+            self.pressure = self.pressure + 1;
+            failing.throttled = failing.throttled + 1;
             // A write that waits long loses its race, and the listing before it was then wasted.
             let times = if write { failing.throttled } else { self.pressure };
             doubled(timing.interval / 10, times - 1, timing.intervals(12))
@@ -78,7 +79,8 @@ impl Retry {
     }
 
     pub fn refusals_ended(&mut self) {
-        (self.refusals, self.refused_not_before) = (0, Time::BOOT);
+        self.refusals = 0;
+        self.refused_not_before = Time::BOOT;
     }
 
     pub fn found_no_zone(&mut self, now: Time, jitter: f64, timing: &Timing) {
@@ -89,8 +91,11 @@ impl Retry {
     /// Forgets every back-off.
     pub fn hurry(&mut self) {
         self.refusals_ended();
-        (self.not_before, self.races, self.searches) = (Time::BOOT, 0, 0);
-        (self.reads.times, self.writes.times) = (0, 0);
+        self.not_before = Time::BOOT;
+        self.races = 0;
+        self.searches = 0;
+        self.reads.times = 0;
+        self.writes.times = 0;
     }
 }
 

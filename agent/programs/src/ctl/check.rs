@@ -18,7 +18,8 @@ const DEADLINE: Duration = Duration::from_secs(45);
 pub fn single_pass(places: &Places) -> Result<Status, CliError> {
     let mut settings = config::load(places.config.as_deref())?.settings;
     // Nothing is to be read a second time while a slow source is still being waited for.
-    (settings.timing.interval, settings.timing.ready_poll) = (LONGEST_BACKOFF, LONGEST_BACKOFF);
+    settings.timing.interval = LONGEST_BACKOFF;
+    settings.timing.ready_poll = LONGEST_BACKOFF;
     cli::block_on(async {
         let mut runner = Runner::for_single_pass(settings, Root::new(&places.root))?;
         let deadline = Instant::now() + DEADLINE;

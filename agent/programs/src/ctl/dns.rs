@@ -112,10 +112,10 @@ async fn row(name: &Name, server: SocketAddr, role: ResolverRole, transport: Tra
     let ask = async |family| {
         (family, dns::ask(&Question { server, name: name.clone(), ask: Ask::Address(family), transport }).await)
     };
-    let (mut family, mut answer) = ask(Family::V4).await;
-    if answer.code() == AnswerCode::NoData {
-        (family, answer) = ask(Family::V6).await;
-    }
+    let (family, answer) = match ask(Family::V4).await {
+        (_, answer) if answer.code() == AnswerCode::NoData => ask(Family::V6).await,
+        found => found,
+    };
     Row {
         resolver: server.ip(),
         role,

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{SyncSender, channel, sync_channel};
 use std::time::Duration;
 
-use report::entry::{Entry, Level};
+use report::entry::{JournalEntry, Level};
 use support::variable;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::layer::{Layer, SubscriberExt};
@@ -63,11 +63,11 @@ fn queue(job: Job) {
     }
 }
 
-pub fn send(entry: Entry) {
+pub fn send(entry: JournalEntry) {
     queue(Box::new(move || emit(&entry)));
 }
 
-fn emit(entry: &Entry) {
+fn emit(entry: &JournalEntry) {
     let (subject, write) = (&entry.subject, entry.write.as_ref());
     macro_rules! emit_at {
         ($level:expr) => {

@@ -176,3 +176,6 @@ impl Tracked {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

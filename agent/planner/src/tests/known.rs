@@ -1,0 +1,177 @@
+//! Hand-written evidence for the table tests.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::aws::{Action, AwsError, Failure};
+use model::host::Health;
+use model::id::InstanceId;
+use model::identity::{EtcdVolume, Instance};
+use model::name::Name;
+use model::plan::{Departure, Plan};
+use model::record::{AddressSet, Cursor, Family, Kind, Listed, Managed, RecordPage, Service, Test};
+use model::settings::Settings;
+use model::time::Time;
+
+use crate::evidence::Evidence;
+use crate::fleet::Fleet;
+use crate::pace::{Source, Turn};
+use crate::probes::Probes;
+use crate::record::{Pager, Span};
+
+pub const ME: IpAddr = ip(1);
+pub const B: IpAddr = ip(2);
+pub const C: IpAddr = ip(3);
+pub const PLACEHOLDER: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(203, 0, 113, 123));
+pub const SILENT: Health = Health::Silent(String::new());
+pub const OPEN: Health = Health::Open(String::new());
+
+pub const fn ip(host: u8) -> IpAddr {
+    IpAddr::V4(std::net::Ipv4Addr::new(10, 0, 0, host))
+}
+
+pub fn at(seconds: u64) -> Time {
+    Time::BOOT + Duration::from_secs(seconds)
+}
+
+pub fn unready() -> Health {
+    Health::Unready(Default::default())
+}
+
+pub fn managed(kind: Kind) -> Managed {
+    let (name, test, service) = match kind {
+        Kind::Shared => ("api.c.test", Test::ApiReady, Service::Api),
+        _ => ("etcd-a.c.test", Test::Always, Service::Etcd),
+    };
+    Managed { name: Name::unchecked(name), address: ME, kind, test, service, advisory: false }
+}
+
+pub fn set(addresses: &[IpAddr]) -> AddressSet {
+    AddressSet { ttl: 60, addresses: addresses.to_vec(), spelling: None }
+}
+
+pub fn plain(addresses: &[IpAddr]) -> Listed {
+    Listed::Plain(Family::V4, set(addresses))
+}
+
+pub fn cursor(name: &str) -> Cursor {
+    Cursor { name: Name::unchecked(name), record_type: None, identifier: None }
+}
+
+/// A listing from `from` up to `next`, or to the end of the zone.
+pub fn span(now: Time, from: &str, sets: &[(&str, Listed)], next: Option<&str>) -> Span {
+    let sets = sets.iter().map(|(name, listed)| (Name::unchecked(name), listed.clone())).collect();
+    Pager::default().receive(now, &cursor(from), RecordPage { sets, next: next.map(cursor) }).unwrap().unwrap()
+}
+
+pub fn instance(address: IpAddr) -> Instance {
+    let id = format!("i-{}", address.to_string().replace('.', "-")).parse().unwrap();
+    Instance { id, running: true, primary: Some(address), addresses: vec![address], cluster_tag: None, role: None }
+}
+
+pub fn volume(etcd_cluster: &str, cluster: Option<&str>) -> EtcdVolume {
+    let (etcd_cluster, member) = (etcd_cluster.to_owned(), "a".to_owned());
+    EtcdVolume { id: "vol-1".parse().unwrap(), etcd_cluster, member, cluster: cluster.map(str::to_owned) }
+}
+
+/// Has `source` ask at that time, so that it takes the next answer.
+pub fn ask<T>(source: &mut Source<T>, now: Time) {
+    source.hurry();
+    assert!(source.starts(&mut Turn { now, plan: Plan { requests: Vec::new(), wake: Time::NEVER } }, Duration::ZERO));
+}
+
+/// What one master knows. Every reading ends at `NOW`.
+pub struct Known {
+    me: InstanceId,
+    pub settings: Settings,
+    pub probes: Probes,
+    pub fleet: Fleet,
+    pub writable: bool,
+    pub departure: Option<(Departure, Time)>,
+    pub evicting: Option<IpAddr>,
+}
+
+pub const NOW: u64 = 1000;
+
+pub fn nothing() -> Known {
+    Known {
+        me: instance(ME).id,
+        settings: Settings::default(),
+        probes: Probes::default(),
+        fleet: Fleet::default(),
+        writable: true,
+        departure: None,
+        evicting: None,
+    }
+}
+
+pub fn ready() -> Known {
+    nothing().probed(ME, Health::Ready, 100)
+}
+
+impl Known {
+    /// The API server at `address` has given this outcome for that many seconds.
+    pub fn probed(mut self, address: IpAddr, health: Health, seconds: u64) -> Known {
+        let key = ((address != ME).then_some(address), Test::ApiReady);
+        for asked in [NOW - seconds, NOW] {
+            self.probes.want(key, Duration::ZERO);
+            ask(self.probes.source_mut(key), at(asked));
+            self.probes.receive(key, health.clone());
+        }
+        self
+    }
+
+    /// EC2 shows this master and these.
+    pub fn live(self, peers: &[IpAddr]) -> Known {
+        self.fleet_of(peers.iter().copied().map(instance).collect())
+    }
+
+    pub fn fleet_of(mut self, mut peers: Vec<Instance>) -> Known {
+        if peers.iter().all(|peer| peer.id != self.me) {
+            peers.push(instance(ME));
+        }
+        ask(&mut self.fleet.own.source, at(NOW));
+        self.fleet.receive_own(&self.me, Ok(peers.clone()));
+        ask(&mut self.fleet.masters.source, at(NOW));
+        self.fleet.receive_masters(&self.me, Ok(peers));
+        self
+    }
+
+    pub fn with_volume(mut self) -> Known {
+        ask(&mut self.fleet.volumes.source, at(NOW));
+        self.fleet.volumes.receive(Ok(vec![volume("main", None)]));
+        self
+    }
+
+    /// EC2 has failed since it last answered.
+    pub fn ec2_down(mut self) -> Known {
+        let error = AwsError::new(Failure::Server, Action::DescribeInstances, "");
+        ask(&mut self.fleet.masters.source, at(NOW));
+        self.fleet.masters.receive(Err(error.clone()));
+        ask(&mut self.fleet.volumes.source, at(NOW));
+        self.fleet.volumes.receive(Err(error));
+        self
+    }
+
+    pub fn leaving(mut self, departure: Departure) -> Known {
+        self.departure = Some((departure, at(NOW)));
+        self
+    }
+
+    pub fn evicting(mut self, address: IpAddr) -> Known {
+        self.evicting = Some(address);
+        self
+    }
+
+    pub fn evidence(&self) -> Evidence<'_> {
+        Evidence {
+            me: &self.me,
+            settings: &self.settings,
+            probes: &self.probes,
+            fleet: &self.fleet,
+            writable: self.writable,
+            departure: self.departure,
+            evicting: self.evicting,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+use model::host::{ApiManifest, HostFiles, HostsEntry, KubeEnv, Manifest};
+use model::identity::{ClusterTag, Identity, Role};
+use model::name::Name;
+use model::record::Family;
+use model::settings::{ExtraRecord, Settings};
+use model::text::joined;
+
+use super::known::*;
+use crate::fleet::Fleet;
+use crate::scope::{names_of, scope_of};
+
+/// A stock master of the cluster `c.test`.
+struct Host {
+    settings: Settings,
+    identity: Identity,
+    files: HostFiles,
+    fleet: Fleet,
+}
+
+fn name(label: &str) -> Name {
+    Name::unchecked(&format!("{label}.c.test"))
+}
+
+fn kube_env(cluster: &str, role: Role) -> Option<KubeEnv> {
+    Some(KubeEnv { cluster: Some(Name::unchecked(cluster)), role: Some(role) })
+}
+
+fn names_after(change: fn(&mut Host)) -> String {
+    let identity = Identity {
+        instance: instance(ME).id,
+        region: "us-east-1".parse().unwrap(),
+        availability_zone: "us-east-1a".parse().unwrap(),
+        vpc: None,
+        cidr: None,
+        mac: String::new(),
+        private_v4: "10.0.0.1".parse().ok(),
+        public_v4: "198.51.100.1".parse().ok(),
+        v6: "fd00::1".parse().ok(),
+    };
+    let manifest = ApiManifest {
+        internal_names: vec![name("api.internal")],
+        external_names: vec![name("api")],
+        ..ApiManifest::default()
+    };
+    let files = HostFiles {
+        kube_env: kube_env("c.test", Role::Master),
+        api_manifest: Manifest::Read(manifest),
+        ..HostFiles::default()
+    };
+    let mut host = Host { settings: Settings::default(), identity, files, fleet: nothing().with_volume().fleet };
+    change(&mut host);
+    let scope = scope_of(&host.settings, Some(&host.identity), Some(&host.files), &host.fleet);
+    let names = names_of(&scope, &host.settings, &host.identity, &host.files, &host.fleet);
+    let brief = names.iter().map(|managed| {
+        let suffix = if managed.family() == Family::V6 { "/AAAA" } else { "" };
+        managed.name.as_str().replace(".c.test", "").replace(".internal", ".i").replace("kops-controller", "kops")
+            + suffix
+    });
+    joined(brief, " ")
+}
+
+fn by_tags(host: &mut Host) {
+    let tag = ClusterTag { key: String::new(), value: String::new(), cluster: "C.test".into() };
+    host.files.kube_env = None;
+    host.fleet.own.last_good = Some(model::identity::Instance { cluster_tag: Some(tag), ..instance(ME) });
+}
+
+fn dns_none(host: &mut Host) {
+    host.files.hosts =
+        vec![HostsEntry { name: name("api.internal"), address: [127, 0, 0, 1].into(), line: 1, managed_by_kops: true }];
+}
+
+fn extras(host: &mut Host) {
+    host.settings.extra = ["vault", "api"]
+        .map(|label| ExtraRecord { name: name(label), shared: true, public: false, ready_port: None })
+        .into();
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_names_of_a_host() {
+    type Row = (&'static str, fn(&mut Host), &'static str);
+    let rows: &[Row] = &[
+        ("stock", |_| {}, "api.i etcd-a.i kops.i api"),
+        ("tags, and a volume for the role", by_tags, "api.i etcd-a.i kops.i api"),
+        ("no manifest", |h| h.files.api_manifest = Manifest::Absent, "api.i etcd-a.i kops.i"),
+        ("a damaged one", |h| h.files.api_manifest = Manifest::Unreadable, "etcd-a.i kops.i"),
+        ("no public address", |h| h.identity.public_v4 = None, "api.i etcd-a.i kops.i"),
+        ("API server only", |h| h.settings.role = Some(Role::ApiServer), "api.i api"),
+        ("worker", |h| h.files.kube_env = kube_env("c.test", Role::Worker), ""),
+        ("gossip", |h| h.files.kube_env = kube_env("c.k8s.local", Role::Master), ""),
+        ("dns=none", dns_none, ""),
+        ("no cluster", |h| h.files.kube_env = None, ""),
+        ("no etcd", |h| h.settings.members = Some([].into()), "api.i kops.i api"),
+        ("events", |h| h.fleet.volumes.last_good = Some(vec![volume("events", None)]), "api.i etcd-events-a.i kops.i api"),
+        ("a rescued volume", |h| h.fleet.volumes.last_good = Some(vec![volume("main", Some("d.test"))]), "api.i kops.i api"),
+        ("skipped", |h| h.settings.skip = vec![name("api")], "api.i etcd-a.i kops.i"),
+        ("extras, one a repeat", extras, "api.i etcd-a.i kops.i api vault"),
+        ("IPv6", |h| h.settings.family = Some(Family::V6), "api.i/AAAA etcd-a.i/AAAA kops.i/AAAA api api/AAAA"),
+    ];
+    for (case, change, expected) in rows {
+        assert_eq!(names_after(*change), *expected, "{case}");
+    }
+}

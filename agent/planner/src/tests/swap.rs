@@ -1,0 +1,130 @@
+use std::net::IpAddr;
+
+use model::host::Health::Ready;
+use model::identity::Notice;
+use model::plan::Departure;
+use model::plan::Departure::{Drain, Shutdown, Unready};
+use model::plan::Reason::{self, *};
+use model::record::Kind::{self, OwnByConfig, OwnByVolume, Shared};
+use model::record::{Foreign, Held};
+use model::step::Hold::{self, *};
+use model::step::Step;
+
+use super::known::*;
+use crate::swap::plan;
+
+type Outcome = Result<(Vec<IpAddr>, Reason), Hold>;
+type Row<'a> = (&'a str, &'a [IpAddr], Known, Outcome);
+
+fn writes(addresses: &[IpAddr], reason: Reason) -> Outcome {
+    Ok((addresses.to_vec(), reason))
+}
+
+#[track_caller]
+fn check<const N: usize>(kind: Kind, left_unready: bool, rows: [Row<'_>; N]) {
+    for (case, held, known, expected) in rows {
+        let held = Held { set: (!held.is_empty()).then(|| set(held)), foreign: None };
+        let outcome = match plan(&managed(kind), &held, left_unready, &known.evidence()) {
+            Step::Change(proposal) => Ok((proposal.addresses, proposal.reason)),
+            Step::Hold(hold) => Err(hold),
+        };
+        assert_eq!(outcome, expected, "{case}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn joining() {
+    check(Shared, false, [
+        ("absent", &[], ready(), writes(&[ME], Join)),
+        ("the placeholder goes", &[PLACEHOLDER], ready(), writes(&[ME], Join)),
+        ("peers stay", &[C, B], ready(), writes(&[ME, B, C], Join)),
+        ("already in", &[ME, B], ready(), Err(Registered)),
+        ("in, beside the placeholder", &[ME, PLACEHOLDER], ready(), writes(&[ME], DropPlaceholder)),
+        ("not probed", &[PLACEHOLDER], nothing(), Err(NotReady)),
+        ("unready", &[PLACEHOLDER], nothing().probed(ME, unready(), 0), Err(NotReady)),
+        ("readiness unknown", &[B], nothing().probed(ME, OPEN, 100), Err(NotReady)),
+        ("drained", &[B], ready().leaving(Drain), Err(Left)),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn rejoining_after_leaving_as_unready() {
+    let ready_for = |seconds| nothing().probed(ME, Ready, seconds);
+    check(Shared, true, [
+        ("too soon", &[B], ready_for(29).probed(B, Ready, 0), Err(NotReady)),
+        ("steady", &[B], ready_for(30).probed(B, Ready, 0), writes(&[ME, B], Rejoin)),
+        ("no peer is ready", &[B], ready_for(0).probed(B, unready(), 0), writes(&[ME, B], Rejoin)),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn leaving() {
+    let failing = |seconds| nothing().probed(ME, unready(), seconds);
+    let drained = || ready().leaving(Drain);
+    let spot = Departure::Notice(Notice::Spot);
+    check(Shared, false, [
+        ("unready", &[ME, B], failing(30).probed(B, Ready, 30), writes(&[B], Leave(Unready))),
+        ("a blip", &[ME, B], failing(29).probed(B, Ready, 30), Err(Registered)),
+        ("a peer just ready", &[ME, B], failing(30).probed(B, Ready, 29), Err(Registered)),
+        ("the last one", &[ME], failing(300), Err(Registered)),
+        ("drain", &[ME, B], drained().probed(B, Ready, 0), writes(&[B], Leave(Drain))),
+        ("spot", &[ME, B], ready().leaving(spot).probed(B, Ready, 0), writes(&[B], Leave(spot))),
+        ("peer not asked", &[ME, B], drained(), Err(AskingPeers)),
+        ("peer unready", &[ME, B], drained().probed(B, unready(), 0), Err(NoServingPeer)),
+        ("only the placeholder", &[ME, PLACEHOLDER], drained(), Err(NoServingPeer)),
+        ("an open port, live", &[ME, B], drained().probed(B, OPEN, 0).live(&[B]), writes(&[B], Leave(Drain))),
+        ("an open port, anyone's", &[ME, B], drained().probed(B, OPEN, 0).live(&[]), Err(NoServingPeer)),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn removing_a_peer() {
+    let silent = |seconds| ready().probed(B, SILENT, seconds);
+    let answering = || ready().probed(B, Ready, 0);
+    check(Shared, false, [
+        ("both signs", &[ME, B], silent(30).live(&[]), writes(&[ME], Gone(vec![B]))),
+        ("not for long", &[ME, B], silent(29).live(&[]), Err(Registered)),
+        ("live", &[ME, B], silent(300).live(&[B]), Err(Registered)),
+        ("EC2 is down", &[ME, B], silent(300).live(&[]).ec2_down(), Err(Registered)),
+        ("it answers", &[ME, B], answering().live(&[]), Err(Registered)),
+        ("the last address", &[B], nothing().probed(B, SILENT, 300).live(&[]), Err(NotReady)),
+        ("at shutdown", &[B, C], silent(300).live(&[C]).leaving(Shutdown), Err(Left)),
+        ("evicted, not live", &[ME, B], answering().live(&[]).evicting(B), writes(&[ME], Evicted(B))),
+        ("evicted, silent", &[ME, B], silent(30).evicting(B), writes(&[ME], Evicted(B))),
+        ("evicted, no sign", &[ME, B], answering().evicting(B), Err(Registered)),
+        ("evicted, live", &[ME, B], silent(300).live(&[B]).evicting(B), Err(Registered)),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn taking_an_own_name() {
+    check(OwnByVolume, false, [
+        ("absent", &[], nothing(), writes(&[ME], Claim)),
+        ("the placeholder", &[PLACEHOLDER], nothing(), writes(&[ME], Claim)),
+        ("mine", &[ME], nothing(), Err(Registered)),
+        ("the volume is here", &[B], nothing().with_volume().live(&[]), writes(&[ME], VolumeIsHere)),
+        ("it was here", &[B], nothing().with_volume().ec2_down(), Err(Unproven(B))),
+        ("at shutdown", &[B], nothing().with_volume().leaving(Shutdown), Err(Left)),
+    ]);
+    check(OwnByConfig, false, [
+        ("gone", &[B], nothing().probed(B, SILENT, 30).live(&[]), writes(&[ME], Gone(vec![B]))),
+        ("live", &[B], nothing().probed(B, SILENT, 30).live(&[B]), Err(Unproven(B))),
+        ("it answers", &[B], nothing().probed(B, Ready, 30).live(&[]), Err(Unproven(B))),
+    ]);
+}
+
+#[test]
+fn another_tools_name_is_never_changed() {
+    let held = Held { set: Some(set(&[PLACEHOLDER])), foreign: Some(Foreign::ExternalDns) };
+    for kind in [Shared, OwnByVolume] {
+        assert_eq!(
+            plan(&managed(kind), &held, false, &ready().evidence()),
+            Step::Hold(Hold::Foreign(Foreign::ExternalDns))
+        );
+    }
+}

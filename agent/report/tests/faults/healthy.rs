@@ -1,0 +1,202 @@
+//! A converged master, written by hand, and small changes to it.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use model::aws::*;
+use model::dns::*;
+use model::host::*;
+use model::identity::{Identity, Role};
+use model::intent::Intent;
+use model::name::Name;
+use model::record::*;
+use model::scope::Scope;
+use model::settings::Settings;
+use model::snapshot::*;
+use model::standing::*;
+use model::step::*;
+use model::time::Time;
+
+pub const ME: IpAddr = ip(10);
+pub const PEER: IpAddr = ip(11);
+pub const PLACEHOLDER: IpAddr = IpAddr::V4(Ipv4Addr::new(203, 0, 113, 123));
+pub const RESOLVER: SocketAddr = SocketAddr::new(ip(2), 53);
+
+pub const fn ip(host: u8) -> IpAddr {
+    IpAddr::V4(Ipv4Addr::new(10, 0, 0, host))
+}
+
+pub fn name(text: &str) -> Name {
+    Name::parse(text).unwrap()
+}
+
+pub fn answer(addresses: &[IpAddr]) -> Answer {
+    let response = if addresses.is_empty() { Response::NxDomain } else { Response::NoError };
+    Answer { addresses: addresses.to_vec(), ttl: Some(60), ..Answer::empty(response) }
+}
+
+pub fn resolver(host: u8, udp: Answer) -> ResolverState {
+    let lost = if udp.is_usable() { 0 } else { 24 };
+    let address = SocketAddr::new(ip(host), 53);
+    ResolverState { address, stub: false, udp: Some(udp), tcp: None, probes: 24, lost, lossy: false }
+}
+
+pub fn held(addresses: &[IpAddr]) -> Option<Held> {
+    let set = AddressSet { ttl: 60, addresses: addresses.to_vec(), spelling: None };
+    Some(Held { set: (!addresses.is_empty()).then_some(set), foreign: None })
+}
+
+pub fn zone(id: &str, private: bool) -> Zone {
+    let details = ZoneDetails { name_servers: vec![name("ns-1.awsdns-11.com")], vpcs: vec!["vpc-1".parse().unwrap()] };
+    Zone { id: id.parse().unwrap(), name: Some(name("c.test")), private: Some(private), details: Some(details) }
+}
+
+fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing {
+    let managed =
+        Managed { name: name(&format!("{label}.internal.c.test")), address: ME, kind, test, service, advisory: false };
+    Standing {
+        zone: "Z1".parse().ok(),
+        held: held(&[ME]),
+        step: Step::Hold(Hold::Registered),
+        own_health: Some(Health::Ready),
+        is_served: true,
+        answers: vec![(RESOLVER, answer(&[ME]))],
+        ..Standing::unknown(managed)
+    }
+}
+
+fn host() -> HostState {
+    let pod = |pod: &str| StaticPod {
+        name: pod.into(),
+        containers: vec![PodContainer { name: pod.into(), image: format!("{pod}:v1.34.3") }],
+    };
+    let container = |pod: &str| Container { pod: pod.into(), name: pod.into(), restarts: 0, exit: None };
+    let unit = |name: &str| Unit { name: name.into(), active_state: ActiveState::Active, ..Unit::default() };
+    let pods = ["etcd-manager", "kube-apiserver"];
+    let files = HostFiles {
+        resolvers: ResolverSetup { assigned: vec![RESOLVER], source: "/lease".into(), ..ResolverSetup::default() },
+        api_manifest: Manifest::Read(ApiManifest::default()),
+        pods: pods.map(pod).into(),
+        ..HostFiles::default()
+    };
+    HostState {
+        files: Some(files.into()),
+        units: Some(Part::Read([NODEUP_UNIT, RUNTIME_UNITS[0], KUBELET_UNIT].map(unit).into())),
+        containers: Some(Part::Read(Runtime { kind: RuntimeKind::Cri, containers: pods.map(container).into() })),
+        vitals: Some(Vitals::default()),
+        api: Some(Health::Ready),
+        ..HostState::default()
+    }
+}
+
+pub fn healthy() -> Snapshot {
+    let identity = Identity {
+        instance: "i-1".parse().unwrap(),
+        region: "eu-west-1".parse().unwrap(),
+        availability_zone: "eu-west-1a".parse().unwrap(),
+        vpc: "vpc-1".parse().ok(),
+        cidr: "10.0.0.0/25".parse().ok(),
+        mac: String::new(),
+        private_v4: "10.0.0.10".parse().ok(),
+        public_v4: None,
+        v6: None,
+    };
+    let aws = AwsSession { principal: Some("masters".into()), instance_role: true, ..AwsSession::default() };
+    Snapshot {
+        now: Time::BOOT + Duration::from_secs(3600),
+        started: Time::BOOT,
+        single_pass: false,
+        settings: Settings::default().into(),
+        environment: Arc::default(),
+        process: ProcessState { aws, ..ProcessState::default() },
+        identity: Some(identity),
+        imds_error: None,
+        scope: Scope { cluster: Some(name("c.test")), role: Some(Role::Master), address: Some(ME), ..Scope::default() },
+        intent: Some(Ok(Intent::default())),
+        departure: None,
+        eviction: None,
+        host: host(),
+        resolvers: vec![resolver(2, answer(&[ip(99)]))],
+        probe_name: name("route53.amazonaws.com"),
+        ec2: Ec2State { own_was_asked: true, etcd_volumes: Some(1), ..Ec2State::default() },
+        zones: vec![ZoneState { zone: Some(zone("Z1", false)), ..ZoneState::default() }],
+        next_call: Time::BOOT,
+        names: vec![
+            registered("api", Kind::Shared, Test::ApiReady, Service::Api),
+            registered("etcd-a", Kind::OwnByVolume, Test::Always, Service::Etcd),
+        ],
+    }
+}
+
+pub fn files(snapshot: &mut Snapshot) -> &mut HostFiles {
+    Arc::make_mut(snapshot.host.files.as_mut().unwrap())
+}
+
+pub fn vitals(snapshot: &mut Snapshot) -> &mut Vitals {
+    snapshot.host.vitals.as_mut().unwrap()
+}
+
+pub fn containers(snapshot: &mut Snapshot) -> &mut Vec<Container> {
+    let Some(Part::Read(runtime)) = &mut snapshot.host.containers else { panic!("no runtime") };
+    &mut runtime.containers
+}
+
+pub fn unit_fails(snapshot: &mut Snapshot, name: &str) {
+    let Some(Part::Read(units)) = &mut snapshot.host.units else { panic!("no units") };
+    units.iter_mut().find(|unit| unit.name == name).unwrap().active_state = ActiveState::Failed;
+}
+
+pub fn api_is_silent(snapshot: &mut Snapshot) {
+    snapshot.host.api = Some(Health::Silent("refused".into()));
+}
+
+pub fn exits(snapshot: &mut Snapshot, container: usize, oom_killed: bool) {
+    let exit = Exit {
+        container: "0123456789abcdef".parse().unwrap(),
+        code: 1,
+        oom_killed,
+        last_lines: vec!["bad flag".into()],
+    };
+    containers(snapshot)[container].exit = Some(exit);
+    api_is_silent(snapshot);
+}
+
+pub fn error(failure: Failure) -> AwsError {
+    AwsError::new(failure, Action::ListResourceRecordSets, "its words")
+}
+
+/// The API name holds these, and this master is about to join it.
+pub fn join_is_due(snapshot: &mut Snapshot, addresses: &[IpAddr]) {
+    let proposal = Proposal { addresses: vec![ME], reason: model::plan::Reason::Join, rests_on: Vec::new() };
+    let api = &mut snapshot.names[0];
+    api.held = held(addresses);
+    api.answers = vec![(RESOLVER, answer(addresses))];
+    api.step = Step::Change(proposal);
+}
+
+/// The API name is written and does not resolve, and the resolver gives these name servers for the zone.
+pub fn unserved(snapshot: &mut Snapshot, private: bool, name_server: &str, authority: &str) {
+    snapshot.names[0].answers = vec![(RESOLVER, answer(&[]))];
+    let question = |ask| Question { server: RESOLVER, name: name("c.test"), ask, transport: Transport::Udp };
+    let servers = Answer { name_servers: vec![name(name_server)], ..Answer::empty(Response::NoError) };
+    let authority = Answer { zone: Some(name(authority)), ..answer(&[]) };
+    snapshot.zones[0] = ZoneState {
+        zone: Some(zone("Z1", private)),
+        unserved: Some(snapshot.names[0].managed.name.clone()),
+        trace: vec![(question(Ask::NameServers), servers), (question(Ask::Authority), authority)],
+        ..ZoneState::default()
+    };
+}
+
+pub fn with_peer(standing: &mut Standing, liveness: Liveness, silent_seconds: Option<u64>) {
+    let health = Some(if silent_seconds.is_some() { Health::Silent(String::new()) } else { Health::Ready });
+    standing.held = held(&[ME, PEER]);
+    standing.answers = vec![(RESOLVER, answer(&[ME, PEER]))];
+    standing.peers =
+        vec![Peer { address: PEER, liveness, health, silent_for: silent_seconds.map(Duration::from_secs) }];
+}
+
+pub fn live() -> Liveness {
+    Liveness::Live("i-2".parse().unwrap())
+}
