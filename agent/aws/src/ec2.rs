@@ -30,12 +30,14 @@ const ALL_PAGES_DEADLINE: Duration = Duration::from_secs(20);
 
 type Filter<'a> = (&'a str, &'a [&'a str]);
 
+/// The client for EC2's query API.
 pub struct Ec2 {
     endpoint: String,
     proxy: Option<String>,
     region: String,
     transport: Transport,
     credentials: Arc<CredentialSource>,
+    /// How many requests were sent.
     pub calls: AtomicU64,
 }
 
@@ -56,6 +58,7 @@ impl Ec2 {
         self.describe(Action::DescribeInstances, &[("instance-id", &[id.as_str()])], reply::instances).await
     }
 
+    /// The pending and running masters of the cluster, or with no tag, every such instance.
     pub async fn live_instances(&self, cluster: Option<&ClusterTag>) -> Result<Vec<Instance>, AwsError> {
         let live: Filter<'_> = ("instance-state-name", &["pending", "running"]);
         match cluster {
@@ -67,6 +70,7 @@ impl Ec2 {
         }
     }
 
+    /// The etcd volumes that are attached to an instance, the main cluster's first.
     pub async fn etcd_volumes(&self, id: &InstanceId) -> Result<Vec<EtcdVolume>, AwsError> {
         let mut volumes = self
             .describe(Action::DescribeVolumes, &[("attachment.instance-id", &[id.as_str()])], |xml| {

@@ -16,6 +16,7 @@ struct Document {
     availability_zone: String,
 }
 
+/// Reads who this instance is, and its addresses.
 pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
     let bad = ImdsError::BadDocument;
     let bad_id = |error: IdError| bad(error.to_string());
@@ -53,6 +54,7 @@ fn usable_v4(text: Option<String>) -> Option<Ipv4Addr> {
     text?.parse().ok().filter(|address: &Ipv4Addr| !address.is_link_local() && !address.is_unspecified())
 }
 
+/// Reads whether this instance is about to end.
 pub async fn notice(imds: &Imds) -> Result<Option<Notice>, ImdsError> {
     if imds.get("meta-data/spot/instance-action").await?.is_some_and(|notice| notice.contains("\"action\"")) {
         return Ok(Some(Notice::Spot));

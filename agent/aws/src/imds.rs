@@ -21,6 +21,7 @@ const DEADLINE: Duration = Duration::from_secs(2);
 /// The largest item that is read, a set of credentials, is under 4 KiB.
 const SIZE_LIMIT: usize = 64 * 1024;
 
+/// The client for IMDSv2, which keeps and renews its token.
 pub struct Imds {
     http: reqwest::Client,
     /// Tried in turn until one gives a token, since an IPv6-only host is not known as one beforehand.
@@ -28,6 +29,7 @@ pub struct Imds {
     current: AtomicUsize,
     /// With the time to renew it.
     token: Mutex<Option<(String, Instant)>>,
+    /// How many requests were sent.
     pub calls: AtomicU64,
 }
 
@@ -40,6 +42,7 @@ fn endpoints(configured: Option<String>, mode: Option<String>) -> Vec<String> {
 }
 
 impl Imds {
+    /// With the endpoint that the `AWS_EC2_METADATA_SERVICE_*` variables give, if any.
     pub fn from_environment() -> Result<Imds, crate::SetupError> {
         Ok(Imds {
             http: direct_http().timeout(DEADLINE).pool_max_idle_per_host(2).build()?,

@@ -1,13 +1,13 @@
 //! Route 53, EC2 and STS, over one HTTP client and one source of credentials; and IMDS.
 
 mod credentials;
-pub mod ec2;
+mod ec2;
 mod endpoints;
 mod errors;
 pub mod identity;
 pub mod imds;
 mod lookup;
-pub mod route53;
+mod route53;
 mod transport;
 pub mod write;
 
@@ -21,11 +21,11 @@ use model::id::Region;
 use support::{lock, variable};
 
 use self::credentials::CredentialSource;
-use self::ec2::Ec2;
+pub use self::ec2::Ec2;
 use self::endpoints::{endpoint_variable, proxy_for};
 use self::imds::Imds;
 pub use self::lookup::Lookup;
-use self::route53::Route53;
+pub use self::route53::Route53;
 pub use self::transport::BundleError;
 use self::transport::Transport;
 
@@ -51,6 +51,7 @@ pub struct AwsSetup {
 }
 
 impl AwsSetup {
+    /// Reads and checks the variables.
     pub fn from_environment() -> Result<AwsSetup, SetupError> {
         endpoint_variable(&["AWS_ENDPOINT_URL_STS"])?;
         Ok(AwsSetup {
@@ -64,6 +65,7 @@ impl AwsSetup {
         })
     }
 
+    /// What the planner and the diagnosis may know of them.
     pub fn environment(&self) -> Environment {
         let route53 = self.route53_endpoint.as_deref();
         Environment {
@@ -78,8 +80,11 @@ impl AwsSetup {
     }
 }
 
+/// The clients of one account and region.
 pub struct Aws {
+    /// Route 53.
     pub route53: Route53,
+    /// EC2.
     pub ec2: Ec2,
     credentials: Arc<CredentialSource>,
     transport: Transport,
@@ -109,10 +114,12 @@ impl Aws {
         }
     }
 
+    /// Says how endpoints are resolved from now on.
     pub fn route_dns(&self, route: DnsRoute) {
         self.lookup.set_route(route);
     }
 
+    /// What the clients have learned in passing.
     pub fn session(&self) -> AwsSession {
         let (principal, instance_role) = self.credentials.principal().unzip();
         AwsSession {

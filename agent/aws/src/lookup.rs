@@ -48,6 +48,7 @@ pub struct Lookup {
 }
 
 impl Lookup {
+    /// It knows no resolver until it is given a route.
     pub fn new(ipv6_only: bool) -> Lookup {
         Lookup { route: Arc::default(), ipv6_only, used_vpc_resolver: Arc::default() }
     }
@@ -56,6 +57,7 @@ impl Lookup {
         self.ipv6_only
     }
 
+    /// Says which resolvers to ask from now on.
     pub fn set_route(&self, route: DnsRoute) {
         *lock(&self.route) = route;
     }

@@ -28,12 +28,16 @@ use crate::errors;
 /// One page holds all of a cluster's `internal` names, with nine masters and their ownership TXTs.
 const PAGE_SIZE: i32 = 100;
 
+/// The client for Route 53. It never retries.
 pub struct Route53 {
     pub(crate) client: Client,
     proxy: Option<String>,
     credentials: Arc<CredentialSource>,
+    /// How many calls were sent.
     pub calls: AtomicU64,
+    /// How many of them failed.
     pub errors: AtomicU64,
+    /// How many batches were accepted.
     pub writes: AtomicU64,
 }
 
@@ -109,6 +113,7 @@ impl Route53 {
         }
     }
 
+    /// Makes one read call.
     pub async fn read(&self, read: &Read) -> Result<Reply, AwsError> {
         match read {
             Read::Zones { marker } => self.zones(marker.clone()).await,

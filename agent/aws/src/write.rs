@@ -13,6 +13,7 @@ use crate::route53::{Route53, change_reply};
 
 const ACTION: Action = Action::ChangeResourceRecordSets;
 
+/// Sends one batch of swaps.
 pub async fn write(route53: &Route53, batch: &Batch) -> Result<Reply, AwsError> {
     let changes = change_batch(batch).map_err(|error| AwsError::new(Failure::Refused, ACTION, error.to_string()))?;
     let call = route53.client.change_resource_record_sets().hosted_zone_id(batch.zone.as_str()).change_batch(changes);

@@ -34,19 +34,27 @@ pub enum ReplyError {
     Id(#[from] IdError),
 }
 
+/// One page of an answer.
 #[derive(Debug)]
 pub struct Ec2Page<T> {
+    /// What it lists.
     pub items: Vec<T>,
+    /// The token of the next page, if there is one.
     pub next: Option<String>,
 }
 
+/// What an error document says, as far as it could be read.
 #[derive(Debug, Default, PartialEq)]
 pub struct ErrorReply {
+    /// Such as `UnauthorizedOperation`.
     pub code: Option<String>,
+    /// AWS's own words.
     pub message: Option<String>,
+    /// What AWS's support would ask for.
     pub request_id: Option<String>,
 }
 
+/// A page of `DescribeInstances`.
 pub fn instances(xml: &str) -> Result<Ec2Page<Instance>, ReplyError> {
     page(xml, "reservationSet", |reservation| items(reservation, "instancesSet").map(instance).collect())
 }
@@ -70,6 +78,7 @@ pub fn volumes(xml: &str, me: &InstanceId) -> Result<Ec2Page<EtcdVolume>, ReplyE
     })
 }
 
+/// Reads the body of a reply that is no success.
 pub fn error_reply(xml: &str) -> ErrorReply {
     let Ok(document) = document(xml) else { return ErrorReply::default() };
     let find = |name: &str| {

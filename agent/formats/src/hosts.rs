@@ -5,6 +5,7 @@ use model::name::Name;
 
 use super::text::uncommented;
 
+/// One entry for each name of each line. Lines that make no sense are passed over, as libc does.
 pub fn parse(text: &str) -> Vec<HostsEntry> {
     let (mut entries, mut managed_by_kops) = (Vec::new(), false);
     for (index, line) in text.lines().enumerate() {

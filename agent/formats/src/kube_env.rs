@@ -29,6 +29,7 @@ struct File {
     instance_group_role: Option<String>,
 }
 
+/// Reads the cluster's name and the role.
 pub fn parse(text: &str) -> Result<KubeEnv, KubeEnvError> {
     let file: File = yaml::parse(text)?;
     let cluster = match file.cluster_name.filter(|name| !name.is_empty()) {

@@ -5,9 +5,12 @@ use std::net::IpAddr;
 use super::resolv_conf::DnsSettings;
 use super::text::{uncommented, value_of};
 
+/// What one lease says about DNS.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lease {
+    /// The address that it is for.
     pub address: Option<IpAddr>,
+    /// Its resolvers and domains.
     pub dns: DnsSettings,
 }
 

@@ -31,6 +31,7 @@ pub enum ManifestError {
     BadName(&'static str, NameError),
 }
 
+/// The parts of a pod that the agent reads.
 #[derive(Deserialize)]
 pub struct Pod {
     #[serde(default)]
@@ -87,6 +88,7 @@ struct HttpGet {
     scheme: String,
 }
 
+/// Reads one manifest.
 pub fn parse(text: &str) -> Result<Pod, ManifestError> {
     let pod: Pod = yaml::parse(text)?;
     // An empty file is valid YAML, and would read as a cluster with no API names.
@@ -97,12 +99,14 @@ pub fn parse(text: &str) -> Result<Pod, ManifestError> {
 }
 
 impl Pod {
+    /// Its name and its containers.
     pub fn summary(&self) -> StaticPod {
         let container =
             |container: &ContainerSpec| PodContainer { name: container.name.clone(), image: container.image.clone() };
         StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect() }
     }
 
+    /// What it says if it is the API server's.
     pub fn as_api_server(&self) -> Result<ApiManifest, ManifestError> {
         let containers = &self.spec.containers;
         let server = containers.iter().find(|container| container.name == "kube-apiserver").or(containers.first());

@@ -6,20 +6,34 @@ use model::status::Status;
 use model::text::clean;
 use serde::{Deserialize, Serialize};
 
+/// The one version that is spoken.
 pub const VERSION: u32 = 1;
+/// In bytes.
 pub const REQUEST_LIMIT: usize = 4096;
+/// In bytes.
 pub const REPLY_LIMIT: usize = 1 << 20;
 
+/// What a client can ask of the daemon.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Order {
+    /// Only answer.
     Status,
+    /// Read everything again now.
     Recheck,
+    /// Leave the shared names.
     Drain,
+    /// Rejoin them.
     Undrain,
+    /// Stop all writes.
     Pause,
+    /// Write again.
     Resume,
-    Evict { address: IpAddr },
+    /// Remove a dead peer.
+    Evict {
+        /// As it is listed.
+        address: IpAddr,
+    },
 }
 
 /// Why a line is no order.
@@ -46,17 +60,22 @@ struct Versioned<T> {
 /// An order that was carried out is answered with the status that followed it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Reply<S = Status> {
+    /// Of the protocol.
     pub version: u32,
+    /// Set if the order was carried out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<S>,
+    /// Set if it was not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
 
+/// The line that a client sends.
 pub fn encode_order(order: Order) -> Vec<u8> {
     line(&Versioned { version: VERSION, body: order })
 }
 
+/// Reads that line.
 pub fn decode_order(bytes: &[u8]) -> Result<Order, RequestError> {
     #[derive(Deserialize)]
     struct Header {
@@ -72,6 +91,7 @@ pub fn decode_order(bytes: &[u8]) -> Result<Order, RequestError> {
     }
 }
 
+/// The line that the daemon answers with.
 pub fn encode_reply(outcome: Result<&Status, impl std::fmt::Display>) -> Vec<u8> {
     line(&Reply {
         version: VERSION,

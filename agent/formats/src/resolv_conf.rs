@@ -7,9 +7,12 @@ use super::text::uncommented;
 /// Four from a DHCP option set, and two more for a dual-stack host.
 const SERVER_LIMIT: usize = 6;
 
+/// Where a host is told to look names up.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DnsSettings {
+    /// In order, with no repeats.
     pub servers: Vec<SocketAddr>,
+    /// The search domains, as they are spelled.
     pub domains: Vec<String>,
 }
 
@@ -35,6 +38,7 @@ impl DnsSettings {
     }
 }
 
+/// Reads the file. A server that is listed without a port gets `port`.
 pub fn parse(text: &str, port: u16) -> DnsSettings {
     let mut settings = DnsSettings::default();
     for line in text.lines() {

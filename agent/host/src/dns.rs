@@ -19,6 +19,7 @@ const DATAGRAM_LIMIT: usize = 4096;
 const STRAY_LIMIT: usize = 8;
 const CNAME_LIMIT: usize = 8;
 
+/// Asks one question. Whatever goes wrong is in the answer.
 pub async fn ask(question: &Question) -> Answer {
     let started = Instant::now();
     let mut answer = match timeout(DEADLINE, exchange(question)).await {

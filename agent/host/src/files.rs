@@ -13,6 +13,7 @@ use support::files::read_text;
 use super::resolvers;
 use crate::Root;
 
+/// The host's own table of names.
 pub const HOSTS: &str = "/etc/hosts";
 const KUBE_ENVS: [&str; 4] = [
     "/opt/kops/conf/kube_env.yaml",
@@ -26,7 +27,7 @@ const CONTROL_PLANE: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-man
 const SIZE_LIMIT: u64 = 256 * 1024;
 
 /// Reads files, and keeps a list of those that are there and cannot be used.
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub root: &'a Root,
     unreadable: Vec<UnreadableFile>,
 }
@@ -55,12 +56,14 @@ type Parsed = Result<(StaticPod, Option<ApiManifest>), manifest::ManifestError>;
 /// Remembers the last reading: a file that turns unreadable is unknown, and has not become empty.
 #[derive(Default)]
 pub struct HostFilesReader {
+    /// The newest reading.
     pub last: Arc<HostFiles>,
     /// By the hash of the text, since parsing YAML in every pass would be most of the idle CPU.
     manifests: BTreeMap<String, (u64, Parsed)>,
 }
 
 impl HostFilesReader {
+    /// Reads every file. `own` tells this host's lease from others.
     pub fn read(&mut self, root: &Root, own: Option<IpAddr>, dns_port: u16) -> Arc<HostFiles> {
         let mut reader = Reader { root, unreadable: Vec::new() };
         let mut files = HostFiles { resolvers: resolvers::find(&mut reader, own, dns_port), ..HostFiles::default() };

@@ -19,15 +19,18 @@ const DEADLINE: Duration = Duration::from_secs(3);
 /// A verbose `/readyz` is about 2 KiB.
 const SIZE_LIMIT: usize = 64 * 1024;
 
+/// The client for health ports.
 pub struct Prober(reqwest::Client);
 
 impl Prober {
+    /// It uses no proxy, and keeps no connection.
     pub fn new() -> reqwest::Result<Prober> {
         // A kept connection would hide that the port has closed.
         let builder = direct_http().connect_timeout(CONNECT_DEADLINE).timeout(DEADLINE).pool_max_idle_per_host(0);
         builder.build().map(Prober)
     }
 
+    /// Makes one probe. It never dials a placeholder or a link-local address.
     pub async fn probe(&self, probe: &Probe) -> Health {
         match probe {
             Probe::Api(ReadyUrl { address, .. }, _) | Probe::Handshake(address) if !is_host_address(address.ip()) => {

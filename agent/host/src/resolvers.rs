@@ -9,7 +9,9 @@ use model::name::Name;
 
 use super::files::Reader;
 
+/// What the host's programs resolve through.
 pub const RESOLV_CONF: &str = "/etc/resolv.conf";
+/// What systemd-resolved forwards to.
 pub const UPLINK: &str = "/run/systemd/resolve/resolv.conf";
 const KEYED_LEASES: [&str; 3] = ["/run/systemd/netif/leases", "/run/NetworkManager/devices", "/var/lib/NetworkManager"];
 const DHCLIENT_LEASES: [&str; 3] = ["/var/lib/dhcp", "/var/lib/dhclient", "/var/lib/NetworkManager"];
@@ -19,7 +21,7 @@ const DHCLIENT_LIMIT: u64 = 1 << 20;
 
 type Candidate = (String, DnsSettings);
 
-pub fn find(reader: &mut Reader<'_>, own: Option<IpAddr>, port: u16) -> ResolverSetup {
+pub(crate) fn find(reader: &mut Reader<'_>, own: Option<IpAddr>, port: u16) -> ResolverSetup {
     let mut conf =
         |path: &str| reader.text(path, SIZE_LIMIT).map(|text| (path.to_owned(), resolv_conf::parse(&text, port)));
     let (uplink, system) = (conf(UPLINK), conf(RESOLV_CONF));

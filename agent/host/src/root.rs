@@ -36,10 +36,12 @@ pub enum ProgramError {
     Disk(#[from] DiskTimeout),
 }
 
+/// The directory that stands for the host's `/`.
 #[derive(Clone, Debug)]
 pub struct Root(Arc<Path>);
 
 impl Root {
+    /// `directory` must be absolute.
     pub fn new(directory: &Path) -> Root {
         Root(directory.into())
     }

@@ -15,6 +15,7 @@ const CERTIFICATES: [&str; 3] =
     ["/srv/kubernetes/kube-apiserver/server.crt", "/srv/kubernetes/server.crt", "/srv/kubernetes/server.cert"];
 const SIZE_LIMIT: u64 = 64 * 1024;
 
+/// Reads the vitals, and remembers what need not be read twice.
 #[derive(Default)]
 pub struct VitalsReader {
     /// Asked once, since it takes starting a large program. A new version comes with a new instance.

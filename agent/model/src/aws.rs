@@ -5,8 +5,10 @@ use std::fmt;
 use crate::id::{VpcId, ZoneId};
 use crate::name::Name;
 
+/// A group of regions with its own endpoints and ARNs.
 #[derive(Debug, PartialEq)]
 pub struct Partition {
+    /// As an ARN names it.
     pub id: &'static str,
     region_prefix: &'static str,
     /// Route 53 is global, and its calls are signed for this one region.
@@ -48,15 +50,18 @@ static PARTITIONS: [Partition; 4] = [
 ];
 
 impl Partition {
+    /// The partition that a region is in.
     pub fn of(region: &str) -> &'static Partition {
         let [.., standard] = &PARTITIONS;
         PARTITIONS.iter().find(|partition| region.starts_with(partition.region_prefix)).unwrap_or(standard)
     }
 
+    /// The host of Route 53's endpoint.
     pub fn route53_host(&self, dual_stack: bool) -> &'static str {
         self.route53_hosts[usize::from(dual_stack)]
     }
 
+    /// What the hosts of regional endpoints end in.
     pub fn domain(&self, dual_stack: bool) -> &'static str {
         self.domains[usize::from(dual_stack)]
     }
@@ -81,52 +86,74 @@ pub struct Environment {
     pub proxy: Option<String>,
 }
 
+/// A hosted zone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Zone {
+    /// Its id.
     pub id: ZoneId,
     /// Unknown when the role may use a configured id and may not read the zone.
     pub name: Option<Name>,
+    /// Unknown whenever the name is.
     pub private: Option<bool>,
+    /// Read only when they are needed.
     pub details: Option<ZoneDetails>,
 }
 
+/// Why a search ended with no zone.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ZoneProblem {
     /// With a few of the zones that do exist, as a hint.
     NoMatch {
+        /// How many the account has.
         zones: usize,
+        /// The first few.
         examples: Vec<Name>,
     },
+    /// The zone that was configured or in use does not exist.
     NoSuchId(ZoneId),
     /// The configured zone does not hold the cluster's names.
     Elsewhere(Zone),
+    /// These have the best name, and the role may read each.
     Ambiguous(Vec<Zone>),
 }
 
 /// What only `GetHostedZone` tells.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ZoneDetails {
+    /// Of a public zone.
     pub name_servers: Vec<Name>,
+    /// Of a private zone.
     pub vpcs: Vec<VpcId>,
 }
 
+/// The classes of error that call for different advice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
+    /// The endpoint's name has no address.
     Resolve,
+    /// No connection came about.
     Connect,
+    /// The proxy is down, or refuses.
     Proxy,
+    /// The TLS handshake failed.
     Tls,
+    /// The request may have been sent, and no reply came.
     Timeout,
     /// A 5xx, or a reply that is too large or makes no sense.
     Server,
+    /// No source gave credentials.
     NoCredentials,
     /// AWS does not accept the credentials or the signature.
     Signature,
+    /// The signature's time is too far from AWS's.
     Clock,
+    /// IAM does not allow the call.
     Denied,
+    /// The account is past its rate limit.
     Throttled,
     /// `InvalidChangeBatch` or `InvalidInput`: a lost race, or a lasting refusal.
     Refused,
+    /// The zone does not exist.
     NoSuchZone,
 }
 
@@ -184,16 +211,23 @@ impl fmt::Display for Action {
     }
 }
 
+/// A call that failed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AwsError {
+    /// Its class.
     pub failure: Failure,
+    /// The call.
     pub action: Action,
+    /// AWS's code, if AWS answered.
     pub code: Option<String>,
+    /// AWS's words or the transport's, with secrets taken out.
     pub message: String,
+    /// What AWS's support would ask for.
     pub request_id: Option<String>,
 }
 
 impl AwsError {
+    /// An error that no reply of AWS's describes.
     pub fn new(failure: Failure, action: Action, message: impl Into<String>) -> AwsError {
         AwsError { failure, action, code: None, message: message.into(), request_id: None }
     }
@@ -204,6 +238,7 @@ impl AwsError {
 pub struct AwsSession {
     /// The instance role's name, or the kind of credentials in use.
     pub principal: Option<String>,
+    /// The credentials are the instance role's.
     pub instance_role: bool,
     /// Seconds by which this host's clock is ahead of the last reply's `Date`.
     pub clock_ahead: Option<i64>,

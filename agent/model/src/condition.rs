@@ -5,19 +5,28 @@ use serde::{Deserialize, Serialize};
 /// The links of the chain, earliest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    /// Knowing who this host is.
     Identity,
+    /// Resolving names.
     Resolvers,
+    /// Calling Route 53 and EC2.
     Aws,
+    /// Finding the zone.
     Zone,
+    /// Units and containers.
     Host,
+    /// The API server.
     Api,
+    /// The names themselves.
     Records,
 }
 
 impl Stage {
+    /// In order.
     pub const ALL: [Stage; 7] =
         [Stage::Identity, Stage::Resolvers, Stage::Aws, Stage::Zone, Stage::Host, Stage::Api, Stage::Records];
 
+    /// Its name in the status.
     pub fn as_str(self) -> &'static str {
         match self {
             Stage::Identity => "identity",
@@ -31,16 +40,20 @@ impl Stage {
     }
 }
 
+/// How grave a condition is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
+    /// It changes no verdict.
     Note,
+    /// Makes the verdict `degraded`.
     Warning,
     /// Makes the verdict `stuck`. A warning becomes this when it is why a name is wrong.
     Critical,
 }
 
 impl Severity {
+    /// Its name in the status.
     pub fn as_str(self) -> &'static str {
         match self {
             Severity::Note => "note",

@@ -8,17 +8,23 @@ use crate::name::Name;
 use crate::record::{Family, is_placeholder};
 use crate::text::{clean, joined};
 
+/// The type of record that is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ask {
+    /// A or AAAA.
     Address(Family),
+    /// NS.
     NameServers,
+    /// SOA, which tells the zone that a name is in.
     Authority,
 }
 
+/// How a question travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
     /// UDP, and TCP only if the reply is truncated.
     Udp,
+    /// TCP alone.
     Tcp,
 }
 
@@ -31,38 +37,55 @@ impl fmt::Display for Transport {
     }
 }
 
+/// One query to one server.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
+    /// Who is asked.
     pub server: SocketAddr,
+    /// About what.
     pub name: Name,
+    /// For what.
     pub ask: Ask,
+    /// How.
     pub transport: Transport,
 }
 
+/// How a query ended.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Response {
     /// NOERROR, which may still carry no records.
     NoError,
+    /// The name does not exist.
     NxDomain,
+    /// The resolver could not find out.
     ServFail,
+    /// The resolver would not say.
     Refused,
+    /// No reply came.
     Timeout,
+    /// The query could not be sent, or the reply made no sense.
     Failed(String),
 }
 
+/// What one query gave.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
+    /// How it ended.
     pub response: Response,
+    /// Sorted, with CNAMEs followed.
     pub addresses: Vec<IpAddr>,
+    /// If those were asked for.
     pub name_servers: Vec<Name>,
     /// The zone that answered, where the reply carries its SOA.
     pub zone: Option<Name>,
     /// Seconds for which a cache may keep this answer, negative ones too.
     pub ttl: Option<u32>,
+    /// How long it took.
     pub latency: Duration,
 }
 
 impl Answer {
+    /// An answer with no records.
     pub fn empty(response: Response) -> Answer {
         Answer {
             response,
@@ -89,6 +112,7 @@ impl Answer {
         self.addresses.contains(&address) && !self.addresses.iter().any(|&other| is_placeholder(other))
     }
 
+    /// The answer in one word.
     pub fn code(&self) -> AnswerCode {
         match self.response {
             Response::NoError if self.addresses.is_empty() && self.name_servers.is_empty() => AnswerCode::NoData,
@@ -148,8 +172,11 @@ impl fmt::Display for Answer {
 /// How the agent resolves the hosts of its own AWS calls.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DnsRoute {
+    /// Asked first.
     pub assigned: Vec<SocketAddr>,
+    /// Asked if those give no address.
     pub vpc_resolver: Option<SocketAddr>,
+    /// For a proxy that is named by a single label.
     pub search: Vec<Name>,
     /// The entries of `/etc/hosts`.
     pub pinned: Vec<(Name, IpAddr)>,

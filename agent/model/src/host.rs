@@ -9,55 +9,79 @@ use crate::identity::Role;
 use crate::name::Name;
 use crate::record::Family;
 
+/// What the host's files say.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct HostFiles {
+    /// From the leases and `resolv.conf`.
     pub resolvers: ResolverSetup,
+    /// From `/etc/hosts`.
     pub hosts: Vec<HostsEntry>,
+    /// From nodeup's file, if the host has one.
     pub kube_env: Option<KubeEnv>,
+    /// From the API server's manifest.
     pub api_manifest: Manifest,
     /// The control plane's static pods.
     pub pods: Vec<StaticPod>,
+    /// Those that are there and cannot be used.
     pub unreadable: Vec<UnreadableFile>,
 }
 
+/// A file that is there and cannot be used.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{path}: {why}")]
 pub struct UnreadableFile {
+    /// Where it is.
     pub path: String,
+    /// What is wrong with it.
     pub why: String,
 }
 
+/// Which resolvers the host has.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ResolverSetup {
+    /// By DHCP, as far as a file tells.
     pub assigned: Vec<SocketAddr>,
     /// The file that gave `assigned`.
     pub source: String,
     /// The local forwarder that `/etc/resolv.conf` sends the host's programs to.
     pub stub: Option<SocketAddr>,
+    /// The search domains of `/etc/resolv.conf`.
     pub search: Vec<Name>,
     /// A search domain that is really several, and the file that holds it.
     pub glued_domain: Option<(String, String)>,
 }
 
+/// One name on one line of `/etc/hosts`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HostsEntry {
+    /// The name.
     pub name: Name,
+    /// What it is given.
     pub address: IpAddr,
+    /// Counted from 1.
     pub line: usize,
+    /// It lies in the block that kOps writes.
     pub managed_by_kops: bool,
 }
 
+/// What `kube_env.yaml` says.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KubeEnv {
+    /// The cluster's name.
     pub cluster: Option<Name>,
+    /// This host's role.
     pub role: Option<Role>,
 }
 
+/// The API server's manifest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Manifest {
+    /// The host has none.
     #[default]
     Absent,
+    /// It has one, which has never been read.
     Unreadable,
+    /// What it said when it was last read.
     Read(ApiManifest),
 }
 
@@ -71,19 +95,29 @@ impl Manifest {
     }
 }
 
+/// What the API server's manifest says.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ApiManifest {
+    /// Those that get the private address.
     pub internal_names: Vec<Name>,
+    /// Those that get the public one.
     pub external_names: Vec<Name>,
+    /// From its probe.
     pub ready_url: Option<ReadyUrl>,
+    /// `--secure-port`.
     pub port: Option<u16>,
+    /// Of the service CIDR.
     pub family: Option<Family>,
+    /// The files that its flags name.
     pub certificates: Vec<String>,
 }
 
+/// One manifest of the control plane.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StaticPod {
+    /// The pod's, without the node's.
     pub name: String,
+    /// What it asks to have run.
     pub containers: Vec<PodContainer>,
 }
 
@@ -96,22 +130,30 @@ impl StaticPod {
     }
 }
 
+/// A container as a manifest asks for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodContainer {
+    /// Its name in the pod.
     pub name: String,
+    /// With its registry and tag.
     pub image: String,
 }
 
 impl PodContainer {
+    /// etcd-manager needs no DNS name, unlike legacy etcd.
     pub fn is_etcd_manager(&self) -> bool {
         self.name == ETCD_MANAGER
     }
 }
 
+/// Where readiness is asked. It has no host name, since DNS may be what is broken.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ReadyUrl {
+    /// `https`.
     pub tls: bool,
+    /// The host and the port.
     pub address: SocketAddr,
+    /// With the query, and the `/` in front.
     pub path: String,
 }
 
@@ -124,11 +166,13 @@ impl fmt::Display for ReadyUrl {
 /// The outcome of one probe, of this host or of a peer.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Health {
+    /// It passes the test.
     Ready,
     /// It answers, and is not ready.
     Unready(Unready),
     /// It answers, and its readiness could not be asked.
     Open(String),
+    /// No connection came about.
     Silent(String),
     /// The probe failed on this side, so it says nothing of the target.
     Unprobed(String),
@@ -160,10 +204,12 @@ impl fmt::Display for Unready {
 }
 
 impl Health {
+    /// Something is there.
     pub fn answers(&self) -> bool {
         matches!(self, Health::Ready | Health::Unready(_) | Health::Open(_))
     }
 
+    /// It is known not to serve.
     pub fn fails(&self) -> bool {
         matches!(self, Health::Unready(_) | Health::Silent(_))
     }
@@ -172,8 +218,11 @@ impl Health {
 /// A part that the host may not have at all.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part<T> {
+    /// The host has none.
     NotApplicable,
+    /// It could not be read, for this reason.
     Failed(String),
+    /// What it said.
     Read(T),
 }
 
@@ -187,26 +236,36 @@ impl<T> Part<T> {
     }
 }
 
+/// The unit that sets a kOps host up.
 pub const NODEUP_UNIT: &str = "kops-configuration.service";
+/// The kubelet's unit.
 pub const KUBELET_UNIT: &str = "kubelet.service";
+/// The units of the container runtimes.
 pub const RUNTIME_UNITS: [&str; 2] = ["containerd.service", "docker.service"];
 
 /// A unit that is installed on the host.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Unit {
+    /// With its `.service`.
     pub name: String,
+    /// systemd's `ActiveState`.
     pub active_state: ActiveState,
+    /// systemd's `SubState`.
     pub sub_state: String,
+    /// How its last run ended.
     pub result: String,
+    /// How often systemd has started it again.
     pub restarts: u32,
     /// Its main process has ended at least once in this boot.
     pub exited: bool,
     /// A one-shot unit that has run to its end.
     pub finished: bool,
+    /// Its last complaint in the journal, while it is down.
     pub last_error: Option<String>,
 }
 
 impl Unit {
+    /// It runs, or has done its one job.
     pub fn is_up(&self) -> bool {
         matches!(self.active_state, ActiveState::Active | ActiveState::Reloading) || self.finished
     }
@@ -234,14 +293,19 @@ pub enum ActiveState {
     Unknown,
 }
 
+/// How a runtime is spoken to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuntimeKind {
+    /// Docker Engine's API.
     Docker,
+    /// The Container Runtime Interface.
     Cri,
 }
 
+/// What the container runtime says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Runtime {
+    /// Which one answered.
     pub kind: RuntimeKind,
     /// The newest run of each control-plane container.
     pub containers: Vec<Container>,
@@ -284,37 +348,52 @@ pub const ETCD_MANAGER: &str = "etcd-manager";
 /// For how long an OOM kill may explain a failing API server.
 pub const RECENT_OOM: Duration = Duration::from_secs(15 * 60);
 
+/// A container of the control plane, as the runtime has it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Container {
+    /// The manifest's name for its pod.
     pub pod: String,
+    /// Its name in the pod.
     pub name: String,
+    /// How often the kubelet has started it again.
     pub restarts: u32,
     /// Set unless it has been running steadily since it last ended.
     pub exit: Option<Exit>,
 }
 
+/// How a run of a container ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exit {
+    /// That run.
     pub container: ContainerId,
+    /// Its exit status.
     pub code: i64,
+    /// The kernel killed it for want of memory.
     pub oom_killed: bool,
+    /// The end of its log.
     pub last_lines: Vec<String>,
 }
 
 /// Slow-moving facts about the host. What the host lacks is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Vitals {
+    /// The kernel's count since boot.
     pub oom_kills: Option<u64>,
+    /// From `/proc/meminfo`.
     pub memory: Option<Memory>,
     /// The interface, and its count of packets dropped by the link-local allowance.
     pub linklocal_drops: Option<(String, u64)>,
     /// The control-plane certificate that ends first.
     pub certificate: Option<(String, SystemTime)>,
+    /// Such as `v1.34.3`.
     pub kubelet_version: Option<String>,
 }
 
+/// The host's memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Memory {
+    /// `MemTotal`.
     pub total_kib: u64,
+    /// `MemAvailable`.
     pub available_kib: u64,
 }

@@ -11,28 +11,41 @@ const VPC_RESOLVER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x
 /// The tags that mark an instance as one that may serve the API.
 pub const MASTER_TAGS: [&str; 3] = ["k8s.io/role/master", "k8s.io/role/control-plane", "k8s.io/role/apiserver"];
 
+/// This instance, according to IMDS.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
+    /// Its id.
     pub instance: InstanceId,
+    /// Its region.
     pub region: Region,
+    /// Its availability zone.
     pub availability_zone: AvailabilityZone,
+    /// The VPC of its primary interface.
     pub vpc: Option<VpcId>,
+    /// That VPC's first range.
     pub cidr: Option<Ipv4Net>,
+    /// Of its primary interface.
     pub mac: String,
+    /// Its primary private address.
     pub private_v4: Option<Ipv4Addr>,
+    /// Its public or Elastic address.
     pub public_v4: Option<Ipv4Addr>,
+    /// Its first IPv6 address.
     pub v6: Option<Ipv6Addr>,
 }
 
 impl Identity {
+    /// Such a host needs the dual-stack endpoints.
     pub fn is_ipv6_only(&self) -> bool {
         self.private_v4.is_none()
     }
 
+    /// IPv4, if it has that.
     pub fn primary_address(&self) -> Option<IpAddr> {
         self.private_v4.map(IpAddr::V4).or(self.v6.map(IpAddr::V6))
     }
 
+    /// The resolver that every VPC has.
     pub fn vpc_resolver(&self) -> Option<IpAddr> {
         if self.is_ipv6_only() {
             return Some(VPC_RESOLVER_V6.into());
@@ -78,16 +91,21 @@ impl ImdsError {
 /// A warning from IMDS that this instance is about to go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notice {
+    /// A spot interruption.
     Spot,
+    /// Its Auto Scaling group means to terminate it.
     Lifecycle,
 }
 
+/// What a host is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    /// Runs the whole control plane.
     Master,
     /// Serves the API, and runs neither etcd nor kops-controller.
     ApiServer,
+    /// Runs none of it.
     Worker,
 }
 
@@ -102,6 +120,7 @@ impl Role {
         }
     }
 
+    /// As the configuration and the status spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Role::Master => "master",
@@ -111,31 +130,44 @@ impl Role {
     }
 }
 
+/// An instance, according to EC2.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instance {
+    /// Its id.
     pub id: InstanceId,
     /// Pending or running.
     pub running: bool,
+    /// Its primary private address.
     pub primary: Option<IpAddr>,
     /// Every address of every interface, public ones included.
     pub addresses: Vec<IpAddr>,
+    /// The tag that names its cluster.
     pub cluster_tag: Option<ClusterTag>,
+    /// By its role tag.
     pub role: Option<Role>,
 }
 
+/// A tag that names a cluster, in its key or in its value.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClusterTag {
+    /// As it is spelled, for a filter.
     pub key: String,
+    /// Likewise.
     pub value: String,
+    /// The name.
     pub cluster: String,
 }
 
 /// One etcd member's volume, attached to this instance.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EtcdVolume {
+    /// The volume.
     pub id: VolumeId,
+    /// Such as `main` or `events`.
     pub etcd_cluster: String,
+    /// Such as `a`.
     pub member: String,
+    /// The Kubernetes cluster that its tags name.
     pub cluster: Option<String>,
 }
 

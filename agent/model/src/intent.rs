@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use crate::host::UnreadableFile;
 
+/// What the operator has asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Intent {
+    /// Stay out of the shared names.
     pub drained: bool,
+    /// Write nothing.
     pub paused: bool,
 }
 

@@ -46,6 +46,7 @@ impl Name {
         Name(text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase().into())
     }
 
+    /// In lower case, with no trailing dot.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -9,34 +9,56 @@ use crate::intent::Saved;
 use crate::plan::{ProbeKey, Purpose};
 use crate::record::RecordPage;
 
+/// The answer to the `Request` of the same name.
 #[derive(Clone, Debug)]
 pub enum Fact {
+    /// Who this instance is.
     Identity(Result<Identity, ImdsError>),
+    /// Whether it is about to end.
     Notices(Result<Option<Notice>, ImdsError>),
+    /// What was stored for it.
     Saved(Saved),
+    /// What its files say.
     HostFiles(std::sync::Arc<HostFiles>),
+    /// Its units.
     Units(Part<Vec<Unit>>),
+    /// Its control plane's containers.
     Containers(Part<Runtime>),
+    /// Its memory, counters and certificates.
     Vitals(Vitals),
+    /// This instance in EC2.
     OwnInstance(Result<Vec<Instance>, AwsError>),
+    /// The live instances that could be masters.
     Instances(Result<Vec<Instance>, AwsError>),
+    /// The etcd volumes that are attached here.
     Volumes(Result<Vec<EtcdVolume>, AwsError>),
+    /// What came of a probe.
     Probe(ProbeKey, Health),
+    /// What came of a DNS query.
     Answer(Purpose, Question, Answer),
+    /// What came of the one Route 53 call in flight, a read or a write.
     Route53(Result<Reply, AwsError>),
 }
 
+/// What Route 53 answered.
 #[derive(Clone, Debug)]
 pub enum Reply {
+    /// A page of the account's zones.
     Zones {
+        /// Those on it.
         zones: Vec<Zone>,
+        /// The marker of the next page.
         next: Option<String>,
     },
+    /// One zone, with its details.
     Zone(Zone),
+    /// A page of a zone's sets.
     Sets(RecordPage),
     /// To a write, and to the question of how far it has come.
     Change {
+        /// The change.
         id: ChangeId,
+        /// Every name server serves it.
         in_sync: bool,
     },
 }

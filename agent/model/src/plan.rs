@@ -1,4 +1,4 @@
-//! What `decide` asks for. Each request is answered by exactly one `Fact`.
+//! What the planner asks for. Each request is answered by exactly one `Fact`.
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -12,43 +12,61 @@ use crate::record::{AddressSet, Cursor, Family, Test};
 use crate::text::listed;
 use crate::time::Time;
 
+/// What the planner wants done now.
 #[derive(Debug)]
 pub struct Plan {
+    /// To be carried out side by side.
     pub requests: Vec<Request>,
     /// When to plan again if no fact arrives first.
     pub wake: Time,
 }
 
+/// One thing to read, or the one thing to write.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
+    /// This instance, from IMDS.
     Identity,
+    /// The warnings of its end, from IMDS.
     Notices,
+    /// The stored state.
     Saved,
+    /// Leases, `hosts`, `kube_env.yaml` and the manifests.
     HostFiles,
+    /// nodeup, the runtime and the kubelet.
     Units,
+    /// The control plane's containers.
     Containers,
+    /// Memory, counters and certificates.
     Vitals,
+    /// This instance, from EC2.
     OwnInstance,
     /// The cluster's masters, or with no tag, every instance.
     Instances(Option<ClusterTag>),
+    /// The etcd volumes that are attached here.
     Volumes,
+    /// A health probe.
     Probe(ProbeKey, Probe),
+    /// A DNS query.
     Query(Purpose, Question),
     /// At most one Route 53 call, read or write, is in flight.
     Read(Read),
+    /// A change in Route 53.
     Write(Batch),
 }
 
 /// A peer's address, or `None` for this host, and the test that it is put to.
 pub type ProbeKey = (Option<IpAddr>, Test);
 
+/// How a host is put to a test.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Probe {
     /// Ask the URL, and if its port is closed, try a handshake on the API's own port.
     Api(ReadyUrl, u16),
+    /// Try a TCP handshake.
     Handshake(SocketAddr),
 }
 
+/// What a DNS query is to find out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// Whether the resolver works at all.
@@ -59,48 +77,82 @@ pub enum Purpose {
     Trace,
 }
 
+/// A Route 53 call that changes nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Read {
-    Zones { marker: Option<String> },
+    /// `ListHostedZones`.
+    Zones {
+        /// Where the page before ended.
+        marker: Option<String>,
+    },
+    /// `GetHostedZone`.
     Zone(ZoneId),
-    Sets { zone: ZoneId, start: Cursor },
+    /// `ListResourceRecordSets`.
+    Sets {
+        /// The zone.
+        zone: ZoneId,
+        /// Where the page begins.
+        start: Cursor,
+    },
+    /// `GetChange`.
     Change(ChangeId),
 }
 
 /// Route 53 applies all of a batch or none of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch {
+    /// The zone that it changes.
     pub zone: ZoneId,
+    /// At most one for each set.
     pub swaps: Vec<Swap>,
 }
 
 /// DELETE of exactly `old`, then CREATE of `new`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Swap {
+    /// The set's name.
     pub name: Name,
+    /// The set's type.
     pub family: Family,
+    /// `None` for a set that did not exist.
     pub old: Option<AddressSet>,
+    /// Never empty.
     pub new: AddressSet,
+    /// For the journal.
     pub reason: Reason,
 }
 
+/// Why a set is changed.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
+    /// This master passes the name's test.
     Join,
+    /// It does again, after leaving as unready.
     Rejoin,
+    /// The placeholder stands beside a real address.
     DropPlaceholder,
+    /// An own name has no other holder.
     Claim,
+    /// The member's volume is attached here.
     VolumeIsHere,
+    /// These addresses show both signs of being gone.
     Gone(Vec<IpAddr>),
+    /// The operator's word stands in for one sign.
     Evicted(IpAddr),
+    /// This master takes itself out.
     Leave(Departure),
 }
 
+/// Why a master leaves the shared names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Departure {
+    /// It fails a name's test.
     Unready,
+    /// The operator drained it.
     Drain,
+    /// AWS is about to end it.
     Notice(Notice),
+    /// The host is going down.
     Shutdown,
 }
 
@@ -120,6 +172,7 @@ impl fmt::Display for Reason {
 }
 
 impl Departure {
+    /// In a few words.
     pub fn describe(self) -> &'static str {
         match self {
             Departure::Unready => "this master fails the name's test while a peer passes it",

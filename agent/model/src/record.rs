@@ -18,17 +18,22 @@ pub fn same_addresses(left: &[IpAddr], right: &[IpAddr]) -> bool {
     left.iter().all(|address| right.contains(address)) && right.iter().all(|address| left.contains(address))
 }
 
+/// An address family, and so a type of record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
+    /// A.
     V4,
+    /// AAAA.
     V6,
 }
 
 impl Family {
+    /// The family that an address is in.
     pub fn of(address: IpAddr) -> Family {
         if address.is_ipv4() { Family::V4 } else { Family::V6 }
     }
 
+    /// `A` or `AAAA`.
     pub fn record_type(self) -> &'static str {
         match self {
             Family::V4 => "A",
@@ -40,13 +45,18 @@ impl Family {
 /// What must hold before an address is published in a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Test {
+    /// The API server is ready.
     ApiReady,
+    /// This port accepts a connection.
     Port(u16),
+    /// Nothing.
     Always,
 }
 
+/// Whose a name is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// Every master adds its address.
     Shared,
     /// Mine because its etcd volume is attached here.
     OwnByVolume,
@@ -70,16 +80,22 @@ pub enum Service {
 /// A name that this master belongs in.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Managed {
+    /// The name.
     pub name: Name,
+    /// This master's address in it.
     pub address: IpAddr,
+    /// Whose it is.
     pub kind: Kind,
+    /// What must hold before the address is published.
     pub test: Test,
+    /// What clients look for under it.
     pub service: Service,
     /// Nothing depends on the name, so a fault in it is only a note.
     pub advisory: bool,
 }
 
 impl Managed {
+    /// The type of its set.
     pub fn family(&self) -> Family {
         Family::of(self.address)
     }
@@ -88,7 +104,9 @@ impl Managed {
 /// A plain A or AAAA set.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AddressSet {
+    /// In seconds.
     pub ttl: u32,
+    /// Never empty.
     pub addresses: Vec<IpAddr>,
     /// The values as they were listed. A DELETE must repeat them, and IPv6 has many spellings.
     pub spelling: Option<Arc<[String]>>,
@@ -97,14 +115,20 @@ pub struct AddressSet {
 /// Why a set is not the agent's to change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Foreign {
+    /// It points at an AWS resource.
     Alias,
+    /// The name is a CNAME.
     Cname,
+    /// It has a set identifier, a health check or a traffic policy.
     RoutingPolicy,
+    /// external-dns has marked it as its own.
     ExternalDns,
+    /// It holds something that is no address.
     UnreadableValue,
 }
 
 impl Foreign {
+    /// What follows the name in a sentence.
     pub fn describe(self) -> &'static str {
         match self {
             Foreign::Alias => "is an alias",
@@ -119,6 +143,7 @@ impl Foreign {
 /// One set of a listing, reduced to what matters for addresses.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listed {
+    /// A set that the agent may change.
     Plain(Family, AddressSet),
     /// With no family, it claims the whole name.
     Foreign(Option<Family>, Foreign),
@@ -127,29 +152,39 @@ pub enum Listed {
 /// A place in a zone's listing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cursor {
+    /// The first name to list.
     pub name: Name,
+    /// The first type of that name.
     pub record_type: Option<String>,
+    /// The first set of that type.
     pub identifier: Option<String>,
 }
 
+/// One page of a zone's listing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RecordPage {
+    /// Those that matter for addresses.
     pub sets: Vec<(Name, Listed)>,
+    /// Where the next page begins.
     pub next: Option<Cursor>,
 }
 
+/// What Route 53 holds for one name and family.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Held {
     /// `None` if the name has no plain set of this type.
     pub set: Option<AddressSet>,
+    /// Set if it is not the agent's to change.
     pub foreign: Option<Foreign>,
 }
 
 impl Held {
+    /// Those of the plain set.
     pub fn addresses(&self) -> &[IpAddr] {
         self.set.as_ref().map_or(&[], |set| &set.addresses)
     }
 
+    /// The name has nothing of this type.
     pub fn is_absent(&self) -> bool {
         self.set.is_none() && self.foreign.is_none()
     }

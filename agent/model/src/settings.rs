@@ -13,22 +13,36 @@ use crate::record::Family;
 /// No back-off is longer, whatever the interval.
 pub const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 
+/// The configuration. What is `None` is found out on the host.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
+    /// `cluster`.
     pub cluster: Option<Name>,
+    /// `zone`.
     pub zone: Option<ZoneChoice>,
+    /// `role`.
     pub role: Option<Role>,
+    /// `mode`.
     pub mode: Mode,
     /// etcd cluster to member. An empty map says that this host runs no etcd.
     pub members: Option<BTreeMap<String, String>>,
+    /// `api.ready_url`.
     pub ready_url: Option<ReadyUrl>,
+    /// `api.port`.
     pub api_port: Option<u16>,
+    /// `records.ttl`, in seconds.
     pub ttl: u32,
+    /// `records.family`.
     pub family: Option<Family>,
+    /// Built-in names to leave alone.
     pub skip: Vec<Name>,
+    /// Further names to manage.
     pub extra: Vec<ExtraRecord>,
+    /// The `[timing]` section.
     pub timing: Timing,
+    /// The port of resolvers that are listed without one.
     pub dns_port: u16,
+    /// Where metrics are served, if at all.
     pub metrics_listen: Option<SocketAddr>,
 }
 
@@ -63,24 +77,36 @@ pub enum Mode {
     Observe,
 }
 
+/// How the configuration names the zone.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ZoneChoice {
+    /// By its id, which needs no search.
     Id(ZoneId),
+    /// By its name.
     Name(Name),
 }
 
+/// One `[[records.extra]]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExtraRecord {
+    /// The name.
     pub name: Name,
+    /// The masters share it; otherwise it is this host's own.
     pub shared: bool,
+    /// It gets the public address.
     pub public: bool,
+    /// It is published only while this port answers.
     pub ready_port: Option<u16>,
 }
 
+/// How fast the agent looks, and how long it waits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Timing {
+    /// Between passes when converged.
     pub interval: Duration,
+    /// The longest that any fault reads as starting.
     pub stuck_after: Duration,
+    /// How long a server is unready, or a peer silent, before its address may go.
     pub hold_down: Duration,
     /// How often the API server is asked while a name waits for it.
     pub ready_poll: Duration,

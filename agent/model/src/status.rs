@@ -8,13 +8,19 @@ use crate::condition::Severity;
 use crate::identity::Role;
 use crate::settings::Mode;
 
+/// Within one number, fields are only ever added.
 pub const SCHEMA: u32 = 1;
 
+/// The document that `agentctl status --json` prints.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Status {
+    /// Always `SCHEMA`.
     pub schema: u32,
+    /// The one word for it all.
     pub verdict: Verdict,
+    /// The code of the root condition.
     pub cause: Option<String>,
+    /// In RFC 3339.
     pub observed_at: String,
     /// How long the cause has lasted, or with none, the verdict.
     pub for_seconds: u64,
@@ -22,43 +28,64 @@ pub struct Status {
     pub stage: Option<String>,
     /// Seconds until a master that is still starting reads as stuck.
     pub stuck_in_seconds: Option<u64>,
+    /// Until the cause is looked at again.
     pub next_check_seconds: u64,
     /// It is in every name that it belongs in, and they resolve here.
     pub registered: bool,
     /// The same for its etcd names alone.
     pub etcd_registered: bool,
+    /// `None` while the saved state is unknown.
     pub drained: Option<bool>,
+    /// Likewise.
     pub paused: Option<bool>,
+    /// Whether the agent writes.
     pub mode: Mode,
+    /// Who this host is.
     pub identity: IdentityStatus,
+    /// The zone, once found.
     pub zone: Option<ZoneStatus>,
+    /// One for each stage, in order.
     pub checks: Vec<Check>,
+    /// One for each name and family.
     pub records: Vec<RecordStatus>,
+    /// The assigned ones, then the stub.
     pub resolvers: Vec<ResolverStatus>,
+    /// Every fault, blocked and passing ones too.
     pub conditions: Vec<Condition>,
+    /// Of the kubelet and the control plane.
     pub versions: Vec<Version>,
+    /// The requests sent so far.
     pub calls: Calls,
+    /// The last `agentctl evict`.
     pub eviction: Option<EvictionStatus>,
 }
 
 impl Status {
+    /// The condition that `cause` names.
     pub fn root_cause(&self) -> Option<&Condition> {
         self.conditions.iter().find(|condition| Some(&condition.code) == self.cause.as_ref())
     }
 }
 
+/// How a master is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
+    /// Its names are right, and resolve here.
     Ok,
+    /// It is not there yet, and has no fault that waiting cannot cure.
     Starting,
+    /// It has a lasting fault, while its names still work.
     Degraded,
+    /// A name is wrong or does not resolve, or its API server is down.
     Stuck,
 }
 
 impl Verdict {
+    /// Best first.
     pub const ALL: [Verdict; 4] = [Verdict::Ok, Verdict::Starting, Verdict::Degraded, Verdict::Stuck];
 
+    /// As the status spells it.
     pub fn as_str(self) -> &'static str {
         match self {
             Verdict::Ok => "ok",
@@ -69,68 +96,101 @@ impl Verdict {
     }
 }
 
+/// Who this host is, as far as that is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct IdentityStatus {
+    /// From IMDS.
     pub instance_id: Option<String>,
+    /// From IMDS.
     pub region: Option<String>,
+    /// From IMDS.
     pub availability_zone: Option<String>,
+    /// From IMDS.
     pub vpc_id: Option<String>,
+    /// The address that it publishes.
     pub private_ip: Option<IpAddr>,
+    /// The cluster's name.
     pub cluster: Option<String>,
+    /// Its role.
     pub role: Option<Role>,
 }
 
+/// A hosted zone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ZoneStatus {
+    /// Its id.
     pub id: String,
+    /// Unknown if the role may not read the zone.
     pub name: Option<String>,
+    /// Likewise.
     pub private: Option<bool>,
 }
 
+/// One link of the chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
+    /// Its stage.
     pub name: String,
+    /// How it stands.
     pub state: CheckState,
+    /// In a few words.
     pub detail: String,
 }
 
+/// How a link of the chain stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckState {
+    /// It works.
     Ok,
+    /// It has not been reached, or its fault is within its grace period.
     Waiting,
+    /// It has a lasting fault.
     Warning,
+    /// That fault is why a name is wrong.
     Failed,
+    /// An earlier link is broken.
     Blocked,
+    /// This host has no such link.
     NotApplicable,
 }
 
+/// One name, in one family.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordStatus {
+    /// With no trailing dot.
     pub name: String,
+    /// `A` or `AAAA`.
     #[serde(rename = "type")]
     pub record_type: String,
+    /// Every master adds its address.
     pub shared: bool,
+    /// This master's place in it.
     pub state: RecordState,
     /// What Route 53 holds. Empty for a name that is absent, and `None` until it has been listed.
     pub values: Option<Vec<IpAddr>>,
+    /// In Route 53.
     pub ttl: Option<u32>,
     /// This master's address in the name.
     pub wanted: IpAddr,
     /// The set that the agent would write now, and why.
     pub change: Option<PlannedChange>,
+    /// What each resolver returns.
     pub answers: Vec<AnswerStatus>,
 }
 
 impl RecordStatus {
+    /// Whether Route 53 holds `wanted`.
     pub fn lists_this_master(&self) -> bool {
         self.values.as_ref().is_some_and(|values| values.contains(&self.wanted))
     }
 }
 
+/// This master's place in a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RecordState {
+    /// The name has not been listed.
     Unknown,
     /// Route 53 lists this master, and a resolver returns it.
     Done,
@@ -140,56 +200,87 @@ pub enum RecordState {
     Pending,
     /// This master does not pass the name's test.
     Waiting,
+    /// It is on its way out.
     Leaving,
     /// It should leave, and no other listed address is serving.
     Staying,
+    /// It is out, as it should be.
     Left,
+    /// The name is not the agent's to write.
     ManagedElsewhere,
 }
 
+/// A write that is due.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlannedChange {
+    /// What the name should hold.
     pub values: Vec<IpAddr>,
+    /// Why.
     pub reason: String,
 }
 
+/// What one resolver returns for a name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AnswerStatus {
+    /// Its address.
     pub resolver: IpAddr,
+    /// Such as `NOERROR`.
     pub response: String,
+    /// The addresses.
     pub values: Vec<IpAddr>,
+    /// How long it may still cache them.
     pub ttl: Option<u32>,
 }
 
+/// How one resolver does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ResolverStatus {
+    /// Its address.
     pub address: IpAddr,
+    /// Its port.
     pub port: u16,
+    /// The file that names it.
     pub source: String,
+    /// It is a forwarder on this host.
     pub stub: bool,
+    /// `None` until it has been asked.
     pub working: Option<bool>,
+    /// To the last probe.
     pub response: Option<String>,
+    /// Of the last probe, if that was answered.
     pub latency_ms: Option<u64>,
     /// Of the recent probes, how many were sent and how many got no usable answer.
     pub probes: u32,
+    /// How many of them.
     pub lost: u32,
+    /// Whether it also answers over TCP.
     pub tcp: Option<bool>,
 }
 
+/// One fault, in words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Condition {
+    /// Its stable name. A later release may have more.
     pub code: String,
+    /// How grave it is now.
     pub severity: Severity,
+    /// Its first line.
     pub title: String,
+    /// In RFC 3339.
     pub since: String,
     /// False while it is within its grace period, where it shows as a note.
     pub lasting: bool,
     /// The root cause that this condition follows from.
     pub blocked_by: Option<String>,
+    /// What was measured.
     pub seen: String,
+    /// A guess at why.
     pub likely: String,
+    /// What it does to the cluster.
     pub effect: String,
+    /// What to do, a step on each line.
     pub next: String,
+    /// What it is about.
     #[serde(flatten)]
     pub subject: Subject,
 }
@@ -197,41 +288,63 @@ pub struct Condition {
 /// What a condition is about, where that applies. These become journal fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
+    /// A name.
     pub record: Option<String>,
+    /// Its zone.
     pub zone_id: Option<String>,
+    /// One or more addresses.
     pub resolver: Option<String>,
+    /// AWS's code.
     pub aws_error: Option<String>,
+    /// The id of that request.
     pub aws_request_id: Option<String>,
 }
 
+/// The version of one part of the control plane.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
+    /// `kubelet`, or a pod's name.
     pub component: String,
+    /// As it reports it, or its image's tag.
     pub version: String,
 }
 
 /// Counts since the daemon started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Calls {
+    /// Calls to Route 53.
     pub route53: u64,
+    /// Those that failed.
     pub route53_errors: u64,
+    /// Batches that were accepted.
     pub route53_writes: u64,
+    /// Calls to EC2.
     pub ec2: u64,
+    /// Requests to IMDS.
     pub imds: u64,
+    /// Queries of resolvers.
     pub dns: u64,
 }
 
+/// How an `agentctl evict` has gone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EvictionStatus {
+    /// The address to remove.
     pub address: IpAddr,
+    /// How far it has come.
     pub state: EvictionState,
+    /// In a few words.
     pub detail: String,
 }
 
+/// How far an eviction has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EvictionState {
+    /// Evidence is being gathered.
     Pending,
+    /// The address is in no name any more.
     Done,
+    /// It stays.
     Refused,
 }

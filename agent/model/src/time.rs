@@ -8,7 +8,9 @@ use std::time::Duration;
 pub struct Time(u64);
 
 impl Time {
+    /// The earliest.
     pub const BOOT: Time = Time(0);
+    /// Later than any other.
     pub const NEVER: Time = Time(u64::MAX);
 
     /// Zero if `earlier` is in fact later.

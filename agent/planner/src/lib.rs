@@ -51,16 +51,20 @@ use self::resolvers::Resolvers;
 use self::session::{Moment, Servers};
 use self::zones::Zones;
 
+/// What the operator or the host tells the planner.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
+    /// Read everything again now, and end every back-off.
     Recheck,
     /// The intent has been saved, and is now in force.
     Intend(Intent),
+    /// Remove this address, on one sign.
     Evict(IpAddr),
     /// The host is going down: leave the shared names.
     Shutdown,
 }
 
+/// One master's state machine. Boot, drift and recovery take the same path.
 pub struct Planner {
     settings: Arc<Settings>,
     environment: Arc<Environment>,
@@ -82,6 +86,7 @@ pub struct Planner {
 }
 
 impl Planner {
+    /// It knows nothing yet.
     pub fn new(settings: Settings, environment: Environment, now: Time) -> Planner {
         Planner {
             scope: scope::scope_of(&settings, None, None, &Fleet::default()),
@@ -102,16 +107,19 @@ impl Planner {
         }
     }
 
+    /// For `agentctl check`.
     pub fn for_single_pass(settings: Settings, environment: Environment, now: Time) -> Planner {
         Planner { single_pass: true, zones: Zones::new(true), ..Planner::new(settings, environment, now) }
     }
 
+    /// Takes on new settings, and reads everything again.
     pub fn reconfigure(&mut self, now: Time, settings: Settings) {
         self.settings = settings.into();
         self.rescope(now);
         self.command(now, Command::Recheck);
     }
 
+    /// Takes effect in the next plan.
     pub fn command(&mut self, now: Time, command: Command) {
         match command {
             Command::Recheck => self.observed.hurry(),
@@ -207,6 +215,7 @@ impl Planner {
         self.zones.follow(now, &self.settings, self.scope.cluster.as_ref(), &names);
     }
 
+    /// The requests that are due. Each must be answered by one fact.
     pub fn plan(&mut self, now: Time) -> Plan {
         let mut turn = Turn { now, plan: Plan { requests: Vec::new(), wake: Time::NEVER } };
         let timing = self.settings.timing;
@@ -308,14 +317,17 @@ impl Planner {
         failed || !self.is_writable() || !(self.zones.is_calling() || self.standings().any(leaving))
     }
 
+    /// Those in force.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
 
+    /// The last that IMDS gave.
     pub fn identity(&self) -> Option<&Identity> {
         self.observed.identity()
     }
 
+    /// The address whose eviction is under way.
     pub fn evicting(&self) -> Option<IpAddr> {
         self.eviction.as_ref()?.pending()
     }
@@ -338,6 +350,7 @@ impl Planner {
         Some(SocketAddr::new(self.identity()?.vpc_resolver()?, self.settings.dns_port))
     }
 
+    /// How the AWS clients should resolve their endpoints now.
     pub fn dns_route(&self) -> DnsRoute {
         let files = self.observed.files();
         let vpc_resolver = self.vpc_resolver();

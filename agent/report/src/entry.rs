@@ -4,33 +4,51 @@ use model::status::Subject;
 
 use crate::event::Event;
 
+/// How loud an entry is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
+    /// Routine.
     Notice,
+    /// A lasting fault, or the end of one.
     Warning,
+    /// The master is stuck.
     Error,
 }
 
+/// One entry, with the fields that apply to it.
 #[derive(Debug)]
 pub struct JournalEntry {
+    /// Its `PRIORITY`.
     pub level: Level,
+    /// Gives its `MESSAGE_ID`.
     pub event: Event,
+    /// Its text.
     pub message: String,
+    /// `CONDITION`.
     pub condition: Option<String>,
+    /// `VERDICT`.
     pub verdict: Option<&'static str>,
+    /// `RECORD`, `ZONE_ID` and their like.
     pub subject: Subject,
+    /// Set for a change in Route 53.
     pub write: Option<Write>,
 }
 
+/// The fields of an entry about a write.
 #[derive(Debug)]
 pub struct Write {
+    /// `OLD_VALUES`.
     pub old_values: String,
+    /// `NEW_VALUES`.
     pub new_values: String,
+    /// `REASON`.
     pub reason: String,
+    /// `CHANGE_ID`, if Route 53 gave one.
     pub change_id: Option<String>,
 }
 
 impl JournalEntry {
+    /// An entry with no further fields.
     pub fn new(level: Level, event: Event, message: String) -> JournalEntry {
         JournalEntry { level, event, message, condition: None, verdict: None, subject: Subject::default(), write: None }
     }

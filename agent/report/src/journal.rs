@@ -17,6 +17,7 @@ use crate::entry::{JournalEntry, Level, Write};
 use crate::event::Event;
 use crate::one_line;
 
+/// Remembers what the journal was told.
 #[derive(Default)]
 pub struct Journal {
     /// The conditions whose end is still to be told.
@@ -33,6 +34,7 @@ struct Told {
 }
 
 impl Journal {
+    /// The entries that this status calls for.
     pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Vec<JournalEntry> {
         let mut entries = Vec::new();
         for (code, told) in

@@ -53,6 +53,7 @@ fn is_told_by_the_stage(code: Code) -> bool {
     )
 }
 
+/// The headline, with the code in brackets behind it.
 pub fn one_line(status: &Status, timed: bool) -> String {
     match headline(status, timed) {
         (text, Some(code)) => format!("{text} [{code}]"),

@@ -10,6 +10,7 @@ use formats::text::decode;
 use rustix::fs::OFlags;
 
 const ENTRY_LIMIT: usize = 1024;
+/// How long file work may take before the disk counts as hung.
 pub const DISK_DEADLINE: Duration = Duration::from_secs(5);
 /// File work that was not done by its deadline.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -31,6 +32,7 @@ pub async fn off_loop_unbounded<T: Send + 'static>(work: impl FnOnce() -> T + Se
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
 
+/// The entries of a directory that are not hidden, sorted.
 pub fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = directory.read_dir()?.take(ENTRY_LIMIT).map(|entry| entry.map(|entry| entry.path()));
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
@@ -56,6 +58,7 @@ fn open(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
+/// A regular file of at most `limit` bytes, whichever way an editor has saved it.
 pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     open(path)?.take(limit + 1).read_to_end(&mut bytes)?;

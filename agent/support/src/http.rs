@@ -24,6 +24,7 @@ pub fn direct_http() -> reqwest::ClientBuilder {
         .tls_danger_accept_invalid_certs(true)
 }
 
+/// The body of a reply, if it is at most `limit` bytes.
 pub async fn read_limited(mut response: reqwest::Response, limit: usize) -> Result<String, BodyError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(BodyError::Broken)? {

@@ -18,6 +18,7 @@ pub fn causes(error: &(dyn Error + 'static)) -> String {
     parts.join(": ")
 }
 
+/// The last of an error's causes, which is the one that says what happened.
 pub fn innermost(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error).to_string()
 }
@@ -36,6 +37,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A variable of the environment, unless it is empty.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -2,6 +2,8 @@
 //!
 //! Every address that a daemon is given, or can derive, lies in the lab's own subnet.
 
+#![allow(missing_docs, reason = "only its own tests and programs use it")]
+
 mod agent;
 mod host;
 pub mod scenarios;

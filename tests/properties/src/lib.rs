@@ -25,12 +25,14 @@ fn assert_valid(name: &Name) {
     assert_eq!(Name::parse(name.as_str()).as_ref(), Ok(name));
 }
 
+/// Line ends make no difference, and the list of servers is bounded.
 pub fn leases(bytes: &[u8]) {
     let text = text_of(bytes);
     assert_eq!(formats::leases::parse_keyed(&text, 53), formats::leases::parse_keyed(&with_crlf(&text), 53));
     assert!(formats::leases::parse_dhclient(&text, 53).iter().all(|lease| lease.dns.servers.len() <= 6));
 }
 
+/// Neither line ends nor repeats make a difference.
 pub fn resolv_conf(bytes: &[u8]) {
     let text = text_of(bytes);
     let once = formats::resolv_conf::parse(&text, 53);
@@ -38,6 +40,7 @@ pub fn resolv_conf(bytes: &[u8]) {
     assert_eq!(once.servers, formats::resolv_conf::parse(&format!("{text}\n{text}"), 53).servers);
 }
 
+/// Neither line ends nor case make a difference, and every name is valid.
 pub fn hosts(bytes: &[u8]) {
     let text = text_of(bytes);
     let entries = formats::hosts::parse(&text);
@@ -45,10 +48,12 @@ pub fn hosts(bytes: &[u8]) {
     assert_eq!(entries, formats::hosts::parse(&with_crlf(&text.to_ascii_uppercase())));
 }
 
+/// A cluster's name is valid.
 pub fn kube_env(bytes: &[u8]) {
     formats::kube_env::parse(&decode(bytes)).iter().flat_map(|found| &found.cluster).for_each(assert_valid);
 }
 
+/// Every name is valid, and the probe stays on its host.
 pub fn manifest(bytes: &[u8]) {
     if let Ok(api) = formats::manifest::parse(&decode(bytes)).and_then(|pod| pod.as_api_server()) {
         api.internal_names.iter().chain(&api.external_names).for_each(assert_valid);
@@ -57,6 +62,7 @@ pub fn manifest(bytes: &[u8]) {
     }
 }
 
+/// A name keeps its order and its suffixes, and cleaned text has no control character.
 pub fn names(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     assert!(!clean(&text).contains(char::is_control));
@@ -102,6 +108,7 @@ pub fn ec2(bytes: &[u8]) {
     assert_eq!(found.collect::<Vec<_>>(), expected);
 }
 
+/// An order survives the wire, and a refusal has no control character.
 pub fn protocol(bytes: &[u8]) {
     use formats::protocol::{decode_order, encode_order};
     match decode_order(bytes) {

@@ -1,5 +1,7 @@
 //! A deterministic simulation of the agent's real planner.
 
+#![allow(missing_docs, reason = "only its own tests and programs use it")]
+
 mod answers;
 mod checker;
 mod faults;

@@ -1,3 +1,5 @@
+//! The simulation, as CI runs it.
+
 use sim::*;
 
 #[test]

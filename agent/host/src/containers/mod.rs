@@ -39,6 +39,7 @@ pub enum RuntimeError {
     TimedOut,
 }
 
+/// The state of each container of `pods`.
 pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
     if pods.is_empty() {
         return Part::NotApplicable;

@@ -1,3 +1,5 @@
+//! The `agentctl` program.
+
 fn main() -> std::process::ExitCode {
     master_dns_agent::agentctl()
 }

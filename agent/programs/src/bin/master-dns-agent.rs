@@ -1,3 +1,5 @@
+//! The daemon.
+
 fn main() -> std::process::ExitCode {
     master_dns_agent::master_dns_agent()
 }
