@@ -1,4 +1,5 @@
-//! AWS credentials: the usual chain, ending in the instance role through the agent's own IMDS client.
+//! AWS credentials: the usual chain, ending in the instance role through the agent's own IMDS
+//! client.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -62,7 +63,8 @@ struct Held {
     credentials: Credentials,
     principal: String,
     instance_role: bool,
-    /// On the monotonic clock, so that a step of the wall clock cannot keep dead credentials in use.
+    /// On the monotonic clock, so that a step of the wall clock cannot keep dead credentials in
+    /// use.
     renew_at: Instant,
 }
 
@@ -75,7 +77,8 @@ struct RoleCredentials {
     expiration: String,
 }
 
-/// The region is given, never looked up, so that STS is called in this host's whatever the environment says.
+/// The region is given, never looked up, so that STS is called in this host's whatever the
+/// environment says.
 fn provider_config(region: &str, dual_stack: bool) -> ProviderConfig {
     ProviderConfig::without_region()
         .with_behavior_version(Some(BehaviorVersion::latest()))
@@ -85,24 +88,43 @@ fn provider_config(region: &str, dual_stack: bool) -> ProviderConfig {
 }
 
 impl CredentialSource {
-    pub fn new(region: &str, dual_stack: bool, transport: &Transport, imds: Option<Arc<Imds>>) -> CredentialSource {
-        let custom_sts = variable("AWS_ENDPOINT_URL_STS").or(variable("AWS_ENDPOINT_URL")).is_some();
-        let config = provider_config(region, dual_stack && !custom_sts).with_http_client(transport.for_sdk());
+    pub fn new(
+        region: &str,
+        dual_stack: bool,
+        transport: &Transport,
+        imds: Option<Arc<Imds>>,
+    ) -> CredentialSource {
+        let custom_sts = variable("AWS_ENDPOINT_URL_STS")
+            .or(variable("AWS_ENDPOINT_URL"))
+            .is_some();
+        let config = provider_config(region, dual_stack && !custom_sts)
+            .with_http_client(transport.for_sdk());
         let providers = [
-            ("the environment's keys", SharedCredentialsProvider::new(EnvironmentVariableCredentialsProvider::new())),
+            (
+                "the environment's keys",
+                SharedCredentialsProvider::new(EnvironmentVariableCredentialsProvider::new()),
+            ),
             (
                 "an AWS profile",
-                SharedCredentialsProvider::new(ProfileFileCredentialsProvider::builder().configure(&config).build()),
+                SharedCredentialsProvider::new(
+                    ProfileFileCredentialsProvider::builder()
+                        .configure(&config)
+                        .build(),
+                ),
             ),
             (
                 "a web identity",
                 SharedCredentialsProvider::new(
-                    WebIdentityTokenCredentialsProvider::builder().configure(&config).build(),
+                    WebIdentityTokenCredentialsProvider::builder()
+                        .configure(&config)
+                        .build(),
                 ),
             ),
             (
                 "a container endpoint",
-                SharedCredentialsProvider::new(EcsCredentialsProvider::builder().configure(&config).build()),
+                SharedCredentialsProvider::new(
+                    EcsCredentialsProvider::builder().configure(&config).build(),
+                ),
             ),
         ];
         CredentialSource {
@@ -117,7 +139,9 @@ impl CredentialSource {
 
     /// Its name, and whether it is the instance role.
     pub fn principal(&self) -> Option<(String, bool)> {
-        lock(&self.held).as_ref().map(|held| (held.principal.clone(), held.instance_role))
+        lock(&self.held)
+            .as_ref()
+            .map(|held| (held.principal.clone(), held.instance_role))
     }
 
     pub async fn get(&self) -> Result<Credentials, AwsError> {
@@ -126,33 +150,46 @@ impl CredentialSource {
         if let Some(held) = old.as_ref().filter(|held| Instant::now() < held.renew_at) {
             return Ok(held.credentials.clone());
         }
-        let loaded = timeout(DEADLINE, self.load()).await.unwrap_or(Err(LoadError::TimedOut));
+        let loaded = timeout(DEADLINE, self.load())
+            .await
+            .unwrap_or(Err(LoadError::TimedOut));
         match loaded {
             Ok(held) => Ok(lock(&self.held).insert(held).credentials.clone()),
             Err(why) => {
-                let still_good = old
-                    .filter(|held| held.credentials.expiry().is_some_and(|expiry| expiry > self.transport.aws_time()));
+                let still_good = old.filter(|held| {
+                    held.credentials
+                        .expiry()
+                        .is_some_and(|expiry| expiry > self.transport.aws_time())
+                });
                 let action = if variable(TOKEN_FILE).is_some() {
                     Action::AssumeRoleWithWebIdentity
                 } else {
                     Action::LoadCredentials
                 };
-                still_good
-                    .map(|held| held.credentials)
-                    .ok_or_else(|| self.review(AwsError::new(Failure::NoCredentials, action, why.to_string())))
+                still_good.map(|held| held.credentials).ok_or_else(|| {
+                    self.review(AwsError::new(
+                        Failure::NoCredentials,
+                        action,
+                        why.to_string(),
+                    ))
+                })
             }
         }
     }
 
-    /// Every error passes here: secrets are taken out, and credentials that AWS refused are renewed.
+    /// Every error passes here: secrets are taken out, and credentials that AWS refused are
+    /// renewed.
     pub fn review(&self, mut error: AwsError) -> AwsError {
         let mut secrets: Vec<String> = Vec::new();
         if let Some(held) = lock(&self.held).as_mut() {
             secrets.extend(
-                [Some(held.credentials.secret_access_key()), held.credentials.session_token()]
-                    .into_iter()
-                    .flatten()
-                    .map(str::to_owned),
+                [
+                    Some(held.credentials.secret_access_key()),
+                    held.credentials.session_token(),
+                ]
+                .into_iter()
+                .flatten()
+                .map(str::to_owned),
             );
             if matches!(error.failure, Failure::Signature | Failure::Clock) {
                 held.renew_at = Instant::now();
@@ -160,7 +197,11 @@ impl CredentialSource {
         }
         secrets.extend(lock(&self.web_identity_token).clone());
         // A key as short as a test's is no secret, and would match ordinary words.
-        for secret in secrets.iter().map(|secret| secret.trim()).filter(|secret| secret.len() >= 8) {
+        for secret in secrets
+            .iter()
+            .map(|secret| secret.trim())
+            .filter(|secret| secret.len() >= 8)
+        {
             error.message = error.message.replace(secret, "[secret]");
         }
         error
@@ -170,8 +211,10 @@ impl CredentialSource {
         // The SDK's providers read their files with blocking calls.
         let (providers, runtime) = (self.providers.clone(), tokio::runtime::Handle::current());
         let (found, token) = files::off_loop_unbounded(move || {
-            let found = runtime.block_on(async { timeout(DEADLINE, first_credentials(&providers)).await });
-            let token = variable(TOKEN_FILE).and_then(|path| files::read_text(path.as_ref(), TOKEN_LIMIT).ok());
+            let found =
+                runtime.block_on(async { timeout(DEADLINE, first_credentials(&providers)).await });
+            let token = variable(TOKEN_FILE)
+                .and_then(|path| files::read_text(path.as_ref(), TOKEN_LIMIT).ok());
             (found.unwrap_or(Err(LoadError::TimedOut)), token)
         })
         .await;
@@ -189,16 +232,29 @@ impl CredentialSource {
         }
         let unreadable = || LoadError::Unreadable(role.to_owned());
         let found: RoleCredentials =
-            serde_json::from_str(&read(format!("{ROLE_PATH}{role}")).await?).map_err(|_| unreadable())?;
+            serde_json::from_str(&read(format!("{ROLE_PATH}{role}")).await?)
+                .map_err(|_| unreadable())?;
         let expiry = humantime::parse_rfc3339_weak(&found.expiration).map_err(|_| unreadable())?;
-        let credentials =
-            Credentials::new(found.access_key_id, found.secret_access_key, Some(found.token), Some(expiry), "imds");
+        let credentials = Credentials::new(
+            found.access_key_id,
+            found.secret_access_key,
+            Some(found.token),
+            Some(expiry),
+            "imds",
+        );
         Ok(self.hold(credentials, role.to_owned(), true))
     }
 
     fn hold(&self, credentials: Credentials, principal: String, instance_role: bool) -> Held {
-        let left = |expiry: SystemTime| expiry.duration_since(self.transport.aws_time()).unwrap_or_default();
-        let life = credentials.expiry().map_or(RENEW_BEFORE * 2, left).min(Duration::from_secs(3600));
+        let left = |expiry: SystemTime| {
+            expiry
+                .duration_since(self.transport.aws_time())
+                .unwrap_or_default()
+        };
+        let life = credentials
+            .expiry()
+            .map_or(RENEW_BEFORE * 2, left)
+            .min(Duration::from_secs(3600));
         Held {
             credentials,
             principal,
@@ -227,7 +283,9 @@ impl ProvideCredentials for CredentialSource {
     where
         Self: 'a,
     {
-        let held = lock(&self.held).as_ref().map(|held| held.credentials.clone());
+        let held = lock(&self.held)
+            .as_ref()
+            .map(|held| held.credentials.clone());
         future::ProvideCredentials::ready(held.ok_or_else(CredentialsError::not_loaded_no_source))
     }
 }

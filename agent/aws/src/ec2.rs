@@ -42,7 +42,12 @@ pub struct Ec2 {
 }
 
 impl Ec2 {
-    pub(super) fn new(endpoint: String, region: &str, transport: Transport, credentials: Arc<CredentialSource>) -> Ec2 {
+    pub(super) fn new(
+        endpoint: String,
+        region: &str,
+        transport: Transport,
+        credentials: Arc<CredentialSource>,
+    ) -> Ec2 {
         Ec2 {
             proxy: proxy_for(&endpoint),
             endpoint,
@@ -55,30 +60,53 @@ impl Ec2 {
 
     /// By a filter, since naming an id that EC2 does not know yet fails the call.
     pub async fn instance(&self, id: &InstanceId) -> Result<Vec<Instance>, AwsError> {
-        self.describe(Action::DescribeInstances, &[("instance-id", &[id.as_str()])], reply::instances).await
+        self.describe(
+            Action::DescribeInstances,
+            &[("instance-id", &[id.as_str()])],
+            reply::instances,
+        )
+        .await
     }
 
     /// The pending and running masters of the cluster, or with no tag, every such instance.
-    pub async fn live_instances(&self, cluster: Option<&ClusterTag>) -> Result<Vec<Instance>, AwsError> {
+    pub async fn live_instances(
+        &self,
+        cluster: Option<&ClusterTag>,
+    ) -> Result<Vec<Instance>, AwsError> {
         let live: Filter<'_> = ("instance-state-name", &["pending", "running"]);
         match cluster {
             Some(tag) => {
-                let filters = [live, (&format!("tag:{}", tag.key), &[tag.value.as_str()]), ("tag-key", &MASTER_TAGS)];
-                self.describe(Action::DescribeInstances, &filters, reply::instances).await
+                let filters = [
+                    live,
+                    (&format!("tag:{}", tag.key), &[tag.value.as_str()]),
+                    ("tag-key", &MASTER_TAGS),
+                ];
+                self.describe(Action::DescribeInstances, &filters, reply::instances)
+                    .await
             }
-            None => self.describe(Action::DescribeInstances, &[live], reply::instances).await,
+            None => {
+                self.describe(Action::DescribeInstances, &[live], reply::instances)
+                    .await
+            }
         }
     }
 
     /// The etcd volumes that are attached to an instance, the main cluster's first.
     pub async fn etcd_volumes(&self, id: &InstanceId) -> Result<Vec<EtcdVolume>, AwsError> {
         let mut volumes = self
-            .describe(Action::DescribeVolumes, &[("attachment.instance-id", &[id.as_str()])], |xml| {
-                reply::volumes(xml, id)
-            })
+            .describe(
+                Action::DescribeVolumes,
+                &[("attachment.instance-id", &[id.as_str()])],
+                |xml| reply::volumes(xml, id),
+            )
             .await?;
-        volumes
-            .sort_by_key(|volume| (volume.etcd_cluster != "main", volume.etcd_cluster.clone(), volume.member.clone()));
+        volumes.sort_by_key(|volume| {
+            (
+                volume.etcd_cluster != "main",
+                volume.etcd_cluster.clone(),
+                volume.member.clone(),
+            )
+        });
         Ok(volumes)
     }
 
@@ -92,9 +120,15 @@ impl Ec2 {
         let pages = async {
             let (mut items, mut token) = (Vec::new(), None);
             for _ in 0..PAGE_LIMIT {
-                let xml = self.post(action, form(action, filters, token.as_deref())).await?;
+                let xml = self
+                    .post(action, form(action, filters, token.as_deref()))
+                    .await?;
                 let page = parse(&xml).map_err(|why| {
-                    AwsError::new(Failure::Server, action, format!("the reply cannot be read: {why}"))
+                    AwsError::new(
+                        Failure::Server,
+                        action,
+                        format!("the reply cannot be read: {why}"),
+                    )
                 })?;
                 items.extend(page.items);
                 match page.next {
@@ -103,17 +137,27 @@ impl Ec2 {
                     next => token = next,
                 }
             }
-            Err(AwsError::new(Failure::Server, action, "the pages never end"))
+            Err(AwsError::new(
+                Failure::Server,
+                action,
+                "the pages never end",
+            ))
         };
-        let result = timeout(ALL_PAGES_DEADLINE, pages).await.unwrap_or_else(|_| Err(errors::timed_out(action)));
+        let result = timeout(ALL_PAGES_DEADLINE, pages)
+            .await
+            .unwrap_or_else(|_| Err(errors::timed_out(action)));
         result.map_err(|error| self.credentials.review(error))
     }
 
     async fn post(&self, action: Action, body: String) -> Result<String, AwsError> {
         let credentials = self.credentials.get().await?;
-        let request = self
-            .signed(credentials, body)
-            .map_err(|error| AwsError::new(Failure::Signature, action, format!("it cannot be signed: {error}")))?;
+        let request = self.signed(credentials, body).map_err(|error| {
+            AwsError::new(
+                Failure::Signature,
+                action,
+                format!("it cannot be signed: {error}"),
+            )
+        })?;
         self.calls.fetch_add(1, Relaxed);
         let response = timeout(DEADLINE, self.transport.call(request))
             .await
@@ -123,7 +167,11 @@ impl Ec2 {
         if response.status().is_success() {
             Ok(xml)
         } else {
-            Err(errors::of_reply(action, response.status().as_u16(), reply::error_reply(&xml)))
+            Err(errors::of_reply(
+                action,
+                response.status().as_u16(),
+                reply::error_reply(&xml),
+            ))
         }
     }
 
@@ -133,9 +181,15 @@ impl Ec2 {
         body: String,
     ) -> Result<HttpRequest, Box<dyn std::error::Error + Send + Sync>> {
         let identity = credentials.into();
-        let parameters = SigningParams::builder().identity(&identity).region(&self.region).name("ec2");
-        let parameters =
-            parameters.time(self.transport.aws_time()).settings(SigningSettings::default()).build()?.into();
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(&self.region)
+            .name("ec2");
+        let parameters = parameters
+            .time(self.transport.aws_time())
+            .settings(SigningSettings::default())
+            .build()?
+            .into();
         let signable = SignableRequest::new(
             "POST",
             &self.endpoint,
@@ -163,5 +217,6 @@ fn form(action: Action, filters: &[Filter<'_>], token: Option<&str>) -> String {
             form.append_pair(&format!("Filter.{number}.Value.{position}"), value);
         }
     }
-    form.extend_pairs(token.map(|token| ("NextToken", token))).finish()
+    form.extend_pairs(token.map(|token| ("NextToken", token)))
+        .finish()
 }

@@ -8,9 +8,15 @@ use crate::SetupError;
 
 /// The first of `names` that is set. A mistyped URL must not send calls to the default endpoint.
 pub fn endpoint_variable(names: &[&'static str]) -> Result<Option<String>, SetupError> {
-    let Some((name, url)) = names.iter().find_map(|name| Some((name, variable(name)?))) else { return Ok(None) };
+    let Some((name, url)) = names.iter().find_map(|name| Some((name, variable(name)?))) else {
+        return Ok(None);
+    };
     match url.parse::<Uri>() {
-        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some() && !url.contains('@') => {
+        Ok(uri)
+            if matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.host().is_some()
+                && !url.contains('@') =>
+        {
             Ok(Some(url))
         }
         _ => Err(SetupError::Endpoint(name)),
@@ -19,5 +25,12 @@ pub fn endpoint_variable(names: &[&'static str]) -> Result<Option<String>, Setup
 
 /// The matcher keeps a proxy's password apart from its URL.
 pub fn proxy_for(url: &str) -> Option<String> {
-    Some(Matcher::from_env().intercept(&url.parse().ok()?)?.uri().to_string().trim_end_matches('/').to_owned())
+    Some(
+        Matcher::from_env()
+            .intercept(&url.parse().ok()?)?
+            .uri()
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned(),
+    )
 }

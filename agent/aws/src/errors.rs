@@ -13,13 +13,18 @@ use super::transport::DEADLINE;
 use crate::lookup::LookupError;
 
 pub fn timed_out(action: Action) -> AwsError {
-    AwsError::new(Failure::Timeout, action, format!("no complete reply within {}s", DEADLINE.as_secs()))
+    AwsError::new(
+        Failure::Timeout,
+        action,
+        format!("no complete reply within {}s", DEADLINE.as_secs()),
+    )
 }
 
 /// Finds the step that failed. Whatever fails once the connection is up is a reply that never came.
 pub fn of_transport(action: Action, error: &ConnectorError, proxy: Option<&str>) -> AwsError {
     let connecting = find_cause::<HttpClientError>(error).is_some_and(HttpClientError::is_connect);
-    let cut_off = find_cause::<io::Error>(error).is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+    let cut_off = find_cause::<io::Error>(error)
+        .is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
     let failure = if find_cause::<BodyError>(error).is_some() {
         Failure::Server
     } else if !connecting {
@@ -39,14 +44,24 @@ pub fn of_transport(action: Action, error: &ConnectorError, proxy: Option<&str>)
 
 /// Some refusals carry no code that can be read, so the HTTP status is the fallback.
 pub fn of_reply(action: Action, status: u16, reply: ErrorReply) -> AwsError {
-    let message = reply.message.unwrap_or_else(|| format!("HTTP status {status}"));
+    let message = reply
+        .message
+        .unwrap_or_else(|| format!("HTTP status {status}"));
     let failure = match reply.code.as_deref().unwrap_or_default() {
-        "Throttling" | "ThrottlingException" | "PriorRequestNotComplete" | "RequestLimitExceeded" => Failure::Throttled,
+        "Throttling"
+        | "ThrottlingException"
+        | "PriorRequestNotComplete"
+        | "RequestLimitExceeded" => Failure::Throttled,
         "InvalidChangeBatch" | "InvalidInput" => Failure::Refused,
         "NoSuchHostedZone" => Failure::NoSuchZone,
         "RequestExpired" | "RequestTimeTooSkewed" => Failure::Clock,
-        // AWS has no code of its own for this, only these words under the code of any bad signature.
-        _ if message.contains("Signature expired") || message.contains("Signature not yet current") => Failure::Clock,
+        // AWS has no code of its own for this, only these words under the code of any bad
+        // signature.
+        _ if message.contains("Signature expired")
+            || message.contains("Signature not yet current") =>
+        {
+            Failure::Clock
+        }
         "SignatureDoesNotMatch"
         | "InvalidSignatureException"
         | "IncompleteSignature"
@@ -62,6 +77,17 @@ pub fn of_reply(action: Action, status: u16, reply: ErrorReply) -> AwsError {
         },
     };
     // A signature error goes on to quote the whole request, session token included.
-    let message = message.split("The Canonical String").next().unwrap_or_default().trim().to_owned();
-    AwsError { failure, action, code: reply.code, message, request_id: reply.request_id }
+    let message = message
+        .split("The Canonical String")
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_owned();
+    AwsError {
+        failure,
+        action,
+        code: reply.code,
+        message,
+        request_id: reply.request_id,
+    }
 }

@@ -24,7 +24,8 @@ const SIZE_LIMIT: usize = 64 * 1024;
 /// The client for IMDSv2, which keeps and renews its token.
 pub struct Imds {
     http: reqwest::Client,
-    /// Tried in turn until one gives a token, since an IPv6-only host is not known as one beforehand.
+    /// Tried in turn until one gives a token, since an IPv6-only host is not known as one
+    /// beforehand.
     endpoints: Vec<String>,
     current: AtomicUsize,
     /// With the time to renew it.
@@ -36,7 +37,14 @@ pub struct Imds {
 fn endpoints(configured: Option<String>, mode: Option<String>) -> Vec<String> {
     match (configured, mode) {
         (Some(endpoint), _) => vec![endpoint.trim_end_matches('/').to_owned()],
-        (None, Some(mode)) => vec![if mode.eq_ignore_ascii_case("ipv6") { IPV6 } else { IPV4 }.to_owned()],
+        (None, Some(mode)) => vec![
+            if mode.eq_ignore_ascii_case("ipv6") {
+                IPV6
+            } else {
+                IPV4
+            }
+            .to_owned(),
+        ],
         (None, None) => vec![IPV4.to_owned(), IPV6.to_owned()],
     }
 }
@@ -45,7 +53,10 @@ impl Imds {
     /// With the endpoint that the `AWS_EC2_METADATA_SERVICE_*` variables give, if any.
     pub fn from_environment() -> Result<Imds, crate::SetupError> {
         Ok(Imds {
-            http: direct_http().timeout(DEADLINE).pool_max_idle_per_host(2).build()?,
+            http: direct_http()
+                .timeout(DEADLINE)
+                .pool_max_idle_per_host(2)
+                .build()?,
             endpoints: endpoints(
                 endpoint_variable(&["AWS_EC2_METADATA_SERVICE_ENDPOINT"])?,
                 variable("AWS_EC2_METADATA_SERVICE_ENDPOINT_MODE"),
@@ -61,9 +72,15 @@ impl Imds {
         let mut renew = false;
         loop {
             let token = self.token(renew).await?;
-            let url = format!("{}/latest/{path}", self.endpoints[self.current.load(Relaxed)]);
-            let (status, body, _) =
-                self.send(Method::GET, &url, |request| request.header("x-aws-ec2-metadata-token", token)).await?;
+            let url = format!(
+                "{}/latest/{path}",
+                self.endpoints[self.current.load(Relaxed)]
+            );
+            let (status, body, _) = self
+                .send(Method::GET, &url, |request| {
+                    request.header("x-aws-ec2-metadata-token", token)
+                })
+                .await?;
             match status {
                 StatusCode::OK => return Ok(Some(body.trim().to_owned())),
                 StatusCode::NOT_FOUND => return Ok(None),
@@ -75,24 +92,38 @@ impl Imds {
 
     async fn token(&self, renew: bool) -> Result<String, ImdsError> {
         let mut cached = self.token.lock().await;
-        if let Some((token, _)) = cached.as_ref().filter(|(_, renew_at)| !renew && Instant::now() < *renew_at) {
+        if let Some((token, _)) = cached
+            .as_ref()
+            .filter(|(_, renew_at)| !renew && Instant::now() < *renew_at)
+        {
             return Ok(token.clone());
         }
         let mut failure: Option<ImdsError> = None;
-        for (index, endpoint) in
-            self.endpoints.iter().enumerate().cycle().skip(self.current.load(Relaxed)).take(self.endpoints.len())
+        for (index, endpoint) in self
+            .endpoints
+            .iter()
+            .enumerate()
+            .cycle()
+            .skip(self.current.load(Relaxed))
+            .take(self.endpoints.len())
         {
             let url = format!("{endpoint}/latest/api/token");
             match self
                 .send(Method::PUT, &url, |request| {
-                    request.header(TTL_HEADER, TOKEN_SECONDS).header("content-length", 0)
+                    request
+                        .header(TTL_HEADER, TOKEN_SECONDS)
+                        .header("content-length", 0)
                 })
                 .await
             {
                 Ok((StatusCode::OK, token, granted)) => {
-                    let life = Duration::from_secs(granted.unwrap_or(TOKEN_SECONDS).min(TOKEN_SECONDS));
+                    let life =
+                        Duration::from_secs(granted.unwrap_or(TOKEN_SECONDS).min(TOKEN_SECONDS));
                     self.current.store(index, Relaxed);
-                    return Ok(cached.insert((token.trim().to_owned(), Instant::now() + life * 9 / 10)).0.clone());
+                    return Ok(cached
+                        .insert((token.trim().to_owned(), Instant::now() + life * 9 / 10))
+                        .0
+                        .clone());
                 }
                 Ok((status, ..)) => return Err(unexpected(&Method::PUT, &url, status)),
                 Err(error) => failure = failure.or(Some(error)),
@@ -111,18 +142,29 @@ impl Imds {
         dress: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<(StatusCode, String, Option<u64>), ImdsError> {
         self.calls.fetch_add(1, Relaxed);
-        let failed = |why: String| ImdsError::NoReply { request: format!("{method} {url}"), why };
-        let response = dress(self.http.request(method.clone(), url)).send().await.map_err(|error| {
-            failed(if error.is_timeout() {
-                format!("no reply within {}s", DEADLINE.as_secs())
-            } else {
-                innermost(&error)
-            })
-        })?;
-        let granted = response.headers().get(TTL_HEADER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let failed = |why: String| ImdsError::NoReply {
+            request: format!("{method} {url}"),
+            why,
+        };
+        let response = dress(self.http.request(method.clone(), url))
+            .send()
+            .await
+            .map_err(|error| {
+                failed(if error.is_timeout() {
+                    format!("no reply within {}s", DEADLINE.as_secs())
+                } else {
+                    innermost(&error)
+                })
+            })?;
+        let granted = response
+            .headers()
+            .get(TTL_HEADER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         Ok((
             response.status(),
-            read_limited(response, SIZE_LIMIT).await.map_err(|why| failed(why.to_string()))?,
+            read_limited(response, SIZE_LIMIT)
+                .await
+                .map_err(|why| failed(why.to_string()))?,
             granted,
         ))
     }
@@ -130,7 +172,11 @@ impl Imds {
 
 fn unexpected(method: &Method, url: &str, status: StatusCode) -> ImdsError {
     let reason = status.canonical_reason().unwrap_or("<unknown status code>");
-    ImdsError::Status { request: format!("{method} {url}"), status: status.as_u16(), reason }
+    ImdsError::Status {
+        request: format!("{method} {url}"),
+        status: status.as_u16(),
+        reason,
+    }
 }
 
 #[cfg(test)]
@@ -139,8 +185,17 @@ mod tests {
 
     #[test]
     fn a_configured_endpoint_never_falls_back_to_a_default() {
-        assert_eq!(endpoints(Some("http://127.0.0.1:1/".into()), Some("IPv6".into())), ["http://127.0.0.1:1"]);
-        assert_eq!(endpoints(None, Some("IPv6".into())), ["http://[fd00:ec2::254]"]);
-        assert_eq!(endpoints(None, None), ["http://169.254.169.254", "http://[fd00:ec2::254]"]);
+        assert_eq!(
+            endpoints(Some("http://127.0.0.1:1/".into()), Some("IPv6".into())),
+            ["http://127.0.0.1:1"]
+        );
+        assert_eq!(
+            endpoints(None, Some("IPv6".into())),
+            ["http://[fd00:ec2::254]"]
+        );
+        assert_eq!(
+            endpoints(None, None),
+            ["http://169.254.169.254", "http://[fd00:ec2::254]"]
+        );
     }
 }

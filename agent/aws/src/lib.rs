@@ -55,11 +55,16 @@ impl AwsSetup {
     pub fn from_environment() -> Result<AwsSetup, SetupError> {
         endpoint_variable(&["AWS_ENDPOINT_URL_STS"])?;
         Ok(AwsSetup {
-            route53_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_ROUTE_53", "AWS_ENDPOINT_URL"])?,
+            route53_endpoint: endpoint_variable(&[
+                "AWS_ENDPOINT_URL_ROUTE_53",
+                "AWS_ENDPOINT_URL",
+            ])?,
             ec2_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"])?,
             trusted_roots: Mutex::new(
                 variable("AWS_CA_BUNDLE")
-                    .map(|path| transport::read_bundle(&path).map_err(|why| SetupError::Bundle(path, why)))
+                    .map(|path| {
+                        transport::read_bundle(&path).map_err(|why| SetupError::Bundle(path, why))
+                    })
                     .transpose()?,
             ),
         })
@@ -73,8 +78,15 @@ impl AwsSetup {
                 .into_iter()
                 .filter_map(|name| Some((name, variable(name)?)))
                 .collect(),
-            route53_host: route53
-                .and_then(|url| Some(url.parse::<Uri>().ok()?.host()?.trim_matches(['[', ']']).to_owned())),
+            route53_host: route53.and_then(|url| {
+                Some(
+                    url.parse::<Uri>()
+                        .ok()?
+                        .host()?
+                        .trim_matches(['[', ']'])
+                        .to_owned(),
+                )
+            }),
             proxy: proxy_for(route53.unwrap_or("https://route53.amazonaws.com")),
         }
     }
@@ -98,7 +110,10 @@ impl Aws {
         let (region, dual_stack) = (region.as_str(), lookup.is_ipv6_only());
         let transport = Transport::new(lookup.clone(), lock(&setup.trusted_roots).take());
         let credentials = Arc::new(CredentialSource::new(region, dual_stack, &transport, imds));
-        let ec2_endpoint = setup.ec2_endpoint.clone().unwrap_or_else(|| default_ec2_endpoint(region, dual_stack));
+        let ec2_endpoint = setup
+            .ec2_endpoint
+            .clone()
+            .unwrap_or_else(|| default_ec2_endpoint(region, dual_stack));
         Aws {
             route53: Route53::new(
                 Partition::of(region),
@@ -132,7 +147,10 @@ impl Aws {
 }
 
 fn default_ec2_endpoint(region: &str, dual_stack: bool) -> String {
-    format!("https://ec2.{region}.{}/", Partition::of(region).domain(dual_stack))
+    format!(
+        "https://ec2.{region}.{}/",
+        Partition::of(region).domain(dual_stack)
+    )
 }
 
 #[cfg(test)]
@@ -141,8 +159,17 @@ mod tests {
 
     #[test]
     fn ec2_is_called_in_the_hosts_own_partition() {
-        assert_eq!(default_ec2_endpoint("eu-west-1", false), "https://ec2.eu-west-1.amazonaws.com/");
-        assert_eq!(default_ec2_endpoint("eu-west-1", true), "https://ec2.eu-west-1.api.aws/");
-        assert_eq!(default_ec2_endpoint("cn-north-1", false), "https://ec2.cn-north-1.amazonaws.com.cn/");
+        assert_eq!(
+            default_ec2_endpoint("eu-west-1", false),
+            "https://ec2.eu-west-1.amazonaws.com/"
+        );
+        assert_eq!(
+            default_ec2_endpoint("eu-west-1", true),
+            "https://ec2.eu-west-1.api.aws/"
+        );
+        assert_eq!(
+            default_ec2_endpoint("cn-north-1", false),
+            "https://ec2.cn-north-1.amazonaws.com.cn/"
+        );
     }
 }

@@ -16,7 +16,8 @@ use model::dns::DnsRoute;
 use model::name::Name;
 use support::lock;
 
-/// The most that silent resolvers add to the first call. Once they are known to fail, they add nothing.
+/// The most that silent resolvers add to the first call. Once they are known to fail, they add
+/// nothing.
 const DEADLINE: Duration = Duration::from_secs(1);
 
 /// A host that no resolver gave an address for.
@@ -50,7 +51,11 @@ pub struct Lookup {
 impl Lookup {
     /// It knows no resolver until it is given a route.
     pub fn new(ipv6_only: bool) -> Lookup {
-        Lookup { route: Arc::default(), ipv6_only, used_vpc_resolver: Arc::default() }
+        Lookup {
+            route: Arc::default(),
+            ipv6_only,
+            used_vpc_resolver: Arc::default(),
+        }
     }
 
     pub(crate) fn is_ipv6_only(&self) -> bool {
@@ -64,47 +69,79 @@ impl Lookup {
 
     async fn resolve(&self, host: &str) -> Result<Vec<IpAddr>, LookupError> {
         let (route, name) = (lock(&self.route).clone(), Name::unchecked(host));
-        let pinned: Vec<IpAddr> =
-            route.pinned.iter().filter(|(pinned, _)| *pinned == name).map(|(_, address)| *address).collect();
+        let pinned: Vec<IpAddr> = route
+            .pinned
+            .iter()
+            .filter(|(pinned, _)| *pinned == name)
+            .map(|(_, address)| *address)
+            .collect();
         if !pinned.is_empty() {
             return Ok(pinned);
         }
         // Only a proxy is ever named by a single label.
         let mut names = vec![format!("{name}.")];
-        names.extend(route.search.iter().filter(|_| !host.contains('.')).map(|domain| format!("{name}.{domain}.")));
+        names.extend(
+            route
+                .search
+                .iter()
+                .filter(|_| !host.contains('.'))
+                .map(|domain| format!("{name}.{domain}.")),
+        );
 
         let assigned = self.first_answer(&route.assigned, &names).await;
-        let fallback = route.vpc_resolver.filter(|vpc| assigned.is_err() && !route.assigned.contains(vpc));
+        let fallback = route
+            .vpc_resolver
+            .filter(|vpc| assigned.is_err() && !route.assigned.contains(vpc));
         let result = match fallback {
             Some(vpc) => self.first_answer(&[vpc], &names).await,
             None => assigned,
         };
-        self.used_vpc_resolver.store(fallback.is_some() && result.is_ok(), Relaxed);
-        result.map_err(|why| LookupError { host: host.to_owned(), why })
+        self.used_vpc_resolver
+            .store(fallback.is_some() && result.is_ok(), Relaxed);
+        result.map_err(|why| LookupError {
+            host: host.to_owned(),
+            why,
+        })
     }
 
-    async fn first_answer(&self, servers: &[SocketAddr], names: &[String]) -> Result<Vec<IpAddr>, NoAddress> {
+    async fn first_answer(
+        &self,
+        servers: &[SocketAddr],
+        names: &[String],
+    ) -> Result<Vec<IpAddr>, NoAddress> {
         if servers.is_empty() {
             return Err(NoAddress::NoResolver);
         }
-        let attempts =
-            servers.iter().flat_map(|&server| names.iter().map(move |name| Box::pin(self.ask(server, name))));
+        let attempts = servers.iter().flat_map(|&server| {
+            names
+                .iter()
+                .map(move |name| Box::pin(self.ask(server, name)))
+        });
         select_ok(attempts).await.map(|(addresses, _)| addresses)
     }
 
     async fn ask(&self, server: SocketAddr, name: &str) -> Result<Vec<IpAddr>, NoAddress> {
         let mut config = NameServerConfig::udp_and_tcp(server.ip());
-        config.connections.iter_mut().for_each(|connection| connection.port = server.port());
+        config
+            .connections
+            .iter_mut()
+            .for_each(|connection| connection.port = server.port());
         let mut builder = Resolver::builder_with_config(
             ResolverConfig::from_name_servers(vec![config]),
             TokioRuntimeProvider::default(),
         );
         let options = builder.options_mut();
-        options.ip_strategy = if self.ipv6_only { LookupIpStrategy::Ipv6Only } else { LookupIpStrategy::Ipv4Only };
+        options.ip_strategy = if self.ipv6_only {
+            LookupIpStrategy::Ipv6Only
+        } else {
+            LookupIpStrategy::Ipv4Only
+        };
         options.cache_size = 0;
         options.attempts = 0;
         options.use_hosts_file = ResolveHosts::Never;
-        let resolver = builder.build().map_err(|error| NoAddress::Failed(server.ip(), error))?;
+        let resolver = builder
+            .build()
+            .map_err(|error| NoAddress::Failed(server.ip(), error))?;
         // The deadline is kept here: after its own, hickory would try again over TCP.
         match tokio::time::timeout(DEADLINE, resolver.lookup_ip(name)).await {
             Ok(Ok(found)) => Ok(found.iter().collect()),
@@ -117,8 +154,10 @@ impl Lookup {
 
 impl ResolveDns for Lookup {
     fn resolve_dns<'a>(&'a self, name: &'a str) -> DnsFuture<'a> {
-        DnsFuture::new(
-            async move { self.resolve(name).await.map_err(|why| ResolveDnsError::new(io::Error::other(why))) },
-        )
+        DnsFuture::new(async move {
+            self.resolve(name)
+                .await
+                .map_err(|why| ResolveDnsError::new(io::Error::other(why)))
+        })
     }
 }

@@ -51,18 +51,23 @@ impl Route53 {
     ) -> Route53 {
         let mut config = Config::builder()
             .behavior_version(BehaviorVersion::latest())
-            // With a custom endpoint the SDK signs for the client's region, so that must be the partition's.
+            // With a custom endpoint the SDK signs for the client's region, so that must be the
+            // partition's.
             .region(Region::from_static(partition.route53_region))
             .use_dual_stack(dual_stack && endpoint.is_none())
             // A retry could send a swap twice, unseen. The next pass is the retry.
             .retry_config(RetryConfig::disabled())
             .identity_cache(IdentityCache::no_cache())
-            .credentials_provider(SharedCredentialsProvider::from(credentials.clone() as Arc<_>))
+            .credentials_provider(SharedCredentialsProvider::from(
+                credentials.clone() as Arc<_>
+            ))
             .http_client(transport.for_sdk());
         config.set_endpoint_url(endpoint.map(|url| url.trim_end_matches('/').to_owned()));
         Route53 {
             client: Client::from_conf(config.build()),
-            proxy: proxy_for(endpoint.unwrap_or(&format!("https://{}", partition.route53_host(dual_stack)))),
+            proxy: proxy_for(
+                endpoint.unwrap_or(&format!("https://{}", partition.route53_host(dual_stack))),
+            ),
             credentials,
             calls: AtomicU64::new(0),
             errors: AtomicU64::new(0),
@@ -90,13 +95,21 @@ impl Route53 {
         Err(self.credentials.review(error))
     }
 
-    fn classify<E: Error + ProvideErrorMetadata + 'static>(&self, action: Action, error: &SdkError<E>) -> AwsError {
+    fn classify<E: Error + ProvideErrorMetadata + 'static>(
+        &self,
+        action: Action,
+        error: &SdkError<E>,
+    ) -> AwsError {
         if let SdkError::DispatchFailure(failure) = error
             && let Some(cause) = failure.as_connector_error()
         {
             return errors::of_transport(action, cause, self.proxy.as_deref());
         }
-        match error.raw_response().map(|response| response.status()).filter(|status| !status.is_success()) {
+        match error
+            .raw_response()
+            .map(|response| response.status())
+            .filter(|status| !status.is_success())
+        {
             Some(status) => {
                 let own = |text: Option<&str>| text.map(str::to_owned);
                 errors::of_reply(
@@ -123,7 +136,9 @@ impl Route53 {
                 let action = Action::GetChange;
                 change_reply(
                     action,
-                    self.send(action, self.client.get_change().id(id.as_str()).send()).await?.change_info,
+                    self.send(action, self.client.get_change().id(id.as_str()).send())
+                        .await?
+                        .change_info,
                 )
             }
         }
@@ -131,10 +146,19 @@ impl Route53 {
 
     async fn zones(&self, marker: Option<String>) -> Result<Reply, AwsError> {
         let action = Action::ListHostedZones;
-        let output = self.send(action, self.client.list_hosted_zones().set_marker(marker).send()).await?;
+        let output = self
+            .send(
+                action,
+                self.client.list_hosted_zones().set_marker(marker).send(),
+            )
+            .await?;
         let next = output
             .is_truncated
-            .then(|| output.next_marker.ok_or_else(|| unreadable(action, "it is truncated, and has no marker")))
+            .then(|| {
+                output
+                    .next_marker
+                    .ok_or_else(|| unreadable(action, "it is truncated, and has no marker"))
+            })
             .transpose()?;
         // A zone that another service owns cannot be written.
         let zones = output
@@ -148,7 +172,9 @@ impl Route53 {
 
     async fn zone(&self, id: &ZoneId) -> Result<Reply, AwsError> {
         let action = Action::GetHostedZone;
-        let output = self.send(action, self.client.get_hosted_zone().id(id.as_str()).send()).await?;
+        let output = self
+            .send(action, self.client.get_hosted_zone().id(id.as_str()).send())
+            .await?;
         let details = ZoneDetails {
             name_servers: output
                 .delegation_set()
@@ -156,7 +182,11 @@ impl Route53 {
                 .flat_map(|set| set.name_servers())
                 .map(|name| Name::unchecked(name))
                 .collect(),
-            vpcs: output.vpcs().iter().filter_map(|vpc| vpc.vpc_id()?.parse().ok()).collect(),
+            vpcs: output
+                .vpcs()
+                .iter()
+                .filter_map(|vpc| vpc.vpc_id()?.parse().ok())
+                .collect(),
         };
         output
             .hosted_zone()
@@ -176,10 +206,14 @@ impl Route53 {
         let output = self.send(action, call.send()).await?;
         let next = match (output.is_truncated, &output.next_record_name) {
             (false, _) => None,
-            (true, None) => return Err(unreadable(action, "it is truncated, and has no next name")),
+            (true, None) => {
+                return Err(unreadable(action, "it is truncated, and has no next name"));
+            }
             (true, Some(name)) => Some(Cursor {
                 name: Name::unchecked(name),
-                record_type: output.next_record_type().map(|kind| kind.as_str().to_owned()),
+                record_type: output
+                    .next_record_type()
+                    .map(|kind| kind.as_str().to_owned()),
                 identifier: output.next_record_identifier.clone(),
             }),
         };
@@ -201,7 +235,11 @@ pub(crate) fn change_reply(action: Action, info: Option<ChangeInfo>) -> Result<R
 }
 
 fn unreadable(action: Action, why: &str) -> AwsError {
-    AwsError::new(Failure::Server, action, format!("the reply cannot be read: {why}"))
+    AwsError::new(
+        Failure::Server,
+        action,
+        format!("the reply cannot be read: {why}"),
+    )
 }
 
 fn to_zone(zone: &HostedZone, details: Option<ZoneDetails>) -> Option<Zone> {
@@ -215,7 +253,11 @@ fn to_zone(zone: &HostedZone, details: Option<ZoneDetails>) -> Option<Zone> {
 }
 
 fn to_listed(set: &ResourceRecordSet) -> Option<Listed> {
-    let values = || set.resource_records().iter().map(|record| record.value.as_str());
+    let values = || {
+        set.resource_records()
+            .iter()
+            .map(|record| record.value.as_str())
+    };
     let family = match set.r#type {
         RrType::A => Family::V4,
         RrType::Aaaa => Family::V6,
@@ -227,19 +269,31 @@ fn to_listed(set: &ResourceRecordSet) -> Option<Listed> {
         }
         _ => return None,
     };
-    let routed =
-        set.set_identifier.is_some() || set.health_check_id.is_some() || set.traffic_policy_instance_id.is_some();
-    let addresses: Option<Vec<_>> =
-        values().map(|value| value.parse().ok().filter(|&address| Family::of(address) == family)).collect();
+    let routed = set.set_identifier.is_some()
+        || set.health_check_id.is_some()
+        || set.traffic_policy_instance_id.is_some();
+    let addresses: Option<Vec<_>> = values()
+        .map(|value| {
+            value
+                .parse()
+                .ok()
+                .filter(|&address| Family::of(address) == family)
+        })
+        .collect();
     let foreign = match (addresses, set.ttl.and_then(|ttl| u32::try_from(ttl).ok())) {
         _ if set.alias_target.is_some() => Foreign::Alias,
         _ if routed => Foreign::RoutingPolicy,
         (Some(addresses), Some(ttl)) if !addresses.is_empty() => {
-            // IPv4 has one spelling only, and an equal set must compare equal to the one just written.
+            // IPv4 has one spelling only, and an equal set must compare equal to the one just
+            // written.
             let respelled = !values().eq(addresses.iter().map(ToString::to_string));
             return Some(Listed::Plain(
                 family,
-                AddressSet { ttl, addresses, spelling: respelled.then(|| values().map(str::to_owned).collect()) },
+                AddressSet {
+                    ttl,
+                    addresses,
+                    spelling: respelled.then(|| values().map(str::to_owned).collect()),
+                },
             ));
         }
         _ => Foreign::UnreadableValue,

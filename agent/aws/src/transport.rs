@@ -9,7 +9,8 @@ use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::client::http::{
-    HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient, SharedHttpConnector, http_client_fn,
+    HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient,
+    SharedHttpConnector, http_client_fn,
 };
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
@@ -64,16 +65,31 @@ pub fn read_bundle(path: &str) -> Result<Vec<u8>, BundleError> {
         rustls::RootCertStore::empty().add(certificate.map_err(|_| BundleError::NotPem)?)?;
         count += 1;
     }
-    if count == 0 { Err(BundleError::Empty) } else { Ok(pem) }
+    if count == 0 {
+        Err(BundleError::Empty)
+    } else {
+        Ok(pem)
+    }
 }
 
 fn connector(lookup: Lookup, trusted_roots: Option<Vec<u8>>) -> Connector {
-    let store = trusted_roots.map_or_else(TrustStore::default, |pem| TrustStore::empty().with_pem_certificate(pem));
+    let store = trusted_roots.map_or_else(TrustStore::default, |pem| {
+        TrustStore::empty().with_pem_certificate(pem)
+    });
     Connector::builder()
         .tls_provider(Provider::Rustls(CryptoMode::Ring))
-        .tls_context(TlsContext::builder().with_trust_store(store).build().unwrap_or_default())
+        .tls_context(
+            TlsContext::builder()
+                .with_trust_store(store)
+                .build()
+                .unwrap_or_default(),
+        )
         .proxy_config(ProxyConfig::from_env())
-        .connector_settings(HttpConnectorSettings::builder().connect_timeout(CONNECT_DEADLINE).build())
+        .connector_settings(
+            HttpConnectorSettings::builder()
+                .connect_timeout(CONNECT_DEADLINE)
+                .build(),
+        )
         .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
         // Route 53 closes a connection that has been idle for 5 seconds.
         .pool_idle_timeout(Duration::from_secs(4))
@@ -103,7 +119,12 @@ impl Transport {
     pub fn aws_time(&self) -> SystemTime {
         let (now, ahead) = (SystemTime::now(), self.clock_ahead().unwrap_or(0));
         let skew = Duration::from_secs(ahead.unsigned_abs());
-        if ahead > 0 { now.checked_sub(skew) } else { now.checked_add(skew) }.unwrap_or(now)
+        if ahead > 0 {
+            now.checked_sub(skew)
+        } else {
+            now.checked_add(skew)
+        }
+        .unwrap_or(now)
     }
 
     async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
@@ -114,15 +135,27 @@ impl Transport {
         let connector = self.connector.get_or_init(build).await;
         lock(&self.trusted_roots).take();
         let mut response = connector.call(request).await?;
-        if let Some(Ok(date)) = response.headers().get("date").map(|date| DateTime::from_str(date, Format::HttpDate)) {
-            *lock(&self.clock_ahead) = Some(DateTime::from(SystemTime::now()).secs() - date.secs().max(0));
+        if let Some(Ok(date)) = response
+            .headers()
+            .get("date")
+            .map(|date| DateTime::from_str(date, Format::HttpDate))
+        {
+            *lock(&self.clock_ahead) =
+                Some(DateTime::from(SystemTime::now()).secs() - date.secs().max(0));
         }
-        let body = Limited::new(response.take_body(), SIZE_LIMIT).collect().await.map_err(|error| {
-            ConnectorError::other(
-                if error.is::<LengthLimitError>() { BodyError::TooLarge(SIZE_LIMIT).into() } else { error },
-                None,
-            )
-        })?;
+        let body = Limited::new(response.take_body(), SIZE_LIMIT)
+            .collect()
+            .await
+            .map_err(|error| {
+                ConnectorError::other(
+                    if error.is::<LengthLimitError>() {
+                        BodyError::TooLarge(SIZE_LIMIT).into()
+                    } else {
+                        error
+                    },
+                    None,
+                )
+            })?;
         *response.body_mut() = SdkBody::from(body.to_bytes());
         Ok(response)
     }

@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use aws_sdk_route53::error::BuildError;
-use aws_sdk_route53::types::{Change, ChangeAction, ChangeBatch, ResourceRecord, ResourceRecordSet, RrType};
+use aws_sdk_route53::types::{
+    Change, ChangeAction, ChangeBatch, ResourceRecord, ResourceRecordSet, RrType,
+};
 use model::aws::{Action, AwsError, Failure};
 use model::observation::Reply;
 use model::plan::{Batch, Swap};
@@ -15,8 +17,13 @@ const ACTION: Action = Action::ChangeResourceRecordSets;
 
 /// Sends one batch of swaps.
 pub async fn write(route53: &Route53, batch: &Batch) -> Result<Reply, AwsError> {
-    let changes = change_batch(batch).map_err(|error| AwsError::new(Failure::Refused, ACTION, error.to_string()))?;
-    let call = route53.client.change_resource_record_sets().hosted_zone_id(batch.zone.as_str()).change_batch(changes);
+    let changes = change_batch(batch)
+        .map_err(|error| AwsError::new(Failure::Refused, ACTION, error.to_string()))?;
+    let call = route53
+        .client
+        .change_resource_record_sets()
+        .hosted_zone_id(batch.zone.as_str())
+        .change_batch(changes);
     let output = route53.send(ACTION, call.send()).await?;
     route53.writes.fetch_add(1, Relaxed);
     change_reply(ACTION, output.change_info)
@@ -25,22 +32,35 @@ pub async fn write(route53: &Route53, batch: &Batch) -> Result<Reply, AwsError> 
 /// Never UPSERT: the DELETE fails unless the set is as it was listed, and takes the CREATE with it.
 fn change_batch(batch: &Batch) -> Result<ChangeBatch, BuildError> {
     let changes = batch.swaps.iter().flat_map(|swap| {
-        let delete = swap.old.as_ref().map(|old| change(ChangeAction::Delete, swap, old));
-        delete.into_iter().chain([change(ChangeAction::Create, swap, &swap.new)])
+        let delete = swap
+            .old
+            .as_ref()
+            .map(|old| change(ChangeAction::Delete, swap, old));
+        delete
+            .into_iter()
+            .chain([change(ChangeAction::Create, swap, &swap.new)])
     });
-    ChangeBatch::builder().comment("master-dns-agent").set_changes(Some(changes.collect::<Result<_, _>>()?)).build()
+    ChangeBatch::builder()
+        .comment("master-dns-agent")
+        .set_changes(Some(changes.collect::<Result<_, _>>()?))
+        .build()
 }
 
 fn change(action: ChangeAction, swap: &Swap, set: &AddressSet) -> Result<Change, BuildError> {
-    let values = set
-        .spelling
-        .as_deref()
-        .map_or_else(|| set.addresses.iter().map(ToString::to_string).collect(), <[String]>::to_vec);
-    let records = values.into_iter().map(|value| ResourceRecord::builder().value(value).build());
+    let values = set.spelling.as_deref().map_or_else(
+        || set.addresses.iter().map(ToString::to_string).collect(),
+        <[String]>::to_vec,
+    );
+    let records = values
+        .into_iter()
+        .map(|value| ResourceRecord::builder().value(value).build());
     let set = ResourceRecordSet::builder()
         .name(format!("{}.", swap.name))
         .r#type(RrType::from(swap.family.record_type()))
         .ttl(set.ttl.into())
         .set_resource_records(Some(records.collect::<Result<_, _>>()?));
-    Change::builder().action(action).resource_record_set(set.build()?).build()
+    Change::builder()
+        .action(action)
+        .resource_record_set(set.build()?)
+        .build()
 }

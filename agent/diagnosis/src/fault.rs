@@ -203,7 +203,10 @@ fault_table!(declare);
 impl Code {
     /// The code with this stable name.
     pub fn parse(name: &str) -> Option<Code> {
-        Code::ALL.iter().copied().find(|code| code.spec().name == name)
+        Code::ALL
+            .iter()
+            .copied()
+            .find(|code| code.spec().name == name)
     }
 }
 
@@ -216,10 +219,21 @@ impl Fault {
         const NO_PODS: &[Code] = &[NodeupIncomplete, RuntimeDown, KubeletDown];
         const NO_CONTAINER: &[Code] = &[ContainerMissing, ContainerCrashLooping];
         const NO_TAGS: &[Code] = &[CredentialsMissing, ClockSkew, NodeupIncomplete];
-        const NO_CALL: &[Code] =
-            &[CredentialsMissing, ClockSkew, Route53Unreachable, Route53Denied, Route53Throttled, ZoneNotFound];
+        const NO_CALL: &[Code] = &[
+            CredentialsMissing,
+            ClockSkew,
+            Route53Unreachable,
+            Route53Denied,
+            Route53Throttled,
+            ZoneNotFound,
+        ];
         const NO_WRITE: &[Code] = &[Paused, StateUnreadable, RecordRejected, RecordContested];
-        const UNSERVED: &[Code] = &[ZoneNotDelegated, ZoneShadowed, ZoneNotAssociated, VpcDnsDisabled];
+        const UNSERVED: &[Code] = &[
+            ZoneNotDelegated,
+            ZoneShadowed,
+            ZoneNotAssociated,
+            VpcDnsDisabled,
+        ];
         const NO_ETCD_NAME: &[Code] = &[
             Paused,
             StateUnreadable,
@@ -245,32 +259,48 @@ impl Fault {
             Fault::ClusterUnknown(_) => after(NO_TAGS).and(NO_DNS),
             Fault::RoleUnknown(_) => after(NO_TAGS).and(NO_DNS).and(&[ClusterUnknown]),
 
-            Fault::ResolversUnreachable(dead) => after(&[]).when(dead.all_amazons, &[LinklocalThrottled]),
-            Fault::ResolverDegraded(failing) => after(&[]).when(failing.first_is_amazons, &[LinklocalThrottled]),
+            Fault::ResolversUnreachable(dead) => {
+                after(&[]).when(dead.all_amazons, &[LinklocalThrottled])
+            }
+            Fault::ResolverDegraded(failing) => {
+                after(&[]).when(failing.first_is_amazons, &[LinklocalThrottled])
+            }
 
-            Fault::CredentialsMissing(error) => after(&[ImdsUnreachable, ImdsRefused])
-                .when(error.action == model::aws::Action::AssumeRoleWithWebIdentity, NO_DNS),
-            Fault::Route53Unreachable(failed) => after(&[]).when(failed.step == aws::FailedStep::Resolve, NO_DNS),
-            Fault::Ec2Unavailable(failed) => after(&[CredentialsMissing, ClockSkew, ClusterUnknown, RoleUnknown])
-                .when(failed.error.failure == model::aws::Failure::Resolve, NO_DNS)
-                .when(failed.route53_fails_alike, &[Route53Unreachable]),
+            Fault::CredentialsMissing(error) => after(&[ImdsUnreachable, ImdsRefused]).when(
+                error.action == model::aws::Action::AssumeRoleWithWebIdentity,
+                NO_DNS,
+            ),
+            Fault::Route53Unreachable(failed) => {
+                after(&[]).when(failed.step == aws::FailedStep::Resolve, NO_DNS)
+            }
+            Fault::Ec2Unavailable(failed) => {
+                after(&[CredentialsMissing, ClockSkew, ClusterUnknown, RoleUnknown])
+                    .when(failed.error.failure == model::aws::Failure::Resolve, NO_DNS)
+                    .when(failed.route53_fails_alike, &[Route53Unreachable])
+            }
 
             Fault::NodeupIncomplete(_) => after(NO_DNS).and(&[LocalStubBroken]),
             Fault::RuntimeDown(_) => after(&[NodeupIncomplete]),
             Fault::KubeletDown(_) => after(&[NodeupIncomplete, RuntimeDown]),
             // It is etcd-manager that attaches the volume.
-            Fault::EtcdVolumeMissing(volume) => after(NO_PODS).when(volume.etcd_manager_is_down, NO_CONTAINER),
-            Fault::ContainerMissing(_) => after(NO_PODS).and(NO_DNS).and(&[LocalStubBroken]),
-            Fault::ContainerCrashLooping(crash) => {
-                etcd_needs(after(&[RuntimeDown, KubeletDown, OutOfMemory]), &crash.etcd_lacks)
-                    .when(crash.waits_for_etcd, &[EtcdVolumeMissing])
-                    .when(crash.waits_for_etcd && crash.etcd_is_missing, &[ContainerMissing])
+            Fault::EtcdVolumeMissing(volume) => {
+                after(NO_PODS).when(volume.etcd_manager_is_down, NO_CONTAINER)
             }
+            Fault::ContainerMissing(_) => after(NO_PODS).and(NO_DNS).and(&[LocalStubBroken]),
+            Fault::ContainerCrashLooping(crash) => etcd_needs(
+                after(&[RuntimeDown, KubeletDown, OutOfMemory]),
+                &crash.etcd_lacks,
+            )
+            .when(crash.waits_for_etcd, &[EtcdVolumeMissing])
+            .when(
+                crash.waits_for_etcd && crash.etcd_is_missing,
+                &[ContainerMissing],
+            ),
             Fault::CertificateExpiring(_) => after(&[ClockSkew]),
 
-            Fault::ApiNotReady(api) => {
-                etcd_needs(after(NO_PODS), &api.etcd_lacks).and(NO_CONTAINER).and(&[EtcdVolumeMissing, OutOfMemory])
-            }
+            Fault::ApiNotReady(api) => etcd_needs(after(NO_PODS), &api.etcd_lacks)
+                .and(NO_CONTAINER)
+                .and(&[EtcdVolumeMissing, OutOfMemory]),
             Fault::ApiReadinessUnknown(_) => after(NO_PODS).and(NO_CONTAINER),
 
             Fault::RecordPlaceholder(wrong) | Fault::RecordOutdated(wrong) => after(&[])
@@ -282,10 +312,16 @@ impl Fault {
                 .when(wrong.awaits_readiness(), &[ApiNotReady])
                 .when(wrong.awaits_api_probe(), &[ApiReadinessUnknown]),
             // DNS may be right, and the listing old: only Route 53 can tell.
-            Fault::RecordNotVisible(hidden) => {
-                after(NO_DNS).and(UNSERVED).when(hidden.names.first().listing_is_stale, NO_CALL)
-            }
-            Fault::PeerStale(_) => after(&[Ec2Unavailable, Paused, StateUnreadable, Route53Denied, Route53Unreachable]),
+            Fault::RecordNotVisible(hidden) => after(NO_DNS)
+                .and(UNSERVED)
+                .when(hidden.names.first().listing_is_stale, NO_CALL),
+            Fault::PeerStale(_) => after(&[
+                Ec2Unavailable,
+                Paused,
+                StateUnreadable,
+                Route53Denied,
+                Route53Unreachable,
+            ]),
 
             Fault::ImdsRefused(_)
             | Fault::HostFileUnreadable(_)

@@ -28,17 +28,28 @@ pub struct Finding<F = Fault> {
     pub impact: Impact,
     /// In place of the code's usual one.
     grace: Option<Grace>,
-    /// Tells one occurrence from the next, so that a series of short ones never adds up to a long one.
+    /// Tells one occurrence from the next, so that a series of short ones never adds up to a long
+    /// one.
     pub(crate) peer: Option<IpAddr>,
 }
 
 impl<F> Finding<F> {
     pub(crate) fn of(fault: F) -> Finding<F> {
-        Finding { fault, impact: Impact::Aside, grace: None, peer: None }
+        Finding {
+            fault,
+            impact: Impact::Aside,
+            grace: None,
+            peer: None,
+        }
     }
 
     pub(crate) fn map<G>(self, wrap: impl FnOnce(F) -> G) -> Finding<G> {
-        Finding { fault: wrap(self.fault), impact: self.impact, grace: self.grace, peer: self.peer }
+        Finding {
+            fault: wrap(self.fault),
+            impact: self.impact,
+            grace: self.grace,
+            peer: self.peer,
+        }
     }
 
     pub(crate) fn impact_if(mut self, applies: bool, impact: Impact) -> Finding<F> {
@@ -76,7 +87,11 @@ impl<F> Finding<F> {
 impl Finding {
     /// How grave it is while the names still work.
     pub fn severity(&self) -> Severity {
-        if self.impact == Impact::Harmless { Severity::Note } else { self.fault.code().spec().severity }
+        if self.impact == Impact::Harmless {
+            Severity::Note
+        } else {
+            self.fault.code().spec().severity
+        }
     }
 
     /// How long it may last unreported.

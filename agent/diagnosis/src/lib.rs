@@ -54,7 +54,10 @@ impl Diagnosis {
     pub fn assess(&mut self, snapshot: &Snapshot) -> Assessment<'_> {
         let findings = detect::all(snapshot);
         let awaiting = progress::awaiting(snapshot, self.ever_healthy);
-        let healthy = awaiting.is_none() && findings.iter().all(|finding| finding.impact != Impact::Breaks);
+        let healthy = awaiting.is_none()
+            && findings
+                .iter()
+                .all(|finding| finding.impact != Impact::Breaks);
         let at = Moment {
             now: snapshot.now,
             wall: snapshot.process.wall,
@@ -65,7 +68,9 @@ impl Diagnosis {
         };
         self.tracker.update(&at, findings);
         let faults = self.tracker.faults();
-        let obscured = faults.iter().any(|tracked| tracked.finding.impact == Impact::Obscures && !tracked.lasting);
+        let obscured = faults
+            .iter()
+            .any(|tracked| tracked.finding.impact == Impact::Obscures && !tracked.lasting);
         self.ever_healthy |= healthy && !obscured;
 
         let (verdict, cause) = match self.tracker.cause() {
@@ -74,17 +79,29 @@ impl Diagnosis {
             Some(cause) => (Verdict::Degraded, Some(cause)),
             None => (Verdict::Ok, None),
         };
-        let since = self.verdict.filter(|(before, _)| *before == verdict).map_or(at.now, |(_, since)| since);
+        let since = self
+            .verdict
+            .filter(|(before, _)| *before == verdict)
+            .map_or(at.now, |(_, since)| since);
         self.verdict = Some((verdict, since));
         let starting = verdict == Verdict::Starting;
-        let breaking = faults.iter().filter(|tracked| tracked.finding.impact == Impact::Breaks);
+        let breaking = faults
+            .iter()
+            .filter(|tracked| tracked.finding.impact == Impact::Breaks);
         Assessment {
             verdict,
-            since: cause.filter(|_| !starting).map_or(since, |cause| cause.since.min(since)),
+            since: cause
+                .filter(|_| !starting)
+                .map_or(since, |cause| cause.since.min(since)),
             cause,
             faults,
-            stuck_at: breaking.map(|tracked| tracked.grace_ends(&at)).min().filter(|_| starting),
-            registered: awaiting.is_none() && snapshot.departure.is_none() && verdict != Verdict::Stuck,
+            stuck_at: breaking
+                .map(|tracked| tracked.grace_ends(&at))
+                .min()
+                .filter(|_| starting),
+            registered: awaiting.is_none()
+                && snapshot.departure.is_none()
+                && verdict != Verdict::Stuck,
             etcd_registered: progress::etcd_is_registered(snapshot),
             awaiting,
         }

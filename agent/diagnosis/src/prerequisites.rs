@@ -12,7 +12,11 @@ pub struct Prerequisites {
 }
 
 pub fn after(codes: &[Code]) -> Prerequisites {
-    Prerequisites { actual: 0, possible: 0 }.and(codes)
+    Prerequisites {
+        actual: 0,
+        possible: 0,
+    }
+    .and(codes)
 }
 
 fn bit(code: Code) -> u128 {

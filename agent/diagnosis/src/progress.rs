@@ -42,7 +42,9 @@ pub enum Awaiting {
 
 /// `None` once the master is there.
 pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
-    let Snapshot { scope, host, ec2, .. } = snapshot;
+    let Snapshot {
+        scope, host, ec2, ..
+    } = snapshot;
     if scope.is_worker() {
         None
     } else if snapshot.identity.is_none() {
@@ -51,7 +53,10 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
         Some(Awaiting::Files)
     } else if scope.cluster.is_none() || scope.role.is_none() {
         Some(Awaiting::Scope)
-    } else if !snapshot.resolvers.is_empty() && snapshot.assigned_resolvers().all(|resolver| resolver.works().is_none())
+    } else if !snapshot.resolvers.is_empty()
+        && snapshot
+            .assigned_resolvers()
+            .all(|resolver| resolver.works().is_none())
     {
         Some(Awaiting::Resolvers)
     } else if snapshot.volumes_are_unknown() && ec2.volumes_error.is_none() {
@@ -59,14 +64,20 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
     } else if host.api.as_ref().is_none_or(Health::fails) {
         Some(Awaiting::Api)
     } else {
-        snapshot.names.iter().find_map(|name| awaiting_name(snapshot, name, ever_healthy))
+        snapshot
+            .names
+            .iter()
+            .find_map(|name| awaiting_name(snapshot, name, ever_healthy))
     }
 }
 
 fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -> Option<Awaiting> {
     // At first an advisory name gets a moment too, so that `ok` finds a healthy master complete.
-    let age = snapshot.now.since(standing.changed_at.max(snapshot.started));
-    let brief_wait = !ever_healthy && !snapshot.single_pass && age < snapshot.settings.timing.short_grace();
+    let age = snapshot
+        .now
+        .since(standing.changed_at.max(snapshot.started));
+    let brief_wait =
+        !ever_healthy && !snapshot.single_pass && age < snapshot.settings.timing.short_grace();
     let unprobed = standing.state() == RecordState::Waiting && standing.own_health.is_none();
     if (standing.is_in_order() && !unprobed) || (standing.managed.advisory && !brief_wait) {
         return None;
@@ -84,13 +95,19 @@ fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -
 }
 
 pub fn etcd_is_registered(snapshot: &Snapshot) -> bool {
-    let Snapshot { scope, settings, .. } = snapshot;
+    let Snapshot {
+        scope, settings, ..
+    } = snapshot;
     let runs_no_etcd = scope.role.is_some()
         && !scope.needs_volumes(settings)
         && settings.members.as_ref().is_none_or(BTreeMap::is_empty);
     if scope.dns_unused.is_some() || scope.is_worker() || runs_no_etcd {
         return true;
     }
-    let mut names = snapshot.names.iter().filter(|name| name.managed.service == Service::Etcd).peekable();
+    let mut names = snapshot
+        .names
+        .iter()
+        .filter(|name| name.managed.service == Service::Etcd)
+        .peekable();
     names.peek().is_some() && names.all(Standing::is_registered)
 }

@@ -56,44 +56,65 @@ pub struct ErrorReply {
 
 /// A page of `DescribeInstances`.
 pub fn instances(xml: &str) -> Result<Ec2Page<Instance>, ReplyError> {
-    page(xml, "reservationSet", |reservation| items(reservation, "instancesSet").map(instance).collect())
+    page(xml, "reservationSet", |reservation| {
+        items(reservation, "instancesSet").map(instance).collect()
+    })
 }
 
 /// The etcd volumes that are fully attached to `me`.
 pub fn volumes(xml: &str, me: &InstanceId) -> Result<Ec2Page<EtcdVolume>, ReplyError> {
     page(xml, "volumeSet", |volume| {
         let attached = |attachment| {
-            text(attachment, "instanceId") == Some(me.as_str()) && text(attachment, "status") == Some("attached")
+            text(attachment, "instanceId") == Some(me.as_str())
+                && text(attachment, "status") == Some("attached")
         };
-        let id = text(volume, "volumeId").ok_or(ReplyError::Missing("a volume", "id"))?.parse::<VolumeId>()?;
+        let id = text(volume, "volumeId")
+            .ok_or(ReplyError::Missing("a volume", "id"))?
+            .parse::<VolumeId>()?;
         let member = |(key, value): (&str, &str)| {
             Some(EtcdVolume {
                 id: id.clone(),
                 etcd_cluster: key.strip_prefix("k8s.io/etcd/")?.to_owned(),
-                member: value.split('/').next().filter(|member| !member.is_empty())?.to_owned(),
+                member: value
+                    .split('/')
+                    .next()
+                    .filter(|member| !member.is_empty())?
+                    .to_owned(),
                 cluster: cluster_tag(volume).map(|tag| tag.cluster),
             })
         };
-        Ok(tags(volume).filter(|_| items(volume, "attachmentSet").any(attached)).filter_map(member).collect())
+        Ok(tags(volume)
+            .filter(|_| items(volume, "attachmentSet").any(attached))
+            .filter_map(member)
+            .collect())
     })
 }
 
 /// Reads the body of a reply that is no success.
 pub fn error_reply(xml: &str) -> ErrorReply {
-    let Ok(document) = document(xml) else { return ErrorReply::default() };
+    let Ok(document) = document(xml) else {
+        return ErrorReply::default();
+    };
     let find = |name: &str| {
-        let node = document.descendants().find(|node| node.tag_name().name().eq_ignore_ascii_case(name))?;
+        let node = document
+            .descendants()
+            .find(|node| node.tag_name().name().eq_ignore_ascii_case(name))?;
         Some(node.text()?.to_owned())
     };
-    ErrorReply { code: find("Code"), message: find("Message"), request_id: find("RequestID") }
+    ErrorReply {
+        code: find("Code"),
+        message: find("Message"),
+        request_id: find("RequestID"),
+    }
 }
 
 fn document(xml: &str) -> Result<Document<'_>, ReplyError> {
     let mut depth: usize = 0;
     for tag in xml.split('<').skip(1) {
         // What is not plainly a whole element of its own counts as opening one.
-        let self_closing =
-            tag.split_once('>').is_some_and(|(inside, _)| inside.ends_with('/') && !inside.contains(['"', '\'']));
+        let self_closing = tag
+            .split_once('>')
+            .is_some_and(|(inside, _)| inside.ends_with('/') && !inside.contains(['"', '\'']));
         match tag.as_bytes().first() {
             Some(b'!') => return Err(ReplyError::Markup("a comment, CDATA or a DTD")),
             Some(b'?') if depth > 0 => return Err(ReplyError::Markup("a processing instruction")),
@@ -104,8 +125,14 @@ fn document(xml: &str) -> Result<Document<'_>, ReplyError> {
             return Err(ReplyError::TooDeep);
         }
     }
-    Document::parse_with_options(xml, ParsingOptions { nodes_limit: NODE_LIMIT, ..ParsingOptions::default() })
-        .map_err(ReplyError::Xml)
+    Document::parse_with_options(
+        xml,
+        ParsingOptions {
+            nodes_limit: NODE_LIMIT,
+            ..ParsingOptions::default()
+        },
+    )
+    .map_err(ReplyError::Xml)
 }
 
 fn page<T>(
@@ -117,26 +144,44 @@ fn page<T>(
     let root = document.root_element();
     child(root, set).ok_or(ReplyError::Missing("it", set))?;
     let groups = items(root, set).map(read).collect::<Result<Vec<_>, _>>()?;
-    Ok(Ec2Page { items: groups.into_iter().flatten().collect(), next: text(root, "nextToken").map(str::to_owned) })
+    Ok(Ec2Page {
+        items: groups.into_iter().flatten().collect(),
+        next: text(root, "nextToken").map(str::to_owned),
+    })
 }
 
 fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {
     let state = child(node, "instanceState")
         .and_then(|state| text(state, "name"))
         .ok_or(ReplyError::Missing("an instance", "state"))?;
-    let holders = node.descendants().filter(|found| ADDRESS_TAGS.contains(&found.tag_name().name()));
-    let mut addresses: Vec<IpAddr> = holders.filter_map(|found| found.text()?.trim().parse().ok()).collect();
+    let holders = node
+        .descendants()
+        .filter(|found| ADDRESS_TAGS.contains(&found.tag_name().name()));
+    let mut addresses: Vec<IpAddr> = holders
+        .filter_map(|found| found.text()?.trim().parse().ok())
+        .collect();
     addresses.sort_unstable();
     addresses.dedup();
-    let role_tag =
-        |key: &str| tags(node).any(|(found, _)| found == key).then(|| Role::parse(key.rsplit('/').next()?)).flatten();
+    let role_tag = |key: &str| {
+        tags(node)
+            .any(|(found, _)| found == key)
+            .then(|| Role::parse(key.rsplit('/').next()?))
+            .flatten()
+    };
     Ok(Instance {
-        id: text(node, "instanceId").ok_or(ReplyError::Missing("an instance", "id"))?.parse()?,
+        id: text(node, "instanceId")
+            .ok_or(ReplyError::Missing("an instance", "id"))?
+            .parse()?,
         running: matches!(state, "pending" | "running"),
-        primary: ["privateIpAddress", "ipv6Address"].into_iter().find_map(|name| text(node, name)?.parse().ok()),
+        primary: ["privateIpAddress", "ipv6Address"]
+            .into_iter()
+            .find_map(|name| text(node, name)?.parse().ok()),
         addresses,
         cluster_tag: cluster_tag(node),
-        role: MASTER_TAGS.into_iter().chain(["k8s.io/role/node", "k8s.io/role/bastion"]).find_map(role_tag),
+        role: MASTER_TAGS
+            .into_iter()
+            .chain(["k8s.io/role/node", "k8s.io/role/bastion"])
+            .find_map(role_tag),
     })
 }
 
@@ -146,25 +191,41 @@ fn cluster_tag(node: Node<'_, '_>) -> Option<ClusterTag> {
         value: value.to_owned(),
         cluster: cluster.to_owned(),
     };
-    (tags(node).find(|(key, _)| *key == "KubernetesCluster").map(|(key, value)| tag(key, value, value))).or_else(|| {
-        tags(node).find_map(|(key, value)| Some(tag(key, value, key.strip_prefix("kubernetes.io/cluster/")?)))
+    (tags(node)
+        .find(|(key, _)| *key == "KubernetesCluster")
+        .map(|(key, value)| tag(key, value, value)))
+    .or_else(|| {
+        tags(node).find_map(|(key, value)| {
+            Some(tag(key, value, key.strip_prefix("kubernetes.io/cluster/")?))
+        })
     })
 }
 
 fn tags<'a>(node: Node<'a, '_>) -> impl Iterator<Item = (&'a str, &'a str)> {
-    items(node, "tagSet").filter_map(|tag| Some((text(tag, "key")?, text(tag, "value").unwrap_or_default())))
+    items(node, "tagSet")
+        .filter_map(|tag| Some((text(tag, "key")?, text(tag, "value").unwrap_or_default())))
 }
 
 fn child<'a, 'x>(node: Node<'a, 'x>, name: &str) -> Option<Node<'a, 'x>> {
-    node.children().find(|child| child.tag_name().name() == name)
+    node.children()
+        .find(|child| child.tag_name().name() == name)
 }
 
-fn items<'a, 'x>(node: Node<'a, 'x>, set: &str) -> impl Iterator<Item = Node<'a, 'x>> + use<'a, 'x> {
-    child(node, set).into_iter().flat_map(|set| set.children()).filter(Node::is_element)
+fn items<'a, 'x>(
+    node: Node<'a, 'x>,
+    set: &str,
+) -> impl Iterator<Item = Node<'a, 'x>> + use<'a, 'x> {
+    child(node, set)
+        .into_iter()
+        .flat_map(|set| set.children())
+        .filter(Node::is_element)
 }
 
 fn text<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
-    child(node, name)?.text().map(str::trim).filter(|text| !text.is_empty())
+    child(node, name)?
+        .text()
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
@@ -173,7 +234,8 @@ mod tests {
 
     #[test]
     fn what_is_not_a_full_reply_is_never_an_empty_list() {
-        let no_state = "<R><reservationSet><item><instancesSet><item><instanceId>i-1</instanceId></item></instancesSet></item></reservationSet></R>";
+        let no_state = "<R><reservationSet><item><instancesSet><item><instanceId>i-1</\
+                        instanceId></item></instancesSet></item></reservationSet></R>";
         for xml in [
             "",
             "<html>ok</html>",
@@ -184,15 +246,22 @@ mod tests {
         ] {
             assert!(instances(xml).is_err());
         }
-        assert!(instances("<R><reservationSet/></R>").unwrap().items.is_empty());
+        assert!(
+            instances("<R><reservationSet/></R>")
+                .unwrap()
+                .items
+                .is_empty()
+        );
     }
 
     #[test]
     fn only_a_volume_that_is_fully_attached_here_names_a_member() {
         let volume = |instance: &str, status: &str| {
             format!(
-                "<item><volumeId>vol-1</volumeId><attachmentSet><item><instanceId>{instance}</instanceId><status>{status}</status></item>\
-                 </attachmentSet><tagSet><item><key>k8s.io/etcd/events</key><value>{status}/a,b</value></item></tagSet></item>"
+                "<item><volumeId>vol-1</volumeId><attachmentSet><item><instanceId>{instance}</\
+                 instanceId><status>{status}</status></item></\
+                 attachmentSet><tagSet><item><key>k8s.io/etcd/events</key><value>{status}/a,b</\
+                 value></item></tagSet></item>"
             )
         };
         let xml = format!(
@@ -203,7 +272,10 @@ mod tests {
         );
         let found = volumes(&xml, &"i-1".parse().unwrap()).unwrap().items;
         assert_eq!(
-            found.iter().map(|volume| (&*volume.etcd_cluster, &*volume.member)).collect::<Vec<_>>(),
+            found
+                .iter()
+                .map(|volume| (&*volume.etcd_cluster, &*volume.member))
+                .collect::<Vec<_>>(),
             [("events", "attached")]
         );
     }

@@ -37,7 +37,9 @@ pub fn parse(text: &str) -> Result<KubeEnv, KubeEnvError> {
         None => file.config_base.as_deref().and_then(cluster_of_store),
     };
     let role = file.instance_group_role.filter(|role| !role.is_empty());
-    let role = role.map(|role| Role::parse(&role).ok_or(KubeEnvError::Role(role))).transpose()?;
+    let role = role
+        .map(|role| Role::parse(&role).ok_or(KubeEnvError::Role(role)))
+        .transpose()?;
     Ok(KubeEnv { cluster, role })
 }
 
@@ -54,7 +56,11 @@ mod tests {
 
     #[test]
     fn each_generation_of_kops_is_read() {
-        let read = |text| parse(text).map(|env| (env.cluster.map(|name| name.to_string()), env.role)).unwrap();
+        let read = |text| {
+            parse(text)
+                .map(|env| (env.cluster.map(|name| name.to_string()), env.role))
+                .unwrap()
+        };
         assert_eq!(
             read("ClusterName: Prod.Example.com.\nInstanceGroupRole: ControlPlane # x\n"),
             (Some("prod.example.com".into()), Some(Role::Master))
@@ -79,6 +85,9 @@ mod tests {
     #[test]
     fn an_error_gives_the_line_and_none_of_the_contents() {
         let error = parse("just-a-SECRET").unwrap_err().to_string();
-        assert!(error.contains("line 1") && !error.contains("SECRET"), "{error}");
+        assert!(
+            error.contains("line 1") && !error.contains("SECRET"),
+            "{error}"
+        );
     }
 }

@@ -10,8 +10,12 @@ use serde::Deserialize;
 
 use crate::yaml::{self, YamlError};
 
-const CERTIFICATE_FLAGS: [&str; 4] =
-    ["tls-cert-file", "etcd-certfile", "kubelet-client-certificate", "proxy-client-cert-file"];
+const CERTIFICATE_FLAGS: [&str; 4] = [
+    "tls-cert-file",
+    "etcd-certfile",
+    "kubelet-client-certificate",
+    "proxy-client-cert-file",
+];
 const NAME_LIMIT: usize = 8;
 
 /// Why a manifest cannot be used.
@@ -101,15 +105,23 @@ pub fn parse(text: &str) -> Result<Pod, ManifestError> {
 impl Pod {
     /// Its name and its containers.
     pub fn summary(&self) -> StaticPod {
-        let container =
-            |container: &ContainerSpec| PodContainer { name: container.name.clone(), image: container.image.clone() };
-        StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect() }
+        let container = |container: &ContainerSpec| PodContainer {
+            name: container.name.clone(),
+            image: container.image.clone(),
+        };
+        StaticPod {
+            name: self.metadata.name.clone(),
+            containers: self.spec.containers.iter().map(container).collect(),
+        }
     }
 
     /// What it says if it is the API server's.
     pub fn as_api_server(&self) -> Result<ApiManifest, ManifestError> {
         let containers = &self.spec.containers;
-        let server = containers.iter().find(|container| container.name == "kube-apiserver").or(containers.first());
+        let server = containers
+            .iter()
+            .find(|container| container.name == "kube-apiserver")
+            .or(containers.first());
         let flag = |name| server?.flag(name);
         Ok(ApiManifest {
             internal_names: self.names("dns.alpha.kubernetes.io/internal")?,
@@ -119,40 +131,71 @@ impl Pod {
             family: flag("service-cluster-ip-range")
                 .and_then(|ranges| ranges.split('/').next()?.parse().ok())
                 .map(Family::of),
-            certificates: CERTIFICATE_FLAGS.into_iter().filter_map(flag).map(str::to_owned).collect(),
+            certificates: CERTIFICATE_FLAGS
+                .into_iter()
+                .filter_map(flag)
+                .map(str::to_owned)
+                .collect(),
         })
     }
 
     fn names(&self, annotation: &'static str) -> Result<Vec<Name>, ManifestError> {
-        let list = self.metadata.annotations.as_ref().and_then(|annotations| annotations.get(annotation));
-        let names: Vec<&str> =
-            list.into_iter().flat_map(|list| list.split(',')).filter(|name| !name.trim().is_empty()).collect();
+        let list = self
+            .metadata
+            .annotations
+            .as_ref()
+            .and_then(|annotations| annotations.get(annotation));
+        let names: Vec<&str> = list
+            .into_iter()
+            .flat_map(|list| list.split(','))
+            .filter(|name| !name.trim().is_empty())
+            .collect();
         if names.len() > NAME_LIMIT {
             return Err(ManifestError::TooManyNames(annotation));
         }
-        names.into_iter().map(|name| Name::parse(name).map_err(|why| ManifestError::BadName(annotation, why))).collect()
+        names
+            .into_iter()
+            .map(|name| Name::parse(name).map_err(|why| ManifestError::BadName(annotation, why)))
+            .collect()
     }
 }
 
 impl ContainerSpec {
     /// Older manifests put the whole command line into one shell argument.
     fn flag(&self, name: &str) -> Option<&str> {
-        let words = self.command.iter().chain(&self.args).flat_map(|argument| argument.split_whitespace());
-        words.filter_map(|word| word.strip_prefix("--")?.strip_prefix(name)?.strip_prefix('=')).next_back()
+        let words = self
+            .command
+            .iter()
+            .chain(&self.args)
+            .flat_map(|argument| argument.split_whitespace());
+        words
+            .filter_map(|word| {
+                word.strip_prefix("--")?
+                    .strip_prefix(name)?
+                    .strip_prefix('=')
+            })
+            .next_back()
     }
 
     fn ready_url(&self) -> Option<ReadyUrl> {
         let get = [&self.readiness_probe, &self.liveness_probe]
             .into_iter()
             .find_map(|probe| probe.as_ref()?.http_get.as_ref())?;
-        let port = get
-            .port
-            .parse()
-            .ok()
-            .or_else(|| Some(self.ports.iter().find(|port| port.name == get.port)?.container_port))?;
+        let port = get.port.parse().ok().or_else(|| {
+            Some(
+                self.ports
+                    .iter()
+                    .find(|port| port.name == get.port)?
+                    .container_port,
+            )
+        })?;
         let host = get.host.parse().unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
         // A server can be alive long before it is ready, and one that has /livez has /readyz.
-        let path = if get.path.starts_with("/livez") || !get.path.starts_with('/') { "/readyz" } else { &get.path };
+        let path = if get.path.starts_with("/livez") || !get.path.starts_with('/') {
+            "/readyz"
+        } else {
+            &get.path
+        };
         Some(ReadyUrl {
             tls: get.scheme.eq_ignore_ascii_case("https"),
             address: SocketAddr::new(host, port),
@@ -167,22 +210,38 @@ mod tests {
 
     #[test]
     fn a_legacy_manifest_gives_names_probe_and_flags() {
-        let text = "metadata:\n  name: kube-apiserver\n  annotations:\n    dns.alpha.kubernetes.io/internal: API.internal.c.test., b.c.test\n\
-                    spec:\n  containers:\n  - name: kube-apiserver\n    command: [/bin/sh, -c, 'kube-apiserver --secure-port=8443 \
-                    --service-cluster-ip-range=fd00:5e4f:ce::/108']\n    livenessProbe:\n      httpGet: {host: 127.0.0.1, path: /healthz, port: 8080}\n";
+        let text = "metadata:\n  name: kube-apiserver\n  annotations:\n    \
+                    dns.alpha.kubernetes.io/internal: API.internal.c.test., b.c.test\nspec:\n  \
+                    containers:\n  - name: kube-apiserver\n    command: [/bin/sh, -c, \
+                    'kube-apiserver --secure-port=8443 \
+                    --service-cluster-ip-range=fd00:5e4f:ce::/108']\n    livenessProbe:\n      \
+                    httpGet: {host: 127.0.0.1, path: /healthz, port: 8080}\n";
         let api = parse(text).unwrap().as_api_server().unwrap();
-        assert_eq!(api.internal_names, ["api.internal.c.test", "b.c.test"].map(Name::unchecked));
+        assert_eq!(
+            api.internal_names,
+            ["api.internal.c.test", "b.c.test"].map(Name::unchecked)
+        );
         assert_eq!(api.external_names, []);
-        assert_eq!(api.ready_url.unwrap().to_string(), "http://127.0.0.1:8080/healthz");
+        assert_eq!(
+            api.ready_url.unwrap().to_string(),
+            "http://127.0.0.1:8080/healthz"
+        );
         assert_eq!((api.port, api.family), (Some(8443), Some(Family::V6)));
     }
 
     #[test]
     fn a_liveness_probe_on_a_named_port_is_asked_for_readiness() {
-        let text = "metadata: {name: kube-apiserver}\nspec:\n  containers:\n  - ports: [{name: https, containerPort: 443}]\n    \
-                    livenessProbe: {httpGet: {path: /livez, port: https, scheme: HTTPS}}\n";
+        let text = "metadata: {name: kube-apiserver}\nspec:\n  containers:\n  - ports: [{name: \
+                    https, containerPort: 443}]\n    livenessProbe: {httpGet: {path: /livez, \
+                    port: https, scheme: HTTPS}}\n";
         assert_eq!(
-            parse(text).unwrap().as_api_server().unwrap().ready_url.unwrap().to_string(),
+            parse(text)
+                .unwrap()
+                .as_api_server()
+                .unwrap()
+                .ready_url
+                .unwrap()
+                .to_string(),
             "https://127.0.0.1:443/readyz"
         );
     }

@@ -72,7 +72,10 @@ pub struct Reply<S = Status> {
 
 /// The line that a client sends.
 pub fn encode_order(order: Order) -> Vec<u8> {
-    line(&Versioned { version: VERSION, body: order })
+    line(&Versioned {
+        version: VERSION,
+        body: order,
+    })
 }
 
 /// Reads that line.
@@ -85,8 +88,13 @@ pub fn decode_order(bytes: &[u8]) -> Result<Order, RequestError> {
         return Err(RequestError::TooLarge);
     }
     let unreadable = |error: serde_json::Error| RequestError::Malformed(clean(&error.to_string()));
-    match serde_json::from_slice::<Header>(bytes).map_err(unreadable)?.version {
-        VERSION => Ok(serde_json::from_slice::<Versioned<Order>>(bytes).map_err(unreadable)?.body),
+    match serde_json::from_slice::<Header>(bytes)
+        .map_err(unreadable)?
+        .version
+    {
+        VERSION => Ok(serde_json::from_slice::<Versioned<Order>>(bytes)
+            .map_err(unreadable)?
+            .body),
         other => Err(RequestError::Version(other)),
     }
 }
@@ -112,13 +120,21 @@ mod tests {
 
     #[test]
     fn the_wire_form_is_fixed() {
-        let order = Order::Evict { address: "10.0.0.9".parse().unwrap() };
-        assert_eq!(encode_order(order), b"{\"version\":1,\"command\":\"evict\",\"address\":\"10.0.0.9\"}\n");
+        let order = Order::Evict {
+            address: "10.0.0.9".parse().unwrap(),
+        };
+        assert_eq!(
+            encode_order(order),
+            b"{\"version\":1,\"command\":\"evict\",\"address\":\"10.0.0.9\"}\n"
+        );
         assert_eq!(decode_order(&encode_order(order)), Ok(order));
     }
 
     #[test]
     fn another_version_is_named_before_its_command_is_read() {
-        assert_eq!(decode_order(br#"{"version":2,"command":"fly"}"#), Err(RequestError::Version(2)));
+        assert_eq!(
+            decode_order(br#"{"version":2,"command":"fly"}"#),
+            Err(RequestError::Version(2))
+        );
     }
 }

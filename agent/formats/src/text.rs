@@ -3,7 +3,12 @@
 /// Drops a byte-order mark, reads UTF-16, and ends every line with `\n`.
 pub fn decode(bytes: &[u8]) -> String {
     let wide = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
+        String::from_utf16_lossy(
+            &bytes
+                .chunks_exact(2)
+                .map(|pair| unit([pair[0], pair[1]]))
+                .collect::<Vec<_>>(),
+        )
     };
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
@@ -26,7 +31,9 @@ pub fn uncommented<'a>(line: &'a str, marks: &[char]) -> &'a str {
 /// The last value of `key` in lines of `KEY=value`.
 pub fn value_of<'a>(text: &'a str, key: &str) -> Option<&'a str> {
     let mut pairs = text.lines().rev().filter_map(|line| line.split_once('='));
-    pairs.find(|(found, _)| found.trim().eq_ignore_ascii_case(key)).map(|(_, value)| value.trim())
+    pairs
+        .find(|(found, _)| found.trim().eq_ignore_ascii_case(key))
+        .map(|(_, value)| value.trim())
 }
 
 #[cfg(test)]
@@ -35,8 +42,16 @@ mod tests {
 
     #[test]
     fn every_encoding_gives_the_same_text() {
-        let wide: Vec<u8> = "\u{feff}a b\r\nc\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for bytes in [b"a b\nc\n".as_slice(), b"\xef\xbb\xbfa b\r\nc\r\n", b"a\xc2\xa0b\rc\r", &wide] {
+        let wide: Vec<u8> = "\u{feff}a b\r\nc\r\n"
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
+        for bytes in [
+            b"a b\nc\n".as_slice(),
+            b"\xef\xbb\xbfa b\r\nc\r\n",
+            b"a\xc2\xa0b\rc\r",
+            &wide,
+        ] {
             assert_eq!(decode(bytes), "a b\nc\n");
         }
     }

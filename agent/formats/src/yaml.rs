@@ -8,7 +8,8 @@ const DEPTH_LIMIT: usize = 32;
 /// A real manifest has about 500. An alias counts for all that it stands for.
 const NODE_LIMIT: usize = 50_000;
 
-/// Why a file is not the YAML that was expected. The parser's own message may quote a secret, so it is never kept.
+/// Why a file is not the YAML that was expected. The parser's own message may quote a secret, so it
+/// is never kept.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum YamlError {
     /// It is past a limit.
@@ -36,7 +37,9 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, YamlError> {
         if error.budget_breach().is_some() {
             return YamlError::TooComplex;
         }
-        let (line, column) = error.location().map_or((1, 1), |place| (place.line(), place.column()));
+        let (line, column) = error
+            .location()
+            .map_or((1, 1), |place| (place.line(), place.column()));
         YamlError::Malformed(line, column)
     })
 }
@@ -52,10 +55,21 @@ mod tests {
     #[test]
     fn deep_nesting_and_an_alias_bomb_are_refused_by_name() {
         let deep = format!("a: {}{}", "[".repeat(100), "]".repeat(100));
-        let level = |number: usize| format!("k{}: &k{0} [{}]\n", number + 1, format!("*k{number},").repeat(9));
-        let bomb = (0..9).map(level).fold("k0: &k0 [x]\n".to_owned(), |text, line| text + &line);
+        let level = |number: usize| {
+            format!(
+                "k{}: &k{0} [{}]\n",
+                number + 1,
+                format!("*k{number},").repeat(9)
+            )
+        };
+        let bomb = (0..9)
+            .map(level)
+            .fold("k0: &k0 [x]\n".to_owned(), |text, line| text + &line);
         for text in [deep, bomb] {
-            assert_eq!(parse::<BTreeMap<String, IgnoredAny>>(&text).unwrap_err(), YamlError::TooComplex);
+            assert_eq!(
+                parse::<BTreeMap<String, IgnoredAny>>(&text).unwrap_err(),
+                YamlError::TooComplex
+            );
         }
     }
 }

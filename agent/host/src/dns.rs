@@ -55,10 +55,16 @@ async fn exchange(question: &Question) -> io::Result<Answer> {
 
 /// `None` if the reply was truncated.
 async fn over_udp(server: SocketAddr, query: &Message) -> io::Result<Option<Message>> {
-    let any: IpAddr = if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let any: IpAddr = if server.is_ipv4() {
+        Ipv4Addr::UNSPECIFIED.into()
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
     let socket = UdpSocket::bind((any, 0)).await?;
     socket.connect(server).await?;
-    socket.send(&query.to_vec().map_err(io::Error::other)?).await?;
+    socket
+        .send(&query.to_vec().map_err(io::Error::other)?)
+        .await?;
     let mut buffer = vec![0; DATAGRAM_LIMIT];
     for _ in 0..STRAY_LIMIT {
         let length = socket.recv(&mut buffer).await?;
@@ -76,18 +82,27 @@ async fn over_tcp(server: SocketAddr, query: &Message) -> io::Result<Message> {
     let bytes = query.to_vec().map_err(io::Error::other)?;
     let length = u16::try_from(bytes.len()).map_err(io::Error::other)?;
     let mut stream = TcpStream::connect(server).await?;
-    stream.write_all(&[length.to_be_bytes().as_slice(), &bytes].concat()).await?;
+    stream
+        .write_all(&[length.to_be_bytes().as_slice(), &bytes].concat())
+        .await?;
     let mut reply = vec![0; stream.read_u16().await?.into()];
     stream.read_exact(&mut reply).await?;
     reply_to(query, &reply)
 }
 
 fn reply_to(query: &Message, bytes: &[u8]) -> io::Result<Message> {
-    let reply = Message::from_vec(bytes).map_err(|error| io::Error::other(format!("a malformed reply: {error}")))?;
+    let reply = Message::from_vec(bytes)
+        .map_err(|error| io::Error::other(format!("a malformed reply: {error}")))?;
     // Some servers leave the question out of a refusal.
-    let is_refusal = !matches!(reply.metadata.response_code, ResponseCode::NoError | ResponseCode::NXDomain);
+    let is_refusal = !matches!(
+        reply.metadata.response_code,
+        ResponseCode::NoError | ResponseCode::NXDomain
+    );
     let same_question = reply.queries == query.queries || (is_refusal && reply.queries.is_empty());
-    if reply.metadata.id == query.metadata.id && reply.metadata.message_type == MessageType::Response && same_question {
+    if reply.metadata.id == query.metadata.id
+        && reply.metadata.message_type == MessageType::Response
+        && same_question
+    {
         Ok(reply)
     } else {
         Err(io::Error::other("a reply to another question"))
@@ -118,8 +133,16 @@ fn interpret(reply: &Message, mut owner: rr::Name, record_type: RecordType) -> A
         }
     }
     let ours = |name: &rr::Name| Name::unchecked(&name.to_ascii());
-    let answers = reply.answers.iter().filter(|record| record.name == owner && record.record_type() == record_type);
-    for record in answers.chain(reply.authorities.iter().filter(|record| record.record_type() == RecordType::SOA)) {
+    let answers = reply
+        .answers
+        .iter()
+        .filter(|record| record.name == owner && record.record_type() == record_type);
+    for record in answers.chain(
+        reply
+            .authorities
+            .iter()
+            .filter(|record| record.record_type() == RecordType::SOA),
+    ) {
         let mut ttl = record.ttl;
         match &record.data {
             RData::A(address) => answer.addresses.push(address.0.into()),

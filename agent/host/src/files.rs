@@ -22,7 +22,12 @@ const KUBE_ENVS: [&str; 4] = [
     "/var/lib/toolbox/kubernetes-install/kube_env.yaml",
 ];
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
-const CONTROL_PLANE: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+const CONTROL_PLANE: [&str; 4] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+];
 /// A real manifest is under 10 KiB, and a gossip cluster's `hosts` under 64 KiB.
 const SIZE_LIMIT: u64 = 256 * 1024;
 
@@ -43,7 +48,10 @@ impl Reader<'_> {
     }
 
     fn report(&mut self, path: &str, why: impl std::fmt::Display) {
-        self.unreadable.push(UnreadableFile { path: path.to_owned(), why: why.to_string() });
+        self.unreadable.push(UnreadableFile {
+            path: path.to_owned(),
+            why: why.to_string(),
+        });
     }
 
     fn failed(&self, path: &str) -> bool {
@@ -65,8 +73,14 @@ pub struct HostFilesReader {
 impl HostFilesReader {
     /// Reads every file. `own` tells this host's lease from others.
     pub fn read(&mut self, root: &Root, own: Option<IpAddr>, dns_port: u16) -> Arc<HostFiles> {
-        let mut reader = Reader { root, unreadable: Vec::new() };
-        let mut files = HostFiles { resolvers: resolvers::find(&mut reader, own, dns_port), ..HostFiles::default() };
+        let mut reader = Reader {
+            root,
+            unreadable: Vec::new(),
+        };
+        let mut files = HostFiles {
+            resolvers: resolvers::find(&mut reader, own, dns_port),
+            ..HostFiles::default()
+        };
         files.hosts = match reader.text(HOSTS, SIZE_LIMIT) {
             Some(text) => hosts::parse(&text),
             None if reader.failed(HOSTS) => self.last.hosts.clone(),
@@ -83,7 +97,10 @@ impl HostFilesReader {
 
     fn kube_env(&self, reader: &mut Reader<'_>) -> Option<KubeEnv> {
         for path in KUBE_ENVS {
-            match reader.text(path, SIZE_LIMIT).map(|text| kube_env::parse(&text)) {
+            match reader
+                .text(path, SIZE_LIMIT)
+                .map(|text| kube_env::parse(&text))
+            {
                 Some(Ok(found)) => return Some(found),
                 Some(Err(why)) => reader.report(path, why),
                 None => {}
@@ -98,9 +115,12 @@ impl HostFilesReader {
     fn read_manifests(&mut self, reader: &mut Reader<'_>, files: &mut HostFiles) {
         let mut known = std::mem::take(&mut self.manifests);
         for path in reader.root.list(MANIFESTS) {
-            let (stem, extension) = path[MANIFESTS.len() + 1..].rsplit_once('.').unwrap_or_default();
+            let (stem, extension) = path[MANIFESTS.len() + 1..]
+                .rsplit_once('.')
+                .unwrap_or_default();
             let is_api = stem == "kube-apiserver";
-            // Legacy etcd's manifest is a link onto its volume, and leads nowhere until that is mounted.
+            // Legacy etcd's manifest is a link onto its volume, and leads nowhere until that is
+            // mounted.
             let awaits_volume = stem.starts_with("etcd") && !reader.root.locate(&path).exists();
             if !matches!(extension, "manifest" | "yaml")
                 || !CONTROL_PLANE.iter().any(|part| stem.starts_with(part))
@@ -118,7 +138,8 @@ impl HostFilesReader {
                 match entry.1.clone() {
                     Ok((pod, api)) => {
                         files.pods.push(pod);
-                        files.api_manifest = api.map_or(std::mem::take(&mut files.api_manifest), Manifest::Read);
+                        files.api_manifest =
+                            api.map_or(std::mem::take(&mut files.api_manifest), Manifest::Read);
                     }
                     Err(why) => reader.report(&path, why),
                 }
@@ -139,5 +160,8 @@ impl HostFilesReader {
 
 fn parse(text: &str, is_api: bool) -> Parsed {
     let pod = manifest::parse(text)?;
-    Ok((pod.summary(), is_api.then(|| pod.as_api_server()).transpose()?))
+    Ok((
+        pod.summary(),
+        is_api.then(|| pod.as_api_server()).transpose()?,
+    ))
 }

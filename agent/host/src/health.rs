@@ -26,14 +26,19 @@ impl Prober {
     /// It uses no proxy, and keeps no connection.
     pub fn new() -> reqwest::Result<Prober> {
         // A kept connection would hide that the port has closed.
-        let builder = direct_http().connect_timeout(CONNECT_DEADLINE).timeout(DEADLINE).pool_max_idle_per_host(0);
+        let builder = direct_http()
+            .connect_timeout(CONNECT_DEADLINE)
+            .timeout(DEADLINE)
+            .pool_max_idle_per_host(0);
         builder.build().map(Prober)
     }
 
     /// Makes one probe. It never dials a placeholder or a link-local address.
     pub async fn probe(&self, probe: &Probe) -> Health {
         match probe {
-            Probe::Api(ReadyUrl { address, .. }, _) | Probe::Handshake(address) if !is_host_address(address.ip()) => {
+            Probe::Api(ReadyUrl { address, .. }, _) | Probe::Handshake(address)
+                if !is_host_address(address.ip()) =>
+            {
                 Health::Silent("it is not the address of a host".to_owned())
             }
             Probe::Api(url, api_port) => self.ask(url, *api_port).await,
@@ -46,12 +51,14 @@ impl Prober {
             Ok(response) => response,
             Err(error) if error.is_connect() => {
                 return match handshake(SocketAddr::new(url.address.ip(), api_port)).await {
-                    Health::Ready => {
-                        Health::Open(format!("{}, while port {api_port} accepts connections", innermost(&error)))
-                    }
-                    Health::Silent(_) => {
-                        Health::Silent(format!("{}, and port {api_port} does not answer either", innermost(&error)))
-                    }
+                    Health::Ready => Health::Open(format!(
+                        "{}, while port {api_port} accepts connections",
+                        innermost(&error)
+                    )),
+                    Health::Silent(_) => Health::Silent(format!(
+                        "{}, and port {api_port} does not answer either",
+                        innermost(&error)
+                    )),
                     unprobed => unprobed,
                 };
             }
@@ -67,8 +74,11 @@ impl Prober {
             Err(why) if status.is_success() => return Health::Open(why.to_string()),
             Err(why) => return unready(format!("{status}; {why}")),
         };
-        let failing: Vec<&str> =
-            body.lines().filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next()).take(8).collect();
+        let failing: Vec<&str> = body
+            .lines()
+            .filter_map(|line| line.strip_prefix("[-]")?.split_whitespace().next())
+            .take(8)
+            .collect();
         match status {
             _ if status.is_success() => Health::Ready,
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => {
@@ -83,15 +93,21 @@ impl Prober {
 }
 
 fn unready(why: String) -> Health {
-    Health::Unready(Unready { why, failing_checks: Vec::new() })
+    Health::Unready(Unready {
+        why,
+        failing_checks: Vec::new(),
+    })
 }
 
-/// A record may hold anything. Dialling these would reach this host itself, or the metadata service.
+/// A record may hold anything. Dialling these would reach this host itself, or the metadata
+/// service.
 fn is_host_address(address: IpAddr) -> bool {
     let address = address.to_canonical();
     let link_local = match address {
         IpAddr::V4(address) => address.is_link_local() || address.is_broadcast(),
-        IpAddr::V6(address) => address.is_unicast_link_local() || address.segments()[..2] == [0xfd00, 0xec2],
+        IpAddr::V6(address) => {
+            address.is_unicast_link_local() || address.segments()[..2] == [0xfd00, 0xec2]
+        }
     };
     !(link_local || address.is_unspecified() || address.is_multicast() || is_placeholder(address))
 }
@@ -106,7 +122,14 @@ async fn handshake(address: SocketAddr) -> Health {
 }
 
 fn is_local_trouble(error: &io::Error) -> bool {
-    let ours = [Errno::MFILE, Errno::NFILE, Errno::NOBUFS, Errno::NOMEM, Errno::ADDRNOTAVAIL, Errno::AFNOSUPPORT];
+    let ours = [
+        Errno::MFILE,
+        Errno::NFILE,
+        Errno::NOBUFS,
+        Errno::NOMEM,
+        Errno::ADDRNOTAVAIL,
+        Errno::AFNOSUPPORT,
+    ];
     Errno::from_io_error(error).is_some_and(|errno| ours.contains(&errno))
 }
 

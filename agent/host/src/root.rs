@@ -13,8 +13,14 @@ use tokio::process::{Child, Command};
 
 const OUTPUT_LIMIT: u64 = 1 << 20;
 const PROGRAM_DEADLINE: Duration = Duration::from_secs(3);
-const PROGRAM_DIRECTORIES: [&str; 6] =
-    ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin", "/opt/kubernetes/bin"];
+const PROGRAM_DIRECTORIES: [&str; 6] = [
+    "/usr/local/bin",
+    "/usr/bin",
+    "/bin",
+    "/usr/sbin",
+    "/sbin",
+    "/opt/kubernetes/bin",
+];
 
 /// Why a program of the host gave no output.
 #[derive(Debug, thiserror::Error)]
@@ -48,17 +54,24 @@ impl Root {
 
     /// Where a path of the host is, with no link followed. It does not touch the disk.
     pub fn join(&self, host_path: impl AsRef<Path>) -> PathBuf {
-        let parts = host_path.as_ref().components().filter(|part| matches!(part, Component::Normal(_)));
+        let parts = host_path
+            .as_ref()
+            .components()
+            .filter(|part| matches!(part, Component::Normal(_)));
         self.0.join(parts.collect::<PathBuf>())
     }
 
-    /// Where a path of the host is. An absolute link, as `resolv.conf` often is, stays under the root.
-    /// It may block.
+    /// Where a path of the host is. An absolute link, as `resolv.conf` often is, stays under the
+    /// root. It may block.
     pub fn locate(&self, host_path: impl AsRef<Path>) -> PathBuf {
         let mut path = self.join(host_path);
         for _ in 0..8 {
             match path.read_link() {
-                Ok(target) if target.is_absolute() && *self.0 != *Path::new("/") && !target.starts_with(&self.0) => {
+                Ok(target)
+                    if target.is_absolute()
+                        && *self.0 != *Path::new("/")
+                        && !target.starts_with(&self.0) =>
+                {
                     path = self.join(&target)
                 }
                 _ => break,
@@ -70,7 +83,10 @@ impl Root {
     /// The host's paths of the entries of a directory, sorted. A directory that is absent has none.
     pub fn list(&self, directory: &str) -> Vec<String> {
         let names = list(&self.locate(directory)).unwrap_or_default();
-        names.iter().filter_map(|path| Some(format!("{directory}/{}", path.file_name()?.to_str()?))).collect()
+        names
+            .iter()
+            .filter_map(|path| Some(format!("{directory}/{}", path.file_name()?.to_str()?)))
+            .collect()
     }
 
     /// Where a path of the host is, if something is there.
@@ -89,16 +105,32 @@ impl Root {
     /// This blocks until the program has been loaded from the disk.
     fn start(&self, name: &'static str, arguments: &[String]) -> Result<Child, ProgramError> {
         let mut command = Command::new(self.program(name).ok_or(ProgramError::NotInstalled(name))?);
-        command.args(arguments).env_clear().env("PATH", "/usr/bin:/bin").kill_on_drop(true);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        command.spawn().map_err(|error| ProgramError::Failed(name, error))
+        command
+            .args(arguments)
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .kill_on_drop(true);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        command
+            .spawn()
+            .map_err(|error| ProgramError::Failed(name, error))
     }
 
     /// What a program prints, whatever its exit status. It gets none of the agent's environment.
-    pub async fn run(&self, name: &'static str, arguments: &[&str]) -> Result<String, ProgramError> {
+    pub async fn run(
+        &self,
+        name: &'static str,
+        arguments: &[&str],
+    ) -> Result<String, ProgramError> {
         let mut child = {
             let root = self.clone();
-            let arguments: Vec<String> = arguments.iter().map(|&argument| argument.to_owned()).collect();
+            let arguments: Vec<String> = arguments
+                .iter()
+                .map(|&argument| argument.to_owned())
+                .collect();
             off_loop(move || root.start(name, &arguments)).await??
         };
         let finish = async {

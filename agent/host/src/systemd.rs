@@ -1,4 +1,5 @@
-//! Reads units and their logs through `systemctl` and `journalctl`, which work with or without D-Bus.
+//! Reads units and their logs through `systemctl` and `journalctl`, which work with or without
+//! D-Bus.
 
 use std::time::Duration;
 
@@ -21,17 +22,24 @@ pub async fn is_running(root: &Root) -> bool {
 /// Whether the host is going down, as against this one unit being stopped.
 pub async fn is_stopping(root: &Root) -> bool {
     is_running(root).await
-        && root.run("systemctl", &["is-system-running"]).await.is_ok_and(|state| state.trim() == "stopping")
+        && root
+            .run("systemctl", &["is-system-running"])
+            .await
+            .is_ok_and(|state| state.trim() == "stopping")
 }
 
 /// Those of `names` that are installed.
 pub async fn units(root: &Root, names: &[&str]) -> Result<Vec<Unit>, ProgramError> {
-    let output = root.run("systemctl", &[&["show", PROPERTIES], names].concat()).await?;
+    let output = root
+        .run("systemctl", &[&["show", PROPERTIES], names].concat())
+        .await?;
     if value_of(&output, "LoadState").is_none() {
         return Err(ProgramError::NoAnswer("systemctl"));
     }
     let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default();
-    let loaded = output.split("\n\n").filter(|block| value_of(block, "LoadState") != Some("not-found"));
+    let loaded = output
+        .split("\n\n")
+        .filter(|block| value_of(block, "LoadState") != Some("not-found"));
     Ok(loaded.filter_map(|block| unit(block, now)).collect())
 }
 
@@ -47,7 +55,10 @@ fn unit(block: &str, now: Duration) -> Option<Unit> {
         exited: !moment("ExecMainExitTimestampMonotonic").is_zero(),
         ..Unit::default()
     };
-    if unit.is_up() && unit.restarts >= 2 && now.saturating_sub(moment("ActiveEnterTimestampMonotonic")) < SETTLING {
+    if unit.is_up()
+        && unit.restarts >= 2
+        && now.saturating_sub(moment("ActiveEnterTimestampMonotonic")) < SETTLING
+    {
         unit.active_state = ActiveState::Activating;
         unit.sub_state = "just restarted".to_owned();
     }
@@ -57,13 +68,28 @@ fn unit(block: &str, now: Duration) -> Option<Unit> {
 /// The unit's own last complaint, or else its last line.
 pub async fn last_error(root: &Root, unit: &str) -> Option<String> {
     let log = root
-        .run("journalctl", &["--quiet", "--lines=40", "--output=cat", &format!("_SYSTEMD_UNIT={unit}")])
+        .run(
+            "journalctl",
+            &[
+                "--quiet",
+                "--lines=40",
+                "--output=cat",
+                &format!("_SYSTEMD_UNIT={unit}"),
+            ],
+        )
         .await
         .ok()?;
-    let complains =
-        |line: &&str| ["error", "fatal", "failed", "err="].iter().any(|word| line.to_ascii_lowercase().contains(word));
+    let complains = |line: &&str| {
+        ["error", "fatal", "failed", "err="]
+            .iter()
+            .any(|word| line.to_ascii_lowercase().contains(word))
+    };
     let mut lines = log.lines().rev().filter(|line| !line.trim().is_empty());
-    lines.clone().find(complains).or_else(|| lines.next()).map(str::to_owned)
+    lines
+        .clone()
+        .find(complains)
+        .or_else(|| lines.next())
+        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -72,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_unit_caught_between_two_crashes_is_not_up() {
-        let block = "Id=kubelet.service\nActiveState=active\nNRestarts=7\nActiveEnterTimestampMonotonic=100000000";
+        let block = "Id=kubelet.service\nActiveState=active\nNRestarts=7\n\
+                     ActiveEnterTimestampMonotonic=100000000";
         assert!(!unit(block, Duration::from_secs(101)).unwrap().is_up());
         assert!(unit(block, Duration::from_secs(130)).unwrap().is_up());
     }

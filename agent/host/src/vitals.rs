@@ -11,14 +11,18 @@ use x509_cert::der::DecodePem;
 
 use crate::{ProgramError, Root};
 
-const CERTIFICATES: [&str; 3] =
-    ["/srv/kubernetes/kube-apiserver/server.crt", "/srv/kubernetes/server.crt", "/srv/kubernetes/server.cert"];
+const CERTIFICATES: [&str; 3] = [
+    "/srv/kubernetes/kube-apiserver/server.crt",
+    "/srv/kubernetes/server.crt",
+    "/srv/kubernetes/server.cert",
+];
 const SIZE_LIMIT: u64 = 64 * 1024;
 
 /// Reads the vitals, and remembers what need not be read twice.
 #[derive(Default)]
 pub struct VitalsReader {
-    /// Asked once, since it takes starting a large program. A new version comes with a new instance.
+    /// Asked once, since it takes starting a large program. A new version comes with a new
+    /// instance.
     kubelet_version: OnceCell<Option<String>>,
 }
 
@@ -26,21 +30,36 @@ impl VitalsReader {
     /// `certificates` are those that the API server's manifest names.
     pub async fn read(&self, root: &Root, mac: String, certificates: Vec<String>) -> Vitals {
         let files = root.clone();
-        let (mut vitals, interface) =
-            off_loop(move || (from_files(&files, &certificates), ena_interface(&files, &mac)))
+        let (mut vitals, interface) = off_loop(move || {
+            (
+                from_files(&files, &certificates),
+                ena_interface(&files, &mac),
+            )
+        })
+        .await
+        .unwrap_or_default();
+        if let Some(interface) = interface {
+            let statistics = root
+                .run("ethtool", &["-S", interface.as_str()])
                 .await
                 .unwrap_or_default();
-        if let Some(interface) = interface {
-            let statistics = root.run("ethtool", &["-S", interface.as_str()]).await.unwrap_or_default();
-            vitals.linklocal_drops =
-                number(&statistics, "linklocal_allowance_exceeded").map(|drops| (interface.to_string(), drops));
+            vitals.linklocal_drops = number(&statistics, "linklocal_allowance_exceeded")
+                .map(|drops| (interface.to_string(), drops));
         }
         // Until nodeup has installed it, it is looked for again each time.
         let ask = async || match root.run("kubelet", &["--version"]).await {
             Err(missing @ ProgramError::NotInstalled(_)) => Err(missing),
-            output => Ok(output.ok().and_then(|output| Some(output.split_whitespace().last()?.to_owned()))),
+            output => Ok(output
+                .ok()
+                .and_then(|output| Some(output.split_whitespace().last()?.to_owned()))),
         };
-        vitals.kubelet_version = self.kubelet_version.get_or_try_init(ask).await.ok().cloned().flatten();
+        vitals.kubelet_version = self
+            .kubelet_version
+            .get_or_try_init(ask)
+            .await
+            .ok()
+            .cloned()
+            .flatten();
         vitals
     }
 }
@@ -53,7 +72,9 @@ fn read(root: &Root, path: &str) -> String {
 fn number(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| {
         let mut words = line.split_whitespace();
-        words.next().filter(|word| word.trim_end_matches(':') == name)?;
+        words
+            .next()
+            .filter(|word| word.trim_end_matches(':') == name)?;
         words.next()?.parse().ok()
     })
 }
@@ -65,7 +86,10 @@ fn from_files(root: &Root, certificates: &[String]) -> Vitals {
         oom_kills: number(&read(root, "/proc/vmstat"), "oom_kill"),
         memory: number(&memory, "MemTotal")
             .zip(number(&memory, "MemAvailable"))
-            .map(|(total_kib, available_kib)| Memory { total_kib, available_kib }),
+            .map(|(total_kib, available_kib)| Memory {
+                total_kib,
+                available_kib,
+            }),
         certificate: paths
             .filter_map(|path| Some((path.to_owned(), expiry(&read(root, path))?)))
             .min_by_key(|(_, ends)| *ends),
@@ -77,12 +101,23 @@ fn from_files(root: &Root, certificates: &[String]) -> Vitals {
 fn expiry(pem: &str) -> Option<SystemTime> {
     const END: &str = "-----END CERTIFICATE-----";
     let from_first = &pem[pem.find("-----BEGIN CERTIFICATE-----")?..];
-    let certificate = Certificate::from_pem(&from_first[..from_first.find(END)? + END.len()]).ok()?;
-    Some(certificate.tbs_certificate.validity.not_after.to_system_time())
+    let certificate =
+        Certificate::from_pem(&from_first[..from_first.find(END)? + END.len()]).ok()?;
+    Some(
+        certificate
+            .tbs_certificate
+            .validity
+            .not_after
+            .to_system_time(),
+    )
 }
 
 fn ena_interface(root: &Root, mac: &str) -> Option<InterfaceName> {
-    let primary =
-        |path: &&String| !mac.is_empty() && read(root, &format!("{path}/address")).trim().eq_ignore_ascii_case(mac);
+    let primary = |path: &&String| {
+        !mac.is_empty()
+            && read(root, &format!("{path}/address"))
+                .trim()
+                .eq_ignore_ascii_case(mac)
+    };
     model::id::from_path(root.list("/sys/class/net").iter().find(primary)?).ok()
 }

@@ -23,7 +23,10 @@ static PARTITIONS: [Partition; 4] = [
         id: "aws-cn",
         region_prefix: "cn-",
         route53_region: "cn-northwest-1",
-        route53_hosts: ["route53.amazonaws.com.cn", "route53.global.api.amazonwebservices.com.cn"],
+        route53_hosts: [
+            "route53.amazonaws.com.cn",
+            "route53.global.api.amazonwebservices.com.cn",
+        ],
         domains: ["amazonaws.com.cn", "api.amazonwebservices.com.cn"],
     },
     Partition {
@@ -37,7 +40,10 @@ static PARTITIONS: [Partition; 4] = [
         id: "aws-eusc",
         region_prefix: "eusc-",
         route53_region: "eusc-de-east-1",
-        route53_hosts: ["route53.amazonaws.eu", "route53.global.api.amazonwebservices.eu"],
+        route53_hosts: [
+            "route53.amazonaws.eu",
+            "route53.global.api.amazonwebservices.eu",
+        ],
         domains: ["amazonaws.eu", "api.amazonwebservices.eu"],
     },
     Partition {
@@ -53,7 +59,10 @@ impl Partition {
     /// The partition that a region is in.
     pub fn of(region: &str) -> &'static Partition {
         let [.., standard] = &PARTITIONS;
-        PARTITIONS.iter().find(|partition| region.starts_with(partition.region_prefix)).unwrap_or(standard)
+        PARTITIONS
+            .iter()
+            .find(|partition| region.starts_with(partition.region_prefix))
+            .unwrap_or(standard)
     }
 
     /// The host of Route 53's endpoint.
@@ -229,7 +238,13 @@ pub struct AwsError {
 impl AwsError {
     /// An error that no reply of AWS's describes.
     pub fn new(failure: Failure, action: Action, message: impl Into<String>) -> AwsError {
-        AwsError { failure, action, code: None, message: message.into(), request_id: None }
+        AwsError {
+            failure,
+            action,
+            code: None,
+            message: message.into(),
+            request_id: None,
+        }
     }
 }
 
@@ -261,8 +276,17 @@ mod tests {
 
     #[test]
     fn each_partition_has_its_own_endpoints() {
-        assert_eq!(Partition::of("cn-north-1").route53_host(false), "route53.amazonaws.com.cn");
-        assert_eq!(Partition::of("us-gov-east-1").route53_region, "us-gov-west-1");
-        assert_eq!(Partition::of("eu-west-1").route53_host(true), "route53.global.api.aws");
+        assert_eq!(
+            Partition::of("cn-north-1").route53_host(false),
+            "route53.amazonaws.com.cn"
+        );
+        assert_eq!(
+            Partition::of("us-gov-east-1").route53_region,
+            "us-gov-west-1"
+        );
+        assert_eq!(
+            Partition::of("eu-west-1").route53_host(true),
+            "route53.global.api.aws"
+        );
     }
 }

@@ -23,8 +23,15 @@ pub enum Stage {
 
 impl Stage {
     /// In order.
-    pub const ALL: [Stage; 7] =
-        [Stage::Identity, Stage::Resolvers, Stage::Aws, Stage::Zone, Stage::Host, Stage::Api, Stage::Records];
+    pub const ALL: [Stage; 7] = [
+        Stage::Identity,
+        Stage::Resolvers,
+        Stage::Aws,
+        Stage::Zone,
+        Stage::Host,
+        Stage::Api,
+        Stage::Records,
+    ];
 
     /// Its name in the status.
     pub fn as_str(self) -> &'static str {

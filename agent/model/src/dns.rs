@@ -104,18 +104,23 @@ impl Answer {
 
     /// Whether it holds an address that is no placeholder.
     pub fn has_real_address(&self) -> bool {
-        self.addresses.iter().any(|&address| !is_placeholder(address))
+        self.addresses
+            .iter()
+            .any(|&address| !is_placeholder(address))
     }
 
     /// Whether it holds `address`, and no placeholder beside it.
     pub fn leads_to(&self, address: IpAddr) -> bool {
-        self.addresses.contains(&address) && !self.addresses.iter().any(|&other| is_placeholder(other))
+        self.addresses.contains(&address)
+            && !self.addresses.iter().any(|&other| is_placeholder(other))
     }
 
     /// The answer in one word.
     pub fn code(&self) -> AnswerCode {
         match self.response {
-            Response::NoError if self.addresses.is_empty() && self.name_servers.is_empty() => AnswerCode::NoData,
+            Response::NoError if self.addresses.is_empty() && self.name_servers.is_empty() => {
+                AnswerCode::NoData
+            }
             Response::NoError => AnswerCode::NoError,
             Response::NxDomain => AnswerCode::NxDomain,
             Response::ServFail => AnswerCode::ServFail,

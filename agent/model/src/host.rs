@@ -124,8 +124,18 @@ pub struct StaticPod {
 impl StaticPod {
     /// The tag of its main container's image.
     pub fn version(&self) -> Option<&str> {
-        let main = self.containers.iter().find(|container| container.name == self.name).or(self.containers.first())?;
-        let (_, tag) = main.image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
+        let main = self
+            .containers
+            .iter()
+            .find(|container| container.name == self.name)
+            .or(self.containers.first())?;
+        let (_, tag) = main
+            .image
+            .split('@')
+            .next()?
+            .rsplit('/')
+            .next()?
+            .split_once(':')?;
         Some(tag)
     }
 }
@@ -159,7 +169,13 @@ pub struct ReadyUrl {
 
 impl fmt::Display for ReadyUrl {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}://{}{}", if self.tls { "https" } else { "http" }, self.address, self.path)
+        write!(
+            formatter,
+            "{}://{}{}",
+            if self.tls { "https" } else { "http" },
+            self.address,
+            self.path
+        )
     }
 }
 
@@ -190,7 +206,9 @@ pub struct Unready {
 impl Unready {
     /// The API server's checks `etcd` and `etcd-readiness`.
     pub fn blames_etcd(&self) -> bool {
-        self.failing_checks.iter().any(|check| check.starts_with("etcd"))
+        self.failing_checks
+            .iter()
+            .any(|check| check.starts_with("etcd"))
     }
 }
 
@@ -198,7 +216,12 @@ impl fmt::Display for Unready {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.failing_checks.as_slice() {
             [] => formatter.write_str(&self.why),
-            checks => write!(formatter, "{}; failing checks: {}", self.why, crate::text::listed(checks)),
+            checks => write!(
+                formatter,
+                "{}; failing checks: {}",
+                self.why,
+                crate::text::listed(checks)
+            ),
         }
     }
 }
@@ -267,7 +290,10 @@ pub struct Unit {
 impl Unit {
     /// It runs, or has done its one job.
     pub fn is_up(&self) -> bool {
-        matches!(self.active_state, ActiveState::Active | ActiveState::Reloading) || self.finished
+        matches!(
+            self.active_state,
+            ActiveState::Active | ActiveState::Reloading
+        ) || self.finished
     }
 }
 
@@ -313,10 +339,18 @@ pub struct Runtime {
 
 impl Runtime {
     /// What the manifests ask for and the runtime has never started.
-    pub fn missing<'a>(&'a self, pods: &'a [StaticPod]) -> impl Iterator<Item = (&'a StaticPod, &'a PodContainer)> {
-        let wanted = pods.iter().flat_map(|pod| pod.containers.iter().map(move |container| (pod, container)));
+    pub fn missing<'a>(
+        &'a self,
+        pods: &'a [StaticPod],
+    ) -> impl Iterator<Item = (&'a StaticPod, &'a PodContainer)> {
+        let wanted = pods
+            .iter()
+            .flat_map(|pod| pod.containers.iter().map(move |container| (pod, container)));
         wanted.filter(|(pod, wanted)| {
-            !self.containers.iter().any(|found| found.pod == pod.name && found.name == wanted.name)
+            !self
+                .containers
+                .iter()
+                .any(|found| found.pod == pod.name && found.name == wanted.name)
         })
     }
 }

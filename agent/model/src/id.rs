@@ -1,4 +1,5 @@
-//! A type for each kind of id. Each is checked when it is parsed, and is safe in a URL and in a shell.
+//! A type for each kind of id. Each is checked when it is parsed, and is safe in a URL and in a
+//! shell.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,7 +16,11 @@ pub struct IdError(String);
 
 fn checked(text: &str) -> Result<Arc<str>, IdError> {
     let id = text.trim();
-    if id.len() <= LENGTH_LIMIT && is_word(id) { Ok(id.into()) } else { Err(IdError(text.to_owned())) }
+    if id.len() <= LENGTH_LIMIT && is_word(id) {
+        Ok(id.into())
+    } else {
+        Err(IdError(text.to_owned()))
+    }
 }
 
 macro_rules! ids {
@@ -82,6 +87,9 @@ mod tests {
         for text in ["", "a;b", "--force", "a/b", &"a".repeat(129)] {
             assert!(text.parse::<ZoneId>().is_err(), "{text}");
         }
-        assert_eq!(from_path::<ZoneId>("/hostedzone/Z1").unwrap().as_str(), "Z1");
+        assert_eq!(
+            from_path::<ZoneId>("/hostedzone/Z1").unwrap().as_str(),
+            "Z1"
+        );
     }
 }

@@ -9,7 +9,11 @@ use crate::id::{AvailabilityZone, InstanceId, Region, VolumeId, VpcId};
 const VPC_RESOLVER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x253);
 
 /// The tags that mark an instance as one that may serve the API.
-pub const MASTER_TAGS: [&str; 3] = ["k8s.io/role/master", "k8s.io/role/control-plane", "k8s.io/role/apiserver"];
+pub const MASTER_TAGS: [&str; 3] = [
+    "k8s.io/role/master",
+    "k8s.io/role/control-plane",
+    "k8s.io/role/apiserver",
+];
 
 /// This instance, according to IMDS.
 #[derive(Clone, Debug, PartialEq)]

@@ -43,7 +43,12 @@ impl Name {
 
     /// Someone else's name as a server spelled it, escapes such as `\052` included.
     pub fn unchecked(text: &str) -> Name {
-        Name(text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase().into())
+        Name(
+            text.strip_suffix('.')
+                .unwrap_or(text)
+                .to_ascii_lowercase()
+                .into(),
+        )
     }
 
     /// In lower case, with no trailing dot.
@@ -58,7 +63,9 @@ impl Name {
 
     /// True for `zone` itself and for what lies under it, by whole labels.
     pub fn is_within(&self, zone: &Name) -> bool {
-        self.0.strip_suffix(&*zone.0).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        self.0
+            .strip_suffix(&*zone.0)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 
     /// Route 53 lists names in the ASCII order of this key.
@@ -100,7 +107,16 @@ mod tests {
 
     #[test]
     fn bad_names_are_refused() {
-        for text in ["", ".", "a..b", "*.a", "a b", "-a.b", &"a".repeat(64), &"a.".repeat(130)] {
+        for text in [
+            "",
+            ".",
+            "a..b",
+            "*.a",
+            "a b",
+            "-a.b",
+            &"a".repeat(64),
+            &"a.".repeat(130),
+        ] {
             assert!(Name::parse(text).is_err(), "{text}");
         }
     }

@@ -160,12 +160,24 @@ impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Reason::Join => formatter.write_str("joining: this master passes the name's test"),
-            Reason::Rejoin => formatter.write_str("rejoining: this master passes the name's test again"),
+            Reason::Rejoin => {
+                formatter.write_str("rejoining: this master passes the name's test again")
+            }
             Reason::DropPlaceholder => formatter.write_str("removing the placeholder"),
-            Reason::Claim => formatter.write_str("the name is this master's, and no other host holds it"),
-            Reason::VolumeIsHere => formatter.write_str("taking over: the member's volume is attached here"),
-            Reason::Gone(addresses) => write!(formatter, "removing {}: silent, and not live in EC2", listed(addresses)),
-            Reason::Evicted(address) => write!(formatter, "removing {address}: evicted by the operator"),
+            Reason::Claim => {
+                formatter.write_str("the name is this master's, and no other host holds it")
+            }
+            Reason::VolumeIsHere => {
+                formatter.write_str("taking over: the member's volume is attached here")
+            }
+            Reason::Gone(addresses) => write!(
+                formatter,
+                "removing {}: silent, and not live in EC2",
+                listed(addresses)
+            ),
+            Reason::Evicted(address) => {
+                write!(formatter, "removing {address}: evicted by the operator")
+            }
             Reason::Leave(departure) => write!(formatter, "leaving: {}", departure.describe()),
         }
     }

@@ -15,7 +15,8 @@ pub fn is_placeholder(address: IpAddr) -> bool {
 
 /// Route 53 keeps no order that matters.
 pub fn same_addresses(left: &[IpAddr], right: &[IpAddr]) -> bool {
-    left.iter().all(|address| right.contains(address)) && right.iter().all(|address| left.contains(address))
+    left.iter().all(|address| right.contains(address))
+        && right.iter().all(|address| left.contains(address))
 }
 
 /// An address family, and so a type of record.
@@ -30,7 +31,11 @@ pub enum Family {
 impl Family {
     /// The family that an address is in.
     pub fn of(address: IpAddr) -> Family {
-        if address.is_ipv4() { Family::V4 } else { Family::V6 }
+        if address.is_ipv4() {
+            Family::V4
+        } else {
+            Family::V6
+        }
     }
 
     /// `A` or `AAAA`.

@@ -46,7 +46,11 @@ impl Default for Scope {
             cluster: None,
             role: None,
             dns_unused: None,
-            ready_url: ReadyUrl { tls: false, address, path: "/readyz".to_owned() },
+            ready_url: ReadyUrl {
+                tls: false,
+                address,
+                path: "/readyz".to_owned(),
+            },
             api_port: 443,
             family: Family::V4,
             address: None,

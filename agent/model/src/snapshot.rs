@@ -186,7 +186,10 @@ impl Snapshot {
 
     /// The VPC's own resolver.
     pub fn vpc_resolver(&self) -> Option<SocketAddr> {
-        Some(SocketAddr::new(self.identity.as_ref()?.vpc_resolver()?, self.settings.dns_port))
+        Some(SocketAddr::new(
+            self.identity.as_ref()?.vpc_resolver()?,
+            self.settings.dns_port,
+        ))
     }
 
     /// This master's etcd names follow its volumes, and EC2 has never said which those are.
@@ -198,7 +201,10 @@ impl Snapshot {
 impl HostState {
     /// The units, or none if they could not be read.
     pub fn units(&self) -> &[Unit] {
-        self.units.as_ref().and_then(Part::read).map_or(&[], Vec::as_slice)
+        self.units
+            .as_ref()
+            .and_then(Part::read)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The runtime, if it could be read.
@@ -222,14 +228,20 @@ impl ResolverState {
 impl Ec2State {
     /// The error of whichever call fails.
     pub fn error(&self) -> Option<&AwsError> {
-        self.volumes_error.as_ref().or(self.own_error.as_ref()).or(self.peers_error.as_ref())
+        self.volumes_error
+            .as_ref()
+            .or(self.own_error.as_ref())
+            .or(self.peers_error.as_ref())
     }
 }
 
 impl ZoneState {
     /// What `server` said in the trace.
     pub fn traced(&self, server: SocketAddr, ask: Ask) -> Option<&Answer> {
-        let found = self.trace.iter().find(|(question, _)| question.server == server && question.ask == ask);
+        let found = self
+            .trace
+            .iter()
+            .find(|(question, _)| question.server == server && question.ask == ask);
         found.map(|(_, answer)| answer)
     }
 }

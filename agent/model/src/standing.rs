@@ -109,18 +109,29 @@ impl Standing {
 
     /// The name's state in one word.
     pub fn state(&self) -> RecordState {
-        let registered = || if self.is_visible() { RecordState::Done } else { RecordState::Written };
+        let registered = || {
+            if self.is_visible() {
+                RecordState::Done
+            } else {
+                RecordState::Written
+            }
+        };
         match &self.step {
             Step::Hold(Hold::Unlisted) => RecordState::Unknown,
             Step::Hold(Hold::Foreign(_)) => RecordState::ManagedElsewhere,
             Step::Hold(Hold::Registered) => registered(),
             Step::Hold(Hold::NotReady) => RecordState::Waiting,
-            Step::Hold(Hold::Left | Hold::NoServingPeer) if self.listing_is_stale => RecordState::Leaving,
+            Step::Hold(Hold::Left | Hold::NoServingPeer) if self.listing_is_stale => {
+                RecordState::Leaving
+            }
             Step::Hold(Hold::AskingPeers) => RecordState::Leaving,
             Step::Hold(Hold::NoServingPeer) => RecordState::Staying,
             Step::Hold(Hold::Left) => RecordState::Left,
             Step::Hold(Hold::Unproven(_) | Hold::OutsideZone) => RecordState::Pending,
-            Step::Change(proposal) => match (self.lists_me(), proposal.addresses.contains(&self.managed.address)) {
+            Step::Change(proposal) => match (
+                self.lists_me(),
+                proposal.addresses.contains(&self.managed.address),
+            ) {
                 (true, true) if !self.holds_placeholder() => registered(),
                 (_, true) => RecordState::Pending,
                 (true, false) => RecordState::Leaving,
@@ -136,11 +147,16 @@ impl Standing {
             RecordState::Done | RecordState::Leaving | RecordState::Staying => true,
             RecordState::Left | RecordState::ManagedElsewhere => !self.holds_placeholder(),
             // Older clusters run no kops-controller, and have no name for it.
-            RecordState::Waiting => behind_port && !self.holds_placeholder() && !self.is_abandoned(),
+            RecordState::Waiting => {
+                behind_port && !self.holds_placeholder() && !self.is_abandoned()
+            }
             RecordState::Unknown => {
                 self.is_visible()
                     || (self.managed.kind == Kind::Shared
-                        && self.answers.iter().any(|(_, answer)| answer.has_real_address()))
+                        && self
+                            .answers
+                            .iter()
+                            .any(|(_, answer)| answer.has_real_address()))
                     || (behind_port && self.was_registered && self.unlistable)
             }
             RecordState::Written | RecordState::Pending => false,
@@ -149,7 +165,10 @@ impl Standing {
 
     /// This master has done its part: it is in the name, or the name is not its to write.
     pub fn is_registered(&self) -> bool {
-        matches!(self.state(), RecordState::Done | RecordState::ManagedElsewhere)
+        matches!(
+            self.state(),
+            RecordState::Done | RecordState::ManagedElsewhere
+        )
     }
 
     /// It has never been listed, and DNS does not vouch for it.
@@ -180,12 +199,16 @@ impl Standing {
 
     /// Whether Route 53 holds kOps's placeholder.
     pub fn holds_placeholder(&self) -> bool {
-        self.addresses().iter().any(|&address| is_placeholder(address))
+        self.addresses()
+            .iter()
+            .any(|&address| is_placeholder(address))
     }
 
     /// Whether a resolver returns this master, and no placeholder beside it.
     pub fn is_visible(&self) -> bool {
-        self.answers.iter().any(|(_, answer)| answer.leads_to(self.managed.address))
+        self.answers
+            .iter()
+            .any(|(_, answer)| answer.leads_to(self.managed.address))
     }
 
     /// Why the set is not the agent's to change.
@@ -200,6 +223,8 @@ impl Standing {
 
     /// The refusal, if it is of this class.
     pub fn refusal_by(&self, failure: Failure) -> Option<&Refusal> {
-        self.refusal.as_ref().filter(|refusal| refusal.error.failure == failure)
+        self.refusal
+            .as_ref()
+            .filter(|refusal| refusal.error.failure == failure)
     }
 }

@@ -63,7 +63,9 @@ pub struct Status {
 impl Status {
     /// The condition that `cause` names.
     pub fn root_cause(&self) -> Option<&Condition> {
-        self.conditions.iter().find(|condition| Some(&condition.code) == self.cause.as_ref())
+        self.conditions
+            .iter()
+            .find(|condition| Some(&condition.code) == self.cause.as_ref())
     }
 }
 
@@ -83,7 +85,12 @@ pub enum Verdict {
 
 impl Verdict {
     /// Best first.
-    pub const ALL: [Verdict; 4] = [Verdict::Ok, Verdict::Starting, Verdict::Degraded, Verdict::Stuck];
+    pub const ALL: [Verdict; 4] = [
+        Verdict::Ok,
+        Verdict::Starting,
+        Verdict::Degraded,
+        Verdict::Stuck,
+    ];
 
     /// As the status spells it.
     pub fn as_str(self) -> &'static str {
@@ -182,7 +189,9 @@ pub struct RecordStatus {
 impl RecordStatus {
     /// Whether Route 53 holds `wanted`.
     pub fn lists_this_master(&self) -> bool {
-        self.values.as_ref().is_some_and(|values| values.contains(&self.wanted))
+        self.values
+            .as_ref()
+            .is_some_and(|values| values.contains(&self.wanted))
     }
 }
 

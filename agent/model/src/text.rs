@@ -27,7 +27,8 @@ fn is_active(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// Letters, digits, `_` and `-`, with no `-` in front: safe as a DNS label, in a URL and in a shell.
+/// Letters, digits, `_` and `-`, with no `-` in front: safe as a DNS label, in a URL and in a
+/// shell.
 pub fn is_word(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
     !text.is_empty() && !text.starts_with('-') && text.bytes().all(allowed)
@@ -37,12 +38,20 @@ pub fn is_word(text: &str) -> bool {
 pub fn shell_word(text: &str) -> String {
     let text = clean(text);
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@".contains(c);
-    if !text.is_empty() && text.chars().all(plain) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    if !text.is_empty() && text.chars().all(plain) {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// The items, with `separator` between them.
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 /// `a`, `a and b`, `a, b and c`; `nothing` for none.
@@ -61,7 +70,10 @@ mod tests {
 
     #[test]
     fn escapes_stay_text() {
-        assert_eq!(clean("a\x1b[2J\nb\u{202e}\tc\u{9b}"), r"a\u{1b}[2J\nb\u{202e} c\u{9b}");
+        assert_eq!(
+            clean("a\x1b[2J\nb\u{202e}\tc\u{9b}"),
+            r"a\u{1b}[2J\nb\u{202e} c\u{9b}"
+        );
         assert_eq!(clean(&"é".repeat(9000)).chars().count(), LINE_LIMIT + 3);
     }
 

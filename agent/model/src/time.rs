@@ -30,9 +30,12 @@ impl Add<Duration> for Time {
     type Output = Time;
 
     fn add(self, span: Duration) -> Time {
-        let millis = span.as_secs().saturating_mul(1000).saturating_add(span.subsec_millis().into());
-        Time(self.0.saturating_add(millis))
+        Time(self.0.saturating_add(millis(span)))
     }
+}
+
+fn millis(span: Duration) -> u64 {
+    span.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 /// Nothing is earlier than the boot.
@@ -40,7 +43,7 @@ impl Sub<Duration> for Time {
     type Output = Time;
 
     fn sub(self, span: Duration) -> Time {
-        Time::BOOT + self.since(Time::BOOT).saturating_sub(span)
+        Time(self.0.saturating_sub(millis(span)))
     }
 }
 
@@ -61,14 +64,19 @@ mod tests {
 
     #[test]
     fn durations_read_briefly() {
-        let shown = [0, 250, 40_000, 840_000, 11_100_000, 1_036_800_000].map(|ms| brief(Duration::from_millis(ms)));
+        let shown = [0, 250, 40_000, 840_000, 11_100_000, 1_036_800_000]
+            .map(|ms| brief(Duration::from_millis(ms)));
         assert_eq!(shown, ["0s", "250ms", "40s", "14m", "3h5m", "12d"]);
     }
 
     #[test]
     fn ticks_keep_their_phase() {
-        let tick = |from, phase| Time(from).next_tick(Duration::from_secs(10), Duration::from_secs(phase));
-        assert_eq!([tick(0, 0), tick(9_999, 0), tick(0, 5), tick(5_000, 5)], [10_000, 10_000, 5_000, 15_000].map(Time));
+        let tick =
+            |from, phase| Time(from).next_tick(Duration::from_secs(10), Duration::from_secs(phase));
+        assert_eq!(
+            [tick(0, 0), tick(9_999, 0), tick(0, 5), tick(5_000, 5)],
+            [10_000, 10_000, 5_000, 15_000].map(Time)
+        );
     }
 
     #[test]

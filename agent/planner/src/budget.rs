@@ -26,7 +26,11 @@ impl Budget {
     }
 
     pub fn next_call(&self, now: Time, leaving: bool) -> Time {
-        let usable = if leaving { CAPACITY } else { CAPACITY - RESERVE };
+        let usable = if leaving {
+            CAPACITY
+        } else {
+            CAPACITY - RESERVE
+        };
         now + self.refill(now).saturating_sub(CALL * (usable - 1))
     }
 

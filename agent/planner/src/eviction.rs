@@ -46,8 +46,16 @@ enum Objection {
 
 impl Eviction {
     pub fn new(address: IpAddr, now: Time) -> Eviction {
-        let status = EvictionStatus { address, state: EvictionState::Pending, detail: "gathering evidence".to_owned() };
-        Eviction { status, asked: now, seen_in: Vec::new() }
+        let status = EvictionStatus {
+            address,
+            state: EvictionState::Pending,
+            detail: "gathering evidence".to_owned(),
+        };
+        Eviction {
+            status,
+            asked: now,
+            seen_in: Vec::new(),
+        }
     }
 
     pub fn pending(&self) -> Option<IpAddr> {
@@ -55,20 +63,33 @@ impl Eviction {
     }
 
     /// Returns what it still has to read.
-    pub fn follow(&mut self, turn: &mut Turn, evidence: &Evidence<'_>, zones: &Zones) -> Option<Need> {
+    pub fn follow(
+        &mut self,
+        turn: &mut Turn,
+        evidence: &Evidence<'_>,
+        zones: &Zones,
+    ) -> Option<Need> {
         let address = self.pending()?;
-        let holders: Vec<&Record> =
-            zones.records().filter(|record| record.peers().any(|peer| peer == address)).collect();
+        let holders: Vec<&Record> = zones
+            .records()
+            .filter(|record| record.peers().any(|peer| peer == address))
+            .collect();
         for name in holders.iter().map(|record| &record.managed.name) {
             if !self.seen_in.contains(name) {
                 self.seen_in.push(name.clone());
             }
         }
-        let overdue = turn.reached(self.asked + evidence.settings.timing.hold_down + PASS_LIMIT * 2);
-        let listed_anew = zones.records().all(|record| record.is_outside_zone() || !record.listing.is_stale());
+        let overdue =
+            turn.reached(self.asked + evidence.settings.timing.hold_down + PASS_LIMIT * 2);
+        let listed_anew = zones
+            .records()
+            .all(|record| record.is_outside_zone() || !record.listing.is_stale());
         let objection = if !evidence.writable {
             Objection::WritesStopped
-        } else if zones.records().any(|record| record.managed.address == address) {
+        } else if zones
+            .records()
+            .any(|record| record.managed.address == address)
+        {
             Objection::OwnAddress
         } else if is_placeholder(address) {
             Objection::Placeholder
@@ -101,15 +122,21 @@ impl Eviction {
             return None;
         }
         let answers = probes.of(fleet.probe_target(address)).any(|history| {
-            history.source.asked_since(self.asked) && history.health().is_some_and(|health| health.answers())
+            history.source.asked_since(self.asked)
+                && history.health().is_some_and(|health| health.answers())
         });
-        let last = holders
-            .iter()
-            .find(|record| record.addresses().iter().all(|&other| other == address || is_placeholder(other)));
+        let last = holders.iter().find(|record| {
+            record
+                .addresses()
+                .iter()
+                .all(|&other| other == address || is_placeholder(other))
+        });
         match fleet.liveness(address) {
             Liveness::Live(instance) => Some(Objection::Live(instance.id.clone())),
             Liveness::Unknown if answers => Some(Objection::NoSign),
-            Liveness::Unknown if last.is_none_or(|record| record.managed.kind != Kind::Shared) => None,
+            Liveness::Unknown if last.is_none_or(|record| record.managed.kind != Kind::Shared) => {
+                None
+            }
             _ => last.map(|record| Objection::LastAddress(record.managed.name.clone())),
         }
     }

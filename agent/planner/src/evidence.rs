@@ -28,7 +28,10 @@ impl Evidence<'_> {
         match need {
             Need::Instances(since) => self.fleet.peers_asked_since(since),
             Need::Volumes(since) => self.fleet.volumes.source.asked_since(since),
-            Need::Probe(key, since) => self.probes.get(key).is_some_and(|history| history.source.asked_since(since)),
+            Need::Probe(key, since) => self
+                .probes
+                .get(key)
+                .is_some_and(|history| history.source.asked_since(since)),
         }
     }
 }

@@ -109,7 +109,11 @@ impl Planner {
 
     /// For `agentctl check`.
     pub fn for_single_pass(settings: Settings, environment: Environment, now: Time) -> Planner {
-        Planner { single_pass: true, zones: Zones::new(true), ..Planner::new(settings, environment, now) }
+        Planner {
+            single_pass: true,
+            zones: Zones::new(true),
+            ..Planner::new(settings, environment, now)
+        }
     }
 
     /// Takes on new settings, and reads everything again.
@@ -144,7 +148,12 @@ impl Planner {
     /// `jitter` is a fresh random number from 0 to 1.
     pub fn learn(&mut self, now: Time, jitter: f64, fact: Fact) {
         let timing = &self.settings.timing;
-        let me = self.observed.identity.last_good.as_ref().map(|identity| &identity.instance);
+        let me = self
+            .observed
+            .identity
+            .last_good
+            .as_ref()
+            .map(|identity| &identity.instance);
         match (fact, me) {
             (Fact::Identity(result), _) => {
                 if me.is_none() && result.is_ok() {
@@ -165,7 +174,11 @@ impl Planner {
                 self.observed.saved.receive(Saved { intent, memo: None });
             }
             (Fact::HostFiles(files), _) => {
-                let changed = self.observed.files.value().is_none_or(|old| !Arc::ptr_eq(old, &files) && *old != files);
+                let changed = self
+                    .observed
+                    .files
+                    .value()
+                    .is_none_or(|old| !Arc::ptr_eq(old, &files) && *old != files);
                 if changed {
                     self.resolvers.follow(&files.resolvers);
                 }
@@ -184,24 +197,36 @@ impl Planner {
             (Fact::Instances(result), Some(me)) => self.fleet.receive_masters(me, result),
             (Fact::OwnInstance(_) | Fact::Instances(_), None) => {}
             (Fact::Volumes(result), _) => {
-                let changed =
-                    result.as_ref().is_ok_and(|volumes| self.fleet.volumes.last_good.as_ref() != Some(volumes));
+                let changed = result
+                    .as_ref()
+                    .is_ok_and(|volumes| self.fleet.volumes.last_good.as_ref() != Some(volumes));
                 self.fleet.volumes.receive(result);
                 if changed {
                     self.rescope(now);
                 }
             }
             (Fact::Probe(key, health), _) => self.probes.receive(key, health),
-            (Fact::Answer(Purpose::Resolver, question, answer), _) => self.resolvers.receive(&question, answer),
+            (Fact::Answer(Purpose::Resolver, question, answer), _) => {
+                self.resolvers.receive(&question, answer)
+            }
             (Fact::Answer(Purpose::Watch, question, answer), _) => self
                 .zones
                 .sessions
                 .iter_mut()
                 .for_each(|session| session.receive_answer(now, timing, &question, &answer)),
-            (Fact::Answer(Purpose::Trace, question, answer), _) => {
-                self.zones.sessions.iter_mut().for_each(|session| session.trace.receive(&question, &answer))
-            }
-            (Fact::Route53(result), _) => self.zones.receive(Moment { now, jitter, timing }, result),
+            (Fact::Answer(Purpose::Trace, question, answer), _) => self
+                .zones
+                .sessions
+                .iter_mut()
+                .for_each(|session| session.trace.receive(&question, &answer)),
+            (Fact::Route53(result), _) => self.zones.receive(
+                Moment {
+                    now,
+                    jitter,
+                    timing,
+                },
+                result,
+            ),
         }
     }
 
@@ -209,20 +234,35 @@ impl Planner {
         let (identity, files) = (self.observed.identity(), self.observed.files());
         self.scope = scope::scope_of(&self.settings, identity, files, &self.fleet);
         self.probe_name = probe_name(&self.environment, identity);
-        let names = identity.zip(files).map_or_else(Vec::new, |(identity, files)| {
-            scope::names_of(&self.scope, &self.settings, identity, files, &self.fleet)
-        });
-        self.zones.follow(now, &self.settings, self.scope.cluster.as_ref(), &names);
+        let names = identity
+            .zip(files)
+            .map_or_else(Vec::new, |(identity, files)| {
+                scope::names_of(&self.scope, &self.settings, identity, files, &self.fleet)
+            });
+        self.zones
+            .follow(now, &self.settings, self.scope.cluster.as_ref(), &names);
     }
 
     /// The requests that are due. Each must be answered by one fact.
     pub fn plan(&mut self, now: Time) -> Plan {
-        let mut turn = Turn { now, plan: Plan { requests: Vec::new(), wake: Time::NEVER } };
+        let mut turn = Turn {
+            now,
+            plan: Plan {
+                requests: Vec::new(),
+                wake: Time::NEVER,
+            },
+        };
         let timing = self.settings.timing;
-        self.observed.plan_identity(&mut turn, &timing, self.scope.is_worker());
+        self.observed
+            .plan_identity(&mut turn, &timing, self.scope.is_worker());
         if self.observed.files().is_some() && !self.scope.is_worker() {
             let ipv6_only = self.identity().is_some_and(Identity::is_ipv6_only);
-            self.resolvers.plan(&mut turn, &timing, &self.probe_name, if ipv6_only { Family::V6 } else { Family::V4 });
+            self.resolvers.plan(
+                &mut turn,
+                &timing,
+                &self.probe_name,
+                if ipv6_only { Family::V6 } else { Family::V4 },
+            );
             let api_failing = self.probes.health(OWN_API).is_some_and(Health::fails);
             self.observed.plan_host(&mut turn, &timing, api_failing);
             if self.scope.is_master() {
@@ -239,13 +279,32 @@ impl Planner {
 
     fn plan_own_ec2(&mut self, turn: &mut Turn) {
         let timing = &self.settings.timing;
-        self.fleet.plan_own(turn, timing, self.scope.cluster.is_none() || self.scope.role.is_none());
-        let runs_no_etcd = self.settings.members.as_ref().is_some_and(|members| members.is_empty());
-        if matches!(self.scope.role, None | Some(Role::Master)) && !(runs_no_etcd && self.scope.role.is_some()) {
+        self.fleet.plan_own(
+            turn,
+            timing,
+            self.scope.cluster.is_none() || self.scope.role.is_none(),
+        );
+        let runs_no_etcd = self
+            .settings
+            .members
+            .as_ref()
+            .is_some_and(|members| members.is_empty());
+        if matches!(self.scope.role, None | Some(Role::Master))
+            && !(runs_no_etcd && self.scope.role.is_some())
+        {
             // Volumes are attached one by one while a master boots.
             let booting = self.probes.health(OWN_API) != Some(&Health::Ready);
-            let none = self.fleet.volumes.last_good.as_ref().is_none_or(Vec::is_empty);
-            self.fleet.plan_volumes(turn, timing, self.settings.members.is_none() && (booting || none));
+            let none = self
+                .fleet
+                .volumes
+                .last_good
+                .as_ref()
+                .is_none_or(Vec::is_empty);
+            self.fleet.plan_volumes(
+                turn,
+                timing,
+                self.settings.members.is_none() && (booting || none),
+            );
         }
     }
 
@@ -255,7 +314,9 @@ impl Planner {
         }
         self.update_departure(turn.now);
         let writable = self.is_writable();
-        let Some(identity) = self.observed.identity() else { return };
+        let Some(identity) = self.observed.identity() else {
+            return;
+        };
         let evidence = Evidence {
             me: &identity.instance,
             settings: &self.settings,
@@ -266,19 +327,34 @@ impl Planner {
             evicting: self.eviction.as_ref().and_then(Eviction::pending),
         };
         let mut needs = self.zones.plan(turn, &evidence);
-        needs.extend(self.eviction.as_mut().and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)));
+        needs.extend(
+            self.eviction
+                .as_mut()
+                .and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)),
+        );
         let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
 
-        needs.into_iter().chain(pace.needs).for_each(|need| self.renew(need));
-        pace.periods.into_iter().for_each(|(key, period)| self.probes.want(key, period));
+        needs
+            .into_iter()
+            .chain(pace.needs)
+            .for_each(|need| self.renew(need));
+        pace.periods
+            .into_iter()
+            .for_each(|(key, period)| self.probes.want(key, period));
         let timing = &self.settings.timing;
         self.fleet.plan_masters(turn, timing, pace.doubt);
-        let servers = Servers { usable: self.resolvers.usable().collect(), vpc_resolver: self.vpc_resolver() };
+        let servers = Servers {
+            usable: self.resolvers.usable().collect(),
+            vpc_resolver: self.vpc_resolver(),
+        };
         for session in &mut self.zones.sessions {
             session.plan_watches(turn, timing, &servers, self.was_registered);
         }
         self.was_registered = self.was_registered
-            || self.standings().next().is_some_and(|first| first.is_registered() && !first.holds_placeholder());
+            || self
+                .standings()
+                .next()
+                .is_some_and(|first| first.is_registered() && !first.holds_placeholder());
     }
 
     fn renew(&mut self, need: Need) {
@@ -291,8 +367,17 @@ impl Planner {
 
     fn update_departure(&mut self, now: Time) {
         let reason = (self.shutting_down.then_some(Departure::Shutdown))
-            .or(self.observed.notice.last_good.flatten().map(Departure::Notice))
-            .or(self.observed.intent().is_some_and(|intent| intent.drained).then_some(Departure::Drain));
+            .or(self
+                .observed
+                .notice
+                .last_good
+                .flatten()
+                .map(Departure::Notice))
+            .or(self
+                .observed
+                .intent()
+                .is_some_and(|intent| intent.drained)
+                .then_some(Departure::Drain));
         if reason != self.departure.map(|(reason, _)| reason) {
             self.departure = reason.map(|reason| (reason, now));
             self.probes.hurry();
@@ -313,7 +398,11 @@ impl Planner {
                 && name.refusal.is_none()
                 && matches!(name.state(), RecordState::Leaving | RecordState::Unknown)
         };
-        let failed = self.zones.sessions.iter().any(|session| session.retry.has_failed_since_hurry());
+        let failed = self
+            .zones
+            .sessions
+            .iter()
+            .any(|session| session.retry.has_failed_since_hurry());
         failed || !self.is_writable() || !(self.zones.is_calling() || self.standings().any(leaving))
     }
 
@@ -332,7 +421,8 @@ impl Planner {
         self.eviction.as_ref()?.pending()
     }
 
-    /// `None` until the saved state has been looked for. An unreadable one is replaced by a command.
+    /// `None` until the saved state has been looked for. An unreadable one is replaced by a
+    /// command.
     pub fn intent(&self) -> Option<Result<Intent, &UnreadableFile>> {
         Some(self.observed.saved.value()?.intent.as_ref().copied())
     }
@@ -347,7 +437,10 @@ impl Planner {
     }
 
     fn vpc_resolver(&self) -> Option<SocketAddr> {
-        Some(SocketAddr::new(self.identity()?.vpc_resolver()?, self.settings.dns_port))
+        Some(SocketAddr::new(
+            self.identity()?.vpc_resolver()?,
+            self.settings.dns_port,
+        ))
     }
 
     /// How the AWS clients should resolve their endpoints now.
@@ -355,12 +448,16 @@ impl Planner {
         let files = self.observed.files();
         let vpc_resolver = self.vpc_resolver();
         // With nothing to fall back on, a resolver that just failed is still the best hope.
-        let assigned =
-            self.resolvers.assigned().filter(|resolver| resolver.failures_running < 2 || vpc_resolver.is_none());
+        let assigned = self
+            .resolvers
+            .assigned()
+            .filter(|resolver| resolver.failures_running < 2 || vpc_resolver.is_none());
         DnsRoute {
             assigned: assigned.map(|resolver| resolver.address).collect(),
             vpc_resolver,
-            search: files.map(|files| files.resolvers.search.clone()).unwrap_or_default(),
+            search: files
+                .map(|files| files.resolvers.search.clone())
+                .unwrap_or_default(),
             pinned: files
                 .iter()
                 .flat_map(|files| &files.hosts)
@@ -372,7 +469,11 @@ impl Planner {
 
 fn probe_name(environment: &Environment, identity: Option<&Identity>) -> Name {
     let partition = Partition::of(identity.map_or("", |identity| identity.region.as_str()));
-    let overridden =
-        environment.route53_host.as_deref().filter(|host| host.contains('.') && host.parse::<IpAddr>().is_err());
-    Name::unchecked(overridden.unwrap_or(partition.route53_host(identity.is_some_and(Identity::is_ipv6_only))))
+    let overridden = environment
+        .route53_host
+        .as_deref()
+        .filter(|host| host.contains('.') && host.parse::<IpAddr>().is_err());
+    Name::unchecked(
+        overridden.unwrap_or(partition.route53_host(identity.is_some_and(Identity::is_ipv6_only))),
+    )
 }

@@ -37,7 +37,9 @@ pub struct Counter {
 
 impl Counter {
     fn read(&mut self, now: Time, value: Option<u64>) {
-        let step = value.zip(self.last).map_or(0, |(value, last)| value.saturating_sub(last));
+        let step = value
+            .zip(self.last)
+            .map_or(0, |(value, last)| value.saturating_sub(last));
         if step > 0 {
             self.rose = Some(Rise { at: now, by: step });
         }
@@ -67,7 +69,10 @@ impl Observed {
         let containers_fail = match self.containers.value() {
             Some(Part::Failed(_)) => true,
             Some(Part::Read(runtime)) => {
-                runtime.containers.iter().any(|container| container.exit.is_some())
+                runtime
+                    .containers
+                    .iter()
+                    .any(|container| container.exit.is_some())
                     || runtime.missing(pods).next().is_some()
             }
             _ => false,
@@ -83,7 +88,10 @@ impl Observed {
             self.oom_kills.last.get_or_insert(0);
         }
         self.oom_kills.read(now, vitals.oom_kills);
-        self.linklocal_drops.read(now, vitals.linklocal_drops.as_ref().map(|(_, drops)| *drops));
+        self.linklocal_drops.read(
+            now,
+            vitals.linklocal_drops.as_ref().map(|(_, drops)| *drops),
+        );
         self.vitals.receive(vitals);
     }
 
@@ -98,10 +106,22 @@ impl Observed {
             turn.ask(Request::Identity);
         }
         // The host's own address tells its lease from one that was baked into the image.
-        if self.identity.was_tried() && self.files.starts(turn, if worker { timing.slow() } else { timing.interval }) {
+        if self.identity.was_tried()
+            && self.files.starts(
+                turn,
+                if worker {
+                    timing.slow()
+                } else {
+                    timing.interval
+                },
+            )
+        {
             turn.ask(Request::HostFiles);
         }
-        if self.identity().is_some() && self.intent().is_none() && self.saved.starts(turn, timing.interval) {
+        if self.identity().is_some()
+            && self.intent().is_none()
+            && self.saved.starts(turn, timing.interval)
+        {
             turn.ask(Request::Saved);
         }
     }
@@ -112,7 +132,11 @@ impl Observed {
         if self.identity().is_some() && self.notice.starts(turn, timing.interval, retry) {
             turn.ask(Request::Notices);
         }
-        let period = timing.intervals(if api_failing || self.has_trouble() { 2 } else { 12 });
+        let period = timing.intervals(if api_failing || self.has_trouble() {
+            2
+        } else {
+            12
+        });
         if self.units.starts(turn, period) {
             turn.ask(Request::Units);
         }

@@ -45,7 +45,11 @@ pub struct Source<T> {
 
 impl<T> Default for Source<T> {
     fn default() -> Self {
-        Source { asking: None, hurried: false, latest: None }
+        Source {
+            asking: None,
+            hurried: false,
+            latest: None,
+        }
     }
 }
 
@@ -58,7 +62,10 @@ impl<T> Source<T> {
     pub fn starts_in_phase(&mut self, turn: &mut Turn, period: Duration, phase: Duration) -> bool {
         let due = self.asking.is_none()
             && (self.hurried
-                || self.latest.as_ref().is_none_or(|last| turn.reached(last.asked.next_tick(period, phase))));
+                || self
+                    .latest
+                    .as_ref()
+                    .is_none_or(|last| turn.reached(last.asked.next_tick(period, phase))));
         if due {
             self.asking = Some(turn.now);
             self.hurried = false;
@@ -71,7 +78,9 @@ impl<T> Source<T> {
     }
 
     pub fn asked_since(&self, moment: Time) -> bool {
-        self.latest.as_ref().is_some_and(|last| last.asked >= moment)
+        self.latest
+            .as_ref()
+            .is_some_and(|last| last.asked >= moment)
     }
 
     /// Asks again, unless the reading was asked for at or after `moment`.
@@ -104,14 +113,27 @@ pub struct Fallible<T, E> {
 
 impl<T, E> Default for Fallible<T, E> {
     fn default() -> Self {
-        Fallible { source: Source::default(), last_good: None, failures: 0 }
+        Fallible {
+            source: Source::default(),
+            last_good: None,
+            failures: 0,
+        }
     }
 }
 
 impl<T, E> Fallible<T, E> {
     /// Reads every `period`, and after a failure backs off from `retry.0` up to `retry.1`.
-    pub fn starts(&mut self, turn: &mut Turn, period: Duration, retry: (Duration, Duration)) -> bool {
-        let period = if self.failures == 0 { period } else { doubled(retry.0, self.failures - 1, retry.1) };
+    pub fn starts(
+        &mut self,
+        turn: &mut Turn,
+        period: Duration,
+        retry: (Duration, Duration),
+    ) -> bool {
+        let period = if self.failures == 0 {
+            period
+        } else {
+            doubled(retry.0, self.failures - 1, retry.1)
+        };
         self.source.starts(turn, period)
     }
 

@@ -22,24 +22,43 @@ pub struct ProbePace {
 }
 
 impl ProbePace {
-    pub fn of<'a>(now: Time, records: impl Iterator<Item = &'a Record>, evidence: &Evidence<'_>) -> ProbePace {
+    pub fn of<'a>(
+        now: Time,
+        records: impl Iterator<Item = &'a Record>,
+        evidence: &Evidence<'_>,
+    ) -> ProbePace {
         let mut pace = ProbePace::default();
         for record in records.filter(|record| !record.is_foreign() && !record.is_outside_zone()) {
             let key = (None, record.managed.test);
-            pace.periods.extend(own_period(now, record, evidence).map(|period| (key, period)));
+            pace.periods
+                .extend(own_period(now, record, evidence).map(|period| (key, period)));
             pace.add_peers(record, evidence);
         }
         pace
     }
 
     fn add_peers(&mut self, record: &Record, evidence: &Evidence<'_>) {
-        let Evidence { probes, fleet, settings, .. } = evidence;
-        let failing = probes.health((None, record.managed.test)).is_some_and(Health::fails);
-        let depends_on_peers =
-            if record.lists_me() { failing || evidence.departure.is_some() } else { record.left_unready };
+        let Evidence {
+            probes,
+            fleet,
+            settings,
+            ..
+        } = evidence;
+        let failing = probes
+            .health((None, record.managed.test))
+            .is_some_and(Health::fails);
+        let depends_on_peers = if record.lists_me() {
+            failing || evidence.departure.is_some()
+        } else {
+            record.left_unready
+        };
         for peer in record.peers() {
             let key = peer_key(&record.managed, peer, fleet);
-            let silent = key.0.is_some_and(|target| probes.of(target).any(|history| history.silent_for().is_some()));
+            let silent = key.0.is_some_and(|target| {
+                probes
+                    .of(target)
+                    .any(|history| history.silent_for().is_some())
+            });
             let disowned = fleet.liveness(peer) == Liveness::NotLive;
             if disowned {
                 // It may have joined after EC2 last answered.
@@ -54,10 +73,13 @@ impl ProbePace {
                 _ => 6,
             };
             if fleet.peers_were_tried() || evidence.departure.is_some() {
-                self.periods.push((key, settings.timing.intervals(intervals)));
+                self.periods
+                    .push((key, settings.timing.intervals(intervals)));
                 if silent {
-                    // One closed port is no sign that the host is gone, whichever names still list it.
-                    self.periods.push(((key.0, Test::ApiReady), settings.timing.interval));
+                    // One closed port is no sign that the host is gone, whichever names still list
+                    // it.
+                    self.periods
+                        .push(((key.0, Test::ApiReady), settings.timing.interval));
                 }
             }
         }
@@ -70,10 +92,14 @@ fn own_period(now: Time, record: &Record, evidence: &Evidence<'_>) -> Option<Dur
     let joining = !record.lists_me() && evidence.writable && evidence.departure.is_none();
     match (record.managed.test, own) {
         (Test::Always, _) => None,
-        (Test::ApiReady, Some(health)) if joining && health.fails() => Some(timing.ready_poll.min(timing.interval)),
+        (Test::ApiReady, Some(health)) if joining && health.fails() => {
+            Some(timing.ready_poll.min(timing.interval))
+        }
         // A bare handshake leaves an error in a TLS server's log.
         (Test::Port(_), Some(Health::Ready)) if !record.left_unready => Some(timing.intervals(12)),
-        (Test::Port(_), _) if joining && now.since(record.watch.changed_at) < timing.stuck_after => {
+        (Test::Port(_), _)
+            if joining && now.since(record.watch.changed_at) < timing.stuck_after =>
+        {
             Some((timing.ready_poll * 4).min(timing.interval))
         }
         _ => Some(timing.interval),

@@ -60,7 +60,9 @@ impl Probes {
 
     /// Every test that a peer is put to.
     pub fn of(&self, target: IpAddr) -> impl Iterator<Item = &History> {
-        self.0.iter().filter(move |history| history.key.0 == Some(target))
+        self.0
+            .iter()
+            .filter(move |history| history.key.0 == Some(target))
     }
 
     /// How long the peer has answered on no port at all.
@@ -70,7 +72,9 @@ impl Probes {
 
     pub fn want(&mut self, key: ProbeKey, period: Duration) {
         match self.0.iter_mut().find(|history| history.key == key) {
-            Some(history) => history.period = Some(history.period.map_or(period, |other| other.min(period))),
+            Some(history) => {
+                history.period = Some(history.period.map_or(period, |other| other.min(period)))
+            }
             None => self.0.push(History {
                 key,
                 source: Source::default(),
@@ -92,7 +96,8 @@ impl Probes {
     pub fn plan(&mut self, turn: &mut Turn, scope: &Scope) {
         self.0.retain_mut(|history| {
             let Some(period) = history.period.take() else {
-                // Kept only until its answer is in, so that the answer is not taken for a newer probe's.
+                // Kept only until its answer is in, so that the answer is not taken for a newer
+                // probe's.
                 history.silent_since = None;
                 history.failing_since = None;
                 history.ready_since = None;
@@ -107,20 +112,38 @@ impl Probes {
 
     pub fn receive(&mut self, key: ProbeKey, health: Health) {
         if health.answers() {
-            // An answer on any port ends the host's silence, even if that port is never asked again.
-            self.0.iter_mut().filter(|history| history.key.0 == key.0).for_each(|history| history.silent_since = None);
+            // An answer on any port ends the host's silence, even if that port is never asked
+            // again.
+            self.0
+                .iter_mut()
+                .filter(|history| history.key.0 == key.0)
+                .for_each(|history| history.silent_since = None);
         }
-        let Some(history) = self.0.iter_mut().find(|history| history.key == key) else { return };
-        let Some(reading) = history.source.receive(health) else { return };
-        let track = |since: &mut Option<Time>, holds: bool| *since = holds.then(|| since.unwrap_or(reading.asked));
-        track(&mut history.silent_since, matches!(reading.value, Health::Silent(_)));
+        let Some(history) = self.0.iter_mut().find(|history| history.key == key) else {
+            return;
+        };
+        let Some(reading) = history.source.receive(health) else {
+            return;
+        };
+        let track = |since: &mut Option<Time>, holds: bool| {
+            *since = holds.then(|| since.unwrap_or(reading.asked))
+        };
+        track(
+            &mut history.silent_since,
+            matches!(reading.value, Health::Silent(_)),
+        );
         track(&mut history.failing_since, reading.value.fails());
         track(&mut history.ready_since, reading.value == Health::Ready);
     }
 
     #[cfg(test)]
     pub fn source_mut(&mut self, key: ProbeKey) -> &mut Source<Health> {
-        &mut self.0.iter_mut().find(|history| history.key == key).unwrap().source
+        &mut self
+            .0
+            .iter_mut()
+            .find(|history| history.key == key)
+            .unwrap()
+            .source
     }
 
     pub fn hurry(&mut self) {
@@ -129,7 +152,9 @@ impl Probes {
 }
 
 fn probe((peer, test): ProbeKey, scope: &Scope) -> Probe {
-    let host = peer.or(scope.address).unwrap_or(scope.ready_url.address.ip());
+    let host = peer
+        .or(scope.address)
+        .unwrap_or(scope.ready_url.address.ip());
     if let Test::Port(port) = test {
         return Probe::Handshake(SocketAddr::new(host, port));
     }

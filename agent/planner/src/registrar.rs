@@ -75,7 +75,12 @@ pub struct Treatment {
     pub refused_not_before: Time,
 }
 
-pub fn decide(now: Time, record: &Record, treatment: &Treatment, evidence: &Evidence<'_>) -> Decision {
+pub fn decide(
+    now: Time,
+    record: &Record,
+    treatment: &Treatment,
+    evidence: &Evidence<'_>,
+) -> Decision {
     let proposal = match &record.step {
         Step::Hold(hold) => return Decision::Wait(Wait::Held(*hold)),
         Step::Change(proposal) => proposal,
@@ -84,7 +89,11 @@ pub fn decide(now: Time, record: &Record, treatment: &Treatment, evidence: &Evid
         return Decision::Wait(wait);
     }
     // The swap itself guards an addition, so a crowded account need not pay for a second listing.
-    let window = if proposal.rests_on.is_empty() && treatment.throttled { LONGEST_BACKOFF } else { PASS_LIMIT };
+    let window = if proposal.rests_on.is_empty() && treatment.throttled {
+        LONGEST_BACKOFF
+    } else {
+        PASS_LIMIT
+    };
     if !record.listing.is_fresh(now, window) {
         return Decision::List(window);
     }
@@ -97,7 +106,11 @@ pub fn decide(now: Time, record: &Record, treatment: &Treatment, evidence: &Evid
         name: record.managed.name.clone(),
         family: record.managed.family(),
         old: record.listing.held().and_then(|held| held.set.clone()),
-        new: AddressSet { ttl: evidence.settings.ttl, addresses: proposal.addresses.clone(), spelling: None },
+        new: AddressSet {
+            ttl: evidence.settings.ttl,
+            addresses: proposal.addresses.clone(),
+            spelling: None,
+        },
         reason: proposal.reason.clone(),
     })
 }
@@ -115,7 +128,9 @@ fn reason_to_wait(
     if treatment.refusal_unexplained {
         return Some(Wait::RefusalUnexplained);
     }
-    let until = record.contest.retry_at(Aim::of(record.addresses(), &proposal.addresses));
+    let until = record
+        .contest
+        .retry_at(Aim::of(record.addresses(), &proposal.addresses));
     if now < until && proposal.reason != Reason::Leave(Departure::Shutdown) {
         return Some(Wait::Contested { until });
     }
@@ -145,9 +160,12 @@ fn needs(now: Time, record: &Record, proposal: &Proposal, evidence: &Evidence<'_
 
 /// The swaps that go in one batch. A name that has spoiled a batch goes alone, after the others.
 pub fn batch(ready: Vec<(&Record, Swap)>) -> Vec<Swap> {
-    let (alone, together): (Vec<_>, Vec<_>) = ready.into_iter().partition(|(record, _)| record.alone);
+    let (alone, together): (Vec<_>, Vec<_>) =
+        ready.into_iter().partition(|(record, _)| record.alone);
     if together.is_empty() {
-        let first = alone.into_iter().min_by_key(|(record, _)| record.refusal.is_some());
+        let first = alone
+            .into_iter()
+            .min_by_key(|(record, _)| record.refusal.is_some());
         first.into_iter().map(|(_, swap)| swap).collect()
     } else {
         together.into_iter().map(|(_, swap)| swap).collect()

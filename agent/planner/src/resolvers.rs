@@ -46,20 +46,28 @@ impl Resolver {
 
 impl Resolvers {
     pub fn follow(&mut self, setup: &ResolverSetup) {
-        let wanted =
-            setup.assigned.iter().map(|&address| (address, false)).chain(setup.stub.map(|address| (address, true)));
+        let wanted = setup
+            .assigned
+            .iter()
+            .map(|&address| (address, false))
+            .chain(setup.stub.map(|address| (address, true)));
         let mut old = std::mem::take(&mut self.0);
         for (address, stub) in wanted {
-            let kept = old.iter().position(|resolver| (resolver.address, resolver.stub) == (address, stub));
-            self.0.push(kept.map(|index| old.remove(index)).unwrap_or_else(|| Resolver {
-                address,
-                stub,
-                udp: Source::default(),
-                tcp: Source::default(),
-                losses: 0,
-                probes: 0,
-                failures_running: 0,
-            }));
+            let kept = old
+                .iter()
+                .position(|resolver| (resolver.address, resolver.stub) == (address, stub));
+            self.0.push(
+                kept.map(|index| old.remove(index))
+                    .unwrap_or_else(|| Resolver {
+                        address,
+                        stub,
+                        udp: Source::default(),
+                        tcp: Source::default(),
+                        losses: 0,
+                        probes: 0,
+                        failures_running: 0,
+                    }),
+            );
         }
     }
 
@@ -73,7 +81,9 @@ impl Resolvers {
 
     /// Those not known to be failing.
     pub fn usable(&self) -> impl Iterator<Item = SocketAddr> + Clone {
-        self.assigned().filter(|resolver| resolver.works() != Some(false)).map(|resolver| resolver.address)
+        self.assigned()
+            .filter(|resolver| resolver.works() != Some(false))
+            .map(|resolver| resolver.address)
     }
 
     pub fn plan(&mut self, turn: &mut Turn, timing: &Timing, name: &Name, family: Family) {
@@ -82,21 +92,35 @@ impl Resolvers {
             let query = |transport| {
                 Request::Query(
                     Purpose::Resolver,
-                    Question { server, name: name.clone(), ask: Ask::Address(family), transport },
+                    Question {
+                        server,
+                        name: name.clone(),
+                        ask: Ask::Address(family),
+                        transport,
+                    },
                 )
             };
             if resolver.udp.starts(turn, timing.interval) {
                 turn.ask(query(Transport::Udp));
             }
             // A TCP query costs several packets of the link-local allowance, so it stays rare.
-            if !resolver.stub && resolver.works() == Some(true) && resolver.tcp.starts(turn, timing.slow()) {
+            if !resolver.stub
+                && resolver.works() == Some(true)
+                && resolver.tcp.starts(turn, timing.slow())
+            {
                 turn.ask(query(Transport::Tcp));
             }
         }
     }
 
     pub fn receive(&mut self, question: &Question, answer: Answer) {
-        let Some(resolver) = self.0.iter_mut().find(|resolver| resolver.address == question.server) else { return };
+        let Some(resolver) = self
+            .0
+            .iter_mut()
+            .find(|resolver| resolver.address == question.server)
+        else {
+            return;
+        };
         if question.transport == Transport::Tcp {
             // A failure that UDP shares says nothing about TCP.
             let telling = answer.is_usable() || resolver.works() == Some(true);
@@ -112,7 +136,11 @@ impl Resolvers {
         }
         resolver.losses = (resolver.losses << 1 | u32::from(lost)) & ((1 << WINDOW) - 1);
         resolver.probes = (resolver.probes + 1).min(WINDOW);
-        resolver.failures_running = if lost { resolver.failures_running.saturating_add(1) } else { 0 };
+        resolver.failures_running = if lost {
+            resolver.failures_running.saturating_add(1)
+        } else {
+            0
+        };
         resolver.udp.receive(answer);
         if resolver.failures_running == 1 && resolver.probes == 1 {
             resolver.udp.hurry();

@@ -13,7 +13,12 @@ use crate::fleet::Fleet;
 
 const KOPS_CONTROLLER_PORT: u16 = 3988;
 
-pub fn scope_of(settings: &Settings, identity: Option<&Identity>, files: Option<&HostFiles>, fleet: &Fleet) -> Scope {
+pub fn scope_of(
+    settings: &Settings,
+    identity: Option<&Identity>,
+    files: Option<&HostFiles>,
+    fleet: &Fleet,
+) -> Scope {
     let kube_env = files.and_then(|files| files.kube_env.as_ref());
     let own = fleet.own.last_good.as_ref();
     let manifest = files.and_then(|files| files.api_manifest.read());
@@ -21,17 +26,29 @@ pub fn scope_of(settings: &Settings, identity: Option<&Identity>, files: Option<
         .or_else(|| kube_env?.cluster.clone())
         .or_else(|| Name::parse(&own?.cluster_tag.as_ref()?.cluster).ok());
     let has_volumes = !volumes_of(cluster.as_ref(), fleet).is_empty();
-    let role = (settings.role).or_else(|| kube_env?.role).or_else(|| own?.role).or(has_volumes.then_some(Role::Master));
+    let role = (settings.role)
+        .or_else(|| kube_env?.role)
+        .or_else(|| own?.role)
+        .or(has_volumes.then_some(Role::Master));
     let ipv6_only = identity.is_some_and(Identity::is_ipv6_only);
-    let family =
-        (settings.family).or_else(|| manifest?.family).unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
+    let family = (settings.family)
+        .or_else(|| manifest?.family)
+        .unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
     let usual = Scope::default();
     Scope {
-        dns_unused: cluster.as_ref().zip(files).and_then(|(cluster, files)| dns_unused(cluster, files)),
+        dns_unused: cluster
+            .as_ref()
+            .zip(files)
+            .and_then(|(cluster, files)| dns_unused(cluster, files)),
         cluster,
         role,
-        ready_url: (settings.ready_url.clone()).or_else(|| manifest?.ready_url.clone()).unwrap_or(usual.ready_url),
-        api_port: settings.api_port.or_else(|| manifest?.port).unwrap_or(usual.api_port),
+        ready_url: (settings.ready_url.clone())
+            .or_else(|| manifest?.ready_url.clone())
+            .unwrap_or(usual.ready_url),
+        api_port: settings
+            .api_port
+            .or_else(|| manifest?.port)
+            .unwrap_or(usual.api_port),
         family,
         address: identity.and_then(|identity| match family {
             Family::V4 => identity.private_v4.map(IpAddr::V4),
@@ -40,7 +57,8 @@ pub fn scope_of(settings: &Settings, identity: Option<&Identity>, files: Option<
     }
 }
 
-/// The names that this host belongs in. `api.internal` comes first, since it is listed and written first.
+/// The names that this host belongs in. `api.internal` comes first, since it is listed and written
+/// first.
 pub fn names_of(
     scope: &Scope,
     settings: &Settings,
@@ -48,13 +66,21 @@ pub fn names_of(
     files: &HostFiles,
     fleet: &Fleet,
 ) -> Vec<Managed> {
-    let (Some(cluster), Some(private), true, None) =
-        (&scope.cluster, scope.address, scope.is_master(), scope.dns_unused)
-    else {
+    let (Some(cluster), Some(private), true, None) = (
+        &scope.cluster,
+        scope.address,
+        scope.is_master(),
+        scope.dns_unused,
+    ) else {
         return Vec::new();
     };
     let public_v6 = (scope.family == Family::V6).then_some(private);
-    let public: Vec<IpAddr> = identity.public_v4.map(IpAddr::V4).into_iter().chain(public_v6).collect();
+    let public: Vec<IpAddr> = identity
+        .public_v4
+        .map(IpAddr::V4)
+        .into_iter()
+        .chain(public_v6)
+        .collect();
     let api = |name: &Name, address| Managed {
         name: name.clone(),
         address,
@@ -71,10 +97,23 @@ pub fn names_of(
     };
     let mut names: Vec<Managed> = internal.iter().map(|name| api(name, private)).collect();
     if scope.role == Some(Role::Master) {
-        let advisory = files.pods.iter().flat_map(|pod| &pod.containers).any(PodContainer::is_etcd_manager);
+        let advisory = files
+            .pods
+            .iter()
+            .flat_map(|pod| &pod.containers)
+            .any(PodContainer::is_etcd_manager);
         for (prefix, kind) in members(settings, &volumes_of(Some(cluster), fleet)) {
-            let Ok(name) = cluster.prefixed(&prefix) else { continue };
-            names.push(Managed { name, address: private, kind, test: Test::Always, service: Service::Etcd, advisory });
+            let Ok(name) = cluster.prefixed(&prefix) else {
+                continue;
+            };
+            names.push(Managed {
+                name,
+                address: private,
+                kind,
+                test: Test::Always,
+                service: Service::Etcd,
+                advisory,
+            });
         }
         if let Ok(name) = cluster.prefixed("kops-controller.internal.") {
             names.push(Managed {
@@ -89,9 +128,17 @@ pub fn names_of(
     }
     names.retain(|managed| !settings.skip.contains(&managed.name));
     for extra in &settings.extra {
-        let kind = if extra.shared { Kind::Shared } else { Kind::OwnByConfig };
+        let kind = if extra.shared {
+            Kind::Shared
+        } else {
+            Kind::OwnByConfig
+        };
         let test = extra.ready_port.map_or(Test::Always, Test::Port);
-        let addresses = if extra.public { public.as_slice() } else { &[private] };
+        let addresses = if extra.public {
+            public.as_slice()
+        } else {
+            &[private]
+        };
         names.extend(addresses.iter().map(|&address| Managed {
             kind,
             test,
@@ -106,7 +153,10 @@ pub fn names_of(
 fn without_repeats(names: Vec<Managed>) -> Vec<Managed> {
     let mut unique: Vec<Managed> = Vec::new();
     for managed in names {
-        if !unique.iter().any(|kept| kept.name == managed.name && kept.family() == managed.family()) {
+        if !unique
+            .iter()
+            .any(|kept| kept.name == managed.name && kept.family() == managed.family())
+        {
             unique.push(managed);
         }
     }
@@ -119,13 +169,23 @@ fn members(settings: &Settings, volumes: &[&EtcdVolume]) -> Vec<(String, Kind)> 
         "main" => format!("etcd-{member}.internal."),
         other => format!("etcd-{other}-{member}.internal."),
     };
-    let attached = volumes.iter().map(|volume| prefix(&volume.etcd_cluster, &volume.member));
+    let attached = volumes
+        .iter()
+        .map(|volume| prefix(&volume.etcd_cluster, &volume.member));
     match &settings.members {
         None => attached.map(|name| (name, Kind::OwnByVolume)).collect(),
         Some(configured) => {
             let attached: Vec<String> = attached.collect();
-            let kind = |name: &String| if attached.contains(name) { Kind::OwnByVolume } else { Kind::OwnByConfig };
-            let names = configured.iter().map(|(etcd_cluster, member)| prefix(etcd_cluster, member));
+            let kind = |name: &String| {
+                if attached.contains(name) {
+                    Kind::OwnByVolume
+                } else {
+                    Kind::OwnByConfig
+                }
+            };
+            let names = configured
+                .iter()
+                .map(|(etcd_cluster, member)| prefix(etcd_cluster, member));
             names.map(|name| (name.clone(), kind(&name))).collect()
         }
     }
@@ -134,9 +194,19 @@ fn members(settings: &Settings, volumes: &[&EtcdVolume]) -> Vec<(String, Kind)> 
 /// Another cluster's volume, attached for a rescue, names no member of this one.
 pub fn volumes_of<'a>(cluster: Option<&Name>, fleet: &'a Fleet) -> Vec<&'a EtcdVolume> {
     let belongs = |volume: &&EtcdVolume| {
-        volume.cluster.as_ref().zip(cluster).is_none_or(|(its, ours)| Name::unchecked(its) == *ours)
+        volume
+            .cluster
+            .as_ref()
+            .zip(cluster)
+            .is_none_or(|(its, ours)| Name::unchecked(its) == *ours)
     };
-    fleet.volumes.last_good.iter().flatten().filter(belongs).collect()
+    fleet
+        .volumes
+        .last_good
+        .iter()
+        .flatten()
+        .filter(belongs)
+        .collect()
 }
 
 fn dns_unused(cluster: &Name, files: &HostFiles) -> Option<DnsUnused> {
@@ -144,7 +214,9 @@ fn dns_unused(cluster: &Name, files: &HostFiles) -> Option<DnsUnused> {
         return Some(DnsUnused::Gossip);
     }
     let api = cluster.prefixed("api.internal.").ok()?;
-    let local =
-        files.hosts.iter().any(|entry| entry.managed_by_kops && entry.name == api && entry.address.is_loopback());
+    let local = files
+        .hosts
+        .iter()
+        .any(|entry| entry.managed_by_kops && entry.name == api && entry.address.is_loopback());
     local.then_some(DnsUnused::DnsNone)
 }

@@ -26,16 +26,28 @@ impl Planner {
             environment: self.environment.clone(),
             process,
             identity: observed.identity().cloned(),
-            imds_error: observed.identity.error().or(observed.notice.error()).cloned(),
+            imds_error: observed
+                .identity
+                .error()
+                .or(observed.notice.error())
+                .cloned(),
             scope: self.scope.clone(),
             intent: observed.saved.value().map(|saved| saved.intent.clone()),
             departure: self.departure.map(|(departure, _)| departure),
-            eviction: self.eviction.as_ref().map(|eviction| eviction.status.clone()),
+            eviction: self
+                .eviction
+                .as_ref()
+                .map(|eviction| eviction.status.clone()),
             host: self.host_state(),
             resolvers: self.resolvers.all().iter().map(resolver_state).collect(),
             probe_name: self.probe_name.clone(),
             ec2: self.ec2_state(),
-            zones: self.zones.sessions.iter().map(|session| self.zone_state(now, session)).collect(),
+            zones: self
+                .zones
+                .sessions
+                .iter()
+                .map(|session| self.zone_state(now, session))
+                .collect(),
             next_call: self.zones.budget.next_call(now, false),
             names: self.standings().collect(),
         }
@@ -43,14 +55,22 @@ impl Planner {
 
     pub(crate) fn standings(&self) -> impl Iterator<Item = Standing> {
         let sessions = self.zones.sessions.iter();
-        sessions.flat_map(move |session| session.records.iter().map(move |record| self.standing(session, record)))
+        sessions.flat_map(move |session| {
+            session
+                .records
+                .iter()
+                .map(move |record| self.standing(session, record))
+        })
     }
 
     fn standing(&self, session: &Session, record: &Record) -> Standing {
         let peer = |address| Peer {
             address,
             liveness: self.fleet.liveness(address).to_plain(),
-            health: self.probes.health(peer_key(&record.managed, address, &self.fleet)).cloned(),
+            health: self
+                .probes
+                .health(peer_key(&record.managed, address, &self.fleet))
+                .cloned(),
             silent_for: self.probes.silent_for(self.fleet.probe_target(address)),
         };
         Standing {
@@ -63,7 +83,11 @@ impl Planner {
             own_health: self.probes.health((None, record.managed.test)).cloned(),
             peers: record.peers().map(peer).collect(),
             is_served: record.watch.gate == Gate::Open,
-            answers: record.watch.answers().map(|(server, answer)| (server, answer.clone())).collect(),
+            answers: record
+                .watch
+                .answers()
+                .map(|(server, answer)| (server, answer.clone()))
+                .collect(),
             awaits_answer: record.watch.is_asking(),
             was_registered: self.was_registered,
             unlistable: session.error().is_some(),
@@ -81,7 +105,10 @@ impl Planner {
             containers: observed.containers.value().cloned(),
             vitals: observed.vitals.value().cloned(),
             oom_kills: observed.oom_kills.rose,
-            linklocal_drops: observed.linklocal_drops.rose.filter(|_| observed.linklocal_drops.rising),
+            linklocal_drops: observed
+                .linklocal_drops
+                .rose
+                .filter(|_| observed.linklocal_drops.rising),
             api: self.probes.health(OWN_API).cloned(),
         }
     }
@@ -103,34 +130,54 @@ impl Planner {
             zone: session.zone().cloned(),
             problem: session.finder.problem.clone(),
             error: session.error().cloned(),
-            retry_at: session.retry.not_before.max(session.retry.refused_not_before),
-            unserved: session.unserved_record(now, &self.settings.timing).map(|record| record.managed.name.clone()),
-            trace: session.trace.answers().map(|(question, answer)| (question.clone(), answer.clone())).collect(),
+            retry_at: session
+                .retry
+                .not_before
+                .max(session.retry.refused_not_before),
+            unserved: session
+                .unserved_record(now, &self.settings.timing)
+                .map(|record| record.managed.name.clone()),
+            trace: session
+                .trace
+                .answers()
+                .map(|(question, answer)| (question.clone(), answer.clone()))
+                .collect(),
         }
     }
 
-    /// For a single pass: every source that can be read has been, and asking again would add nothing.
+    /// For a single pass: every source that can be read has been, and asking again would add
+    /// nothing.
     pub fn has_looked_at_everything(&self) -> bool {
         let observed = &self.observed;
         if observed.files().is_none() || self.scope.is_worker() {
             return observed.files().is_some();
         }
-        let host =
-            observed.units.latest.is_some() && observed.containers.latest.is_some() && observed.vitals.latest.is_some();
-        host && self.zones.sessions.iter().all(|session| self.has_looked_at(session))
+        let host = observed.units.latest.is_some()
+            && observed.containers.latest.is_some()
+            && observed.vitals.latest.is_some();
+        host && self
+            .zones
+            .sessions
+            .iter()
+            .all(|session| self.has_looked_at(session))
     }
 
     fn has_looked_at(&self, session: &Session) -> bool {
         let stopped = session.error().is_some() || session.finder.problem.is_some();
-        let listed = stopped || session.records.iter().all(|record| record.step != Step::Hold(Hold::Unlisted));
+        let listed = stopped
+            || session
+                .records
+                .iter()
+                .all(|record| record.step != Step::Hold(Hold::Unlisted));
         let traceable = session.zone().is_some_and(|zone| zone.name.is_some())
-            && session.unserved_record(self.started, &self.settings.timing).is_some()
+            && session
+                .unserved_record(self.started, &self.settings.timing)
+                .is_some()
             && self.resolvers.usable().next().is_some();
         let first = self.resolvers.usable().next();
-        let traced = session
-            .trace
-            .answers()
-            .any(|(question, _)| question.ask == Ask::NameServers && Some(question.server) == first);
+        let traced = session.trace.answers().any(|(question, _)| {
+            question.ask == Ask::NameServers && Some(question.server) == first
+        });
         listed && (traced || !traceable)
     }
 }

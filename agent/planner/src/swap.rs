@@ -16,19 +16,39 @@ pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Eviden
     if let Some(foreign) = held.foreign {
         return Step::Hold(Hold::Foreign(foreign));
     }
-    let name = NameView { record, held: held.addresses(), evidence };
-    if record.kind == Kind::Shared { name.plan_shared(left_unready) } else { name.plan_own() }
+    let name = NameView {
+        record,
+        held: held.addresses(),
+        evidence,
+    };
+    if record.kind == Kind::Shared {
+        name.plan_shared(left_unready)
+    } else {
+        name.plan_own()
+    }
 }
 
 /// The real addresses in a set, other than this master's.
-pub fn peers<'a>(record: &Managed, held: &'a [IpAddr]) -> impl Iterator<Item = IpAddr> + Clone + use<'a> {
+pub fn peers<'a>(
+    record: &Managed,
+    held: &'a [IpAddr],
+) -> impl Iterator<Item = IpAddr> + Clone + use<'a> {
     let mine = record.address;
-    held.iter().copied().filter(move |&address| address != mine && !is_placeholder(address))
+    held.iter()
+        .copied()
+        .filter(move |&address| address != mine && !is_placeholder(address))
 }
 
 /// A name with no test of its own tells its peers' health by their API servers.
 pub fn peer_key(record: &Managed, peer: IpAddr, fleet: &Fleet) -> ProbeKey {
-    (Some(fleet.probe_target(peer)), if record.test == Test::Always { Test::ApiReady } else { record.test })
+    (
+        Some(fleet.probe_target(peer)),
+        if record.test == Test::Always {
+            Test::ApiReady
+        } else {
+            record.test
+        },
+    )
 }
 
 struct NameView<'a> {
@@ -53,45 +73,86 @@ impl NameView<'_> {
     }
 
     fn join(&self, left_unready: bool) -> Step {
-        let steady =
-            || self.own_history().and_then(History::ready_for) >= Some(self.evidence.settings.timing.hold_down);
-        let covered =
-            || self.peers().any(|peer| self.peer_history(peer).and_then(History::health) == Some(&Health::Ready));
+        let steady = || {
+            self.own_history().and_then(History::ready_for)
+                >= Some(self.evidence.settings.timing.hold_down)
+        };
+        let covered = || {
+            self.peers().any(|peer| {
+                self.peer_history(peer).and_then(History::health) == Some(&Health::Ready)
+            })
+        };
         if !self.passes() || (left_unready && !steady() && covered()) {
             return Step::Hold(Hold::NotReady);
         }
-        let reason = if left_unready { Reason::Rejoin } else { Reason::Join };
-        change(self.peers().chain([self.record.address]), reason, Vec::new())
+        let reason = if left_unready {
+            Reason::Rejoin
+        } else {
+            Reason::Join
+        };
+        change(
+            self.peers().chain([self.record.address]),
+            reason,
+            Vec::new(),
+        )
     }
 
     fn stay(&self) -> Step {
         let hold_down = Some(self.evidence.settings.timing.hold_down);
         if self.own_history().and_then(History::failing_for) >= hold_down {
             // A peer that has only just turned ready may be a moment ahead after a shared outage.
-            let steady =
-                |&peer: &IpAddr| self.serves(peer) && self.peer_history(peer).and_then(History::ready_for) >= hold_down;
+            let steady = |&peer: &IpAddr| {
+                self.serves(peer)
+                    && self.peer_history(peer).and_then(History::ready_for) >= hold_down
+            };
             if let Some(peer) = self.peers().find(steady) {
-                let rests_on = self.proof_of_serving(peer).chain([Proof::Probe((None, self.record.test))]).collect();
+                let rests_on = self
+                    .proof_of_serving(peer)
+                    .chain([Proof::Probe((None, self.record.test))])
+                    .collect();
                 return change(self.peers(), Reason::Leave(Departure::Unready), rests_on);
             }
         }
         if self.held.iter().any(|&address| is_placeholder(address)) {
-            return change(self.peers().chain([self.record.address]), Reason::DropPlaceholder, Vec::new());
+            return change(
+                self.peers().chain([self.record.address]),
+                Reason::DropPlaceholder,
+                Vec::new(),
+            );
         }
         Step::Hold(Hold::Registered)
     }
 
     fn depart(&self, departure: Departure, since: Time) -> Step {
         if let Some(peer) = self.peers().find(|&peer| self.serves(peer)) {
-            return change(self.peers(), Reason::Leave(departure), self.proof_of_serving(peer).collect());
+            return change(
+                self.peers(),
+                Reason::Leave(departure),
+                self.proof_of_serving(peer).collect(),
+            );
         }
-        let asked = |peer| self.peer_history(peer).is_some_and(|history| history.source.asked_since(since));
-        Step::Hold(if self.peers().all(asked) { Hold::NoServingPeer } else { Hold::AskingPeers })
+        let asked = |peer| {
+            self.peer_history(peer)
+                .is_some_and(|history| history.source.asked_since(since))
+        };
+        Step::Hold(if self.peers().all(asked) {
+            Hold::NoServingPeer
+        } else {
+            Hold::AskingPeers
+        })
     }
 
     fn prune(&self) -> Option<Step> {
-        let gone: Vec<IpAddr> = self.peers().filter(|&peer| self.is_gone(peer) || self.is_evicted(peer)).collect();
-        let kept = || self.held.iter().copied().filter(|address| !gone.contains(address) && !is_placeholder(*address));
+        let gone: Vec<IpAddr> = self
+            .peers()
+            .filter(|&peer| self.is_gone(peer) || self.is_evicted(peer))
+            .collect();
+        let kept = || {
+            self.held
+                .iter()
+                .copied()
+                .filter(|address| !gone.contains(address) && !is_placeholder(*address))
+        };
         (!gone.is_empty() && kept().next().is_some()).then(|| self.remove(kept(), &gone))
     }
 
@@ -109,7 +170,8 @@ impl NameView<'_> {
         if self.peers().next().is_none() {
             return change(mine, Reason::Claim, Vec::new());
         }
-        if self.record.kind == Kind::OwnByVolume && self.evidence.fleet.volumes.current().is_some() {
+        if self.record.kind == Kind::OwnByVolume && self.evidence.fleet.volumes.current().is_some()
+        {
             return change(mine, Reason::VolumeIsHere, vec![Proof::Volumes]);
         }
         let by_config = self.record.kind == Kind::OwnByConfig;
@@ -119,17 +181,34 @@ impl NameView<'_> {
         {
             return change(mine, Reason::Claim, vec![Proof::Instances]);
         }
-        match self.peers().find(|&holder| !(self.is_evicted(holder) || by_config && self.is_gone(holder))) {
+        match self
+            .peers()
+            .find(|&holder| !(self.is_evicted(holder) || by_config && self.is_gone(holder)))
+        {
             Some(holder) => Step::Hold(Hold::Unproven(holder)),
             None => self.remove(mine, &self.peers().collect::<Vec<_>>()),
         }
     }
 
     fn remove(&self, kept: impl IntoIterator<Item = IpAddr>, gone: &[IpAddr]) -> Step {
-        let probes = gone.iter().flat_map(|&peer| self.evidence.probes.of(self.evidence.fleet.probe_target(peer)));
-        let rests_on = probes.map(|history| Proof::Probe(history.key)).chain([Proof::Instances]).collect();
-        let evicted = self.evidence.evicting.filter(|address| gone.contains(address));
-        change(kept, evicted.map_or_else(|| Reason::Gone(gone.to_vec()), Reason::Evicted), rests_on)
+        let probes = gone.iter().flat_map(|&peer| {
+            self.evidence
+                .probes
+                .of(self.evidence.fleet.probe_target(peer))
+        });
+        let rests_on = probes
+            .map(|history| Proof::Probe(history.key))
+            .chain([Proof::Instances])
+            .collect();
+        let evicted = self
+            .evidence
+            .evicting
+            .filter(|address| gone.contains(address));
+        change(
+            kept,
+            evicted.map_or_else(|| Reason::Gone(gone.to_vec()), Reason::Evicted),
+            rests_on,
+        )
     }
 
     /// Two independent signs.
@@ -148,7 +227,9 @@ impl NameView<'_> {
     }
 
     fn is_long_silent(&self, peer: IpAddr) -> bool {
-        self.evidence.probes.silent_for(self.evidence.fleet.probe_target(peer))
+        self.evidence
+            .probes
+            .silent_for(self.evidence.fleet.probe_target(peer))
             >= Some(self.evidence.settings.timing.hold_down)
     }
 
@@ -167,25 +248,37 @@ impl NameView<'_> {
     }
 
     fn proof_of_serving(&self, peer: IpAddr) -> impl Iterator<Item = Proof> {
-        self.is_probed_elsewhere(peer).then_some(Proof::Instances).into_iter().chain([Proof::Probe(self.key(peer))])
+        self.is_probed_elsewhere(peer)
+            .then_some(Proof::Instances)
+            .into_iter()
+            .chain([Proof::Probe(self.key(peer))])
     }
 
-    /// The probe of a private address speaks for a public one only while EC2 says that they go together.
+    /// The probe of a private address speaks for a public one only while EC2 says that they go
+    /// together.
     fn is_probed_elsewhere(&self, peer: IpAddr) -> bool {
         self.evidence.fleet.probe_target(peer) != peer
     }
 
     fn is_this_host(&self, address: IpAddr) -> bool {
         (address.is_loopback() && !self.record.address.is_loopback())
-            || self.evidence.fleet.last_owner(address).is_some_and(|owner| owner.id == *self.evidence.me)
+            || self
+                .evidence
+                .fleet
+                .last_owner(address)
+                .is_some_and(|owner| owner.id == *self.evidence.me)
     }
 
     fn host_is_ending(&self) -> bool {
-        matches!(self.evidence.departure, Some((Departure::Shutdown | Departure::Notice(_), _)))
+        matches!(
+            self.evidence.departure,
+            Some((Departure::Shutdown | Departure::Notice(_), _))
+        )
     }
 
     fn passes(&self) -> bool {
-        self.record.test == Test::Always || self.own_history().and_then(History::health) == Some(&Health::Ready)
+        self.record.test == Test::Always
+            || self.own_history().and_then(History::health) == Some(&Health::Ready)
     }
 
     fn peers(&self) -> impl Iterator<Item = IpAddr> + Clone {
@@ -205,9 +298,17 @@ impl NameView<'_> {
     }
 }
 
-fn change(addresses: impl IntoIterator<Item = IpAddr>, reason: Reason, rests_on: Vec<Proof>) -> Step {
+fn change(
+    addresses: impl IntoIterator<Item = IpAddr>,
+    reason: Reason,
+    rests_on: Vec<Proof>,
+) -> Step {
     let mut addresses: Vec<IpAddr> = addresses.into_iter().collect();
     addresses.sort_unstable();
     addresses.dedup();
-    Step::Change(Proposal { addresses, reason, rests_on })
+    Step::Change(Proposal {
+        addresses,
+        reason,
+        rests_on,
+    })
 }

@@ -1,4 +1,5 @@
-//! The session of each zone, and what they share: the call budget, and one call in flight at a time.
+//! The session of each zone, and what they share: the call budget, and one call in flight at a
+//! time.
 
 use std::time::Duration;
 
@@ -32,17 +33,32 @@ pub struct Zones {
 
 impl Zones {
     pub fn new(single_pass: bool) -> Zones {
-        Zones { single_pass, ..Zones::default() }
+        Zones {
+            single_pass,
+            ..Zones::default()
+        }
     }
     pub fn records(&self) -> impl Iterator<Item = &Record> + Clone {
         self.sessions.iter().flat_map(|session| &session.records)
     }
 
     /// Takes on the names that this master now belongs in.
-    pub fn follow(&mut self, now: Time, settings: &Settings, cluster: Option<&Name>, wanted: &[Managed]) {
-        let Some(cluster) = cluster else { return self.sessions.clear() };
+    pub fn follow(
+        &mut self,
+        now: Time,
+        settings: &Settings,
+        cluster: Option<&Name>,
+        wanted: &[Managed],
+    ) {
+        let Some(cluster) = cluster else {
+            return self.sessions.clear();
+        };
         if self.sessions.is_empty() {
-            self.sessions.push(Session::new(settings.zone.clone(), cluster.clone(), self.single_pass));
+            self.sessions.push(Session::new(
+                settings.zone.clone(),
+                cluster.clone(),
+                self.single_pass,
+            ));
         }
         for session in &mut self.sessions {
             session.aim_at(&settings.zone, cluster);
@@ -77,7 +93,9 @@ impl Zones {
             if session.records.is_empty() || self.in_flight.is_some() {
                 continue;
             }
-            let affordable = self.budget.next_call(turn.now, session.is_leaving(evidence));
+            let affordable = self
+                .budget
+                .next_call(turn.now, session.is_leaving(evidence));
             if !turn.reached(session.retry.not_before.max(affordable)) {
                 continue;
             }

@@ -17,13 +17,20 @@ const CLIENT_DEADLINE: Duration = Duration::from_secs(10);
 pub struct Clients(VecDeque<JoinHandle<()>>);
 
 impl Clients {
-    pub async fn admit(&mut self, accepted: io::Result<impl Future<Output = io::Result<()>> + Send + 'static>) {
+    pub async fn admit(
+        &mut self,
+        accepted: io::Result<impl Future<Output = io::Result<()>> + Send + 'static>,
+    ) {
         self.0.retain(|client| !client.is_finished());
         if let Some(oldest) = self.0.pop_front_if(|_| accepted.is_err()) {
             oldest.abort();
         }
-        let Ok(client) = accepted else { return sleep(Duration::from_millis(50)).await };
-        self.0.push_back(tokio::spawn(async move { drop(timeout(CLIENT_DEADLINE, client).await) }));
+        let Ok(client) = accepted else {
+            return sleep(Duration::from_millis(50)).await;
+        };
+        self.0.push_back(tokio::spawn(async move {
+            drop(timeout(CLIENT_DEADLINE, client).await)
+        }));
         if self.0.len() > CLIENT_LIMIT {
             self.0.pop_front().inspect(JoinHandle::abort);
         }

@@ -54,27 +54,50 @@ impl Drop for Claim {
 pub fn bind(path: &Path) -> io::Result<(UnixListener, Claim)> {
     let taken = || io::Error::other("another master-dns-agent is running on it");
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let lock =
-        File::options().create(true).truncate(false).write(true).mode(0o600).open(path.with_added_extension("lock"))?;
+    let lock = File::options()
+        .create(true)
+        .truncate(false)
+        .write(true)
+        .mode(0o600)
+        .open(path.with_added_extension("lock"))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => taken(),
         TryLockError::Error(error) => error,
     })?;
     match path.symlink_metadata() {
-        Ok(found) if !found.file_type().is_socket() => return Err(io::Error::other("it exists, and is not a socket")),
+        Ok(found) if !found.file_type().is_socket() => {
+            return Err(io::Error::other("it exists, and is not a socket"));
+        }
         Ok(_) if std::os::unix::net::UnixStream::connect(path).is_ok() => return Err(taken()),
         Ok(_) => fs::remove_file(path)?,
         Err(_) => {}
     }
     let listener = UnixListener::bind(path)?;
     fs::set_permissions(path, Permissions::from_mode(0o666))?;
-    Ok((listener, Claim { path: path.to_owned(), _lock: lock }))
+    Ok((
+        listener,
+        Claim {
+            path: path.to_owned(),
+            _lock: lock,
+        },
+    ))
 }
 
-pub async fn serve_socket(listener: UnixListener, latest: Latest, orders: mpsc::Sender<PendingOrder>) {
+pub async fn serve_socket(
+    listener: UnixListener,
+    latest: Latest,
+    orders: mpsc::Sender<PendingOrder>,
+) {
     let mut clients = Clients::default();
     loop {
-        clients.admit(listener.accept().await.map(|(stream, _)| answer(stream, latest.clone(), orders.clone()))).await;
+        clients
+            .admit(
+                listener
+                    .accept()
+                    .await
+                    .map(|(stream, _)| answer(stream, latest.clone(), orders.clone())),
+            )
+            .await;
     }
 }
 
@@ -85,11 +108,17 @@ async fn first_line(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>
     Ok(line)
 }
 
-async fn answer(mut stream: UnixStream, latest: Latest, orders: mpsc::Sender<PendingOrder>) -> io::Result<()> {
+async fn answer(
+    mut stream: UnixStream,
+    latest: Latest,
+    orders: mpsc::Sender<PendingOrder>,
+) -> io::Result<()> {
     let caller = stream.peer_cred()?.uid();
     let outcome = match decode_order(&first_line(&mut stream).await?) {
         Ok(Order::Status) => Ok(()),
-        Ok(_) if caller != 0 && caller != rustix::process::geteuid().as_raw() => Err(OrderError::NotAllowed),
+        Ok(_) if caller != 0 && caller != rustix::process::geteuid().as_raw() => {
+            Err(OrderError::NotAllowed)
+        }
         Ok(order) => {
             let (done, outcome) = oneshot::channel();
             orders.send((order, done)).await.ok();

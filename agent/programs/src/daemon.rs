@@ -57,19 +57,35 @@ struct Daemon {
 
 async fn run(places: Places) -> Result<u8, CliError> {
     let listen_for = |kind| signal(kind).map_err(CliError::Signals);
-    let (mut hangup, mut terminate, mut interrupt) =
-        (listen_for(SignalKind::hangup())?, listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+    let (mut hangup, mut terminate, mut interrupt) = (
+        listen_for(SignalKind::hangup())?,
+        listen_for(SignalKind::terminate())?,
+        listen_for(SignalKind::interrupt())?,
+    );
     let root = Root::new(&places.root);
-    let mut runner = Runner::for_daemon(config::load(places.config.as_deref())?.settings, root.clone())?;
-    let (listener, _claim) =
-        control::bind(&places.socket).map_err(|error| CliError::File(places.socket.clone(), error))?;
+    let mut runner = Runner::for_daemon(
+        config::load(places.config.as_deref())?.settings,
+        root.clone(),
+    )?;
+    let (listener, _claim) = control::bind(&places.socket)
+        .map_err(|error| CliError::File(places.socket.clone(), error))?;
 
     let _flushes_at_the_end = log::start();
-    log::send(JournalEntry::new(Level::Notice, Event::Started, format!("master-dns-agent {} started", cli::VERSION)));
+    log::send(JournalEntry::new(
+        Level::Notice,
+        Event::Started,
+        format!("master-dns-agent {} started", cli::VERSION),
+    ));
     let (published, latest) = watch::channel(Arc::new(runner.status()));
     let (order_sender, mut orders) = mpsc::channel(8);
     tokio::spawn(control::serve_socket(listener, latest, order_sender));
-    let mut daemon = Daemon { places, runner, reporter: Reporter::new(&root), published, metrics: None };
+    let mut daemon = Daemon {
+        places,
+        runner,
+        reporter: Reporter::new(&root),
+        published,
+        metrics: None,
+    };
     daemon.serve_metrics().await;
     // Sent before anything is known, so that an outage never holds up the boot.
     notify::ready();
@@ -91,7 +107,9 @@ async fn run(places: Places) -> Result<u8, CliError> {
         }
     }
     notify::stopping();
-    tokio::time::timeout(LEAVE_DEADLINE, daemon.leave_if_the_host_is_stopping()).await.ok();
+    tokio::time::timeout(LEAVE_DEADLINE, daemon.leave_if_the_host_is_stopping())
+        .await
+        .ok();
     Ok(0)
 }
 
@@ -100,7 +118,11 @@ impl Daemon {
     fn turn(&mut self) -> Instant {
         let wake = self.runner.advance();
         let status = Arc::new(self.runner.status());
-        let report_by = self.reporter.publish(&status, &self.runner.planner.settings().timing, self.runner.now());
+        let report_by = self.reporter.publish(
+            &status,
+            &self.runner.planner.settings().timing,
+            self.runner.now(),
+        );
         self.published.send_replace(status);
         report_by.map_or(wake, |report_by| wake.min(report_by))
     }
@@ -117,9 +139,13 @@ impl Daemon {
             if self.runner.planner.may_exit() {
                 break;
             }
-            tokio::time::timeout_at(wake, self.runner.learn()).await.ok();
+            tokio::time::timeout_at(wake, self.runner.learn())
+                .await
+                .ok();
         }
-        journal::still_listed(&self.runner.status()).into_iter().for_each(log::send);
+        journal::still_listed(&self.runner.status())
+            .into_iter()
+            .for_each(log::send);
     }
 
     async fn obey(&mut self, order: Order) -> Result<(), OrderError> {
@@ -127,7 +153,11 @@ impl Daemon {
             Order::Status => return Ok(()),
             Order::Recheck => Command::Recheck,
             Order::Evict { address } => {
-                let other = self.runner.planner.evicting().filter(|&other| other != address);
+                let other = self
+                    .runner
+                    .planner
+                    .evicting()
+                    .filter(|&other| other != address);
                 other.map_or(Ok(()), |other| Err(OrderError::EvictionUnderWay(other)))?;
                 self.known_intent()?;
                 Command::Evict(address)
@@ -143,7 +173,11 @@ impl Daemon {
 
     /// An order replaces a state that cannot be read.
     fn known_intent(&self) -> Result<Intent, OrderError> {
-        let intent = self.runner.planner.intent().ok_or(OrderError::InstanceUnknown)?;
+        let intent = self
+            .runner
+            .planner
+            .intent()
+            .ok_or(OrderError::InstanceUnknown)?;
         Ok(intent.unwrap_or_default())
     }
 
@@ -151,7 +185,11 @@ impl Daemon {
     async fn save(&self, change: impl FnOnce(&mut Intent)) -> Result<Command, OrderError> {
         let mut intent = self.known_intent()?;
         change(&mut intent);
-        let store = self.runner.store.clone().ok_or(OrderError::InstanceUnknown)?;
+        let store = self
+            .runner
+            .store
+            .clone()
+            .ok_or(OrderError::InstanceUnknown)?;
         let deadline = std::time::Instant::now() + DISK_DEADLINE * 4 / 5;
         off_loop(move || store.save_intent(intent, deadline)).await??;
         Ok(Command::Intend(intent))
@@ -164,7 +202,9 @@ impl Daemon {
         match loaded.unwrap_or_else(|timeout| Err(timeout.into())) {
             Ok(config) => {
                 self.runner.config_error = None;
-                self.runner.planner.reconfigure(self.runner.now(), config.settings);
+                self.runner
+                    .planner
+                    .reconfigure(self.runner.now(), config.settings);
                 self.serve_metrics().await;
                 log::send(JournalEntry::new(
                     Level::Notice,
@@ -180,15 +220,25 @@ impl Daemon {
     /// A port that is taken must not keep a master out of DNS, so it is only logged.
     async fn serve_metrics(&mut self) {
         let wanted = self.runner.planner.settings().metrics_listen;
-        if let Some((_, server)) = self.metrics.take_if(|(address, _)| Some(*address) != wanted) {
+        if let Some((_, server)) = self
+            .metrics
+            .take_if(|(address, _)| Some(*address) != wanted)
+        {
             server.abort();
             server.await.ok();
         }
-        let Some(address) = wanted.filter(|_| self.metrics.is_none()) else { return };
+        let Some(address) = wanted.filter(|_| self.metrics.is_none()) else {
+            return;
+        };
         match TcpListener::bind(address).await {
             Ok(listener) => {
-                self.metrics =
-                    Some((address, tokio::spawn(crate::metrics_server::serve(listener, self.published.subscribe()))))
+                self.metrics = Some((
+                    address,
+                    tokio::spawn(crate::metrics_server::serve(
+                        listener,
+                        self.published.subscribe(),
+                    )),
+                ))
             }
             Err(error) => log::send(JournalEntry::new(
                 Level::Warning,

@@ -25,7 +25,10 @@ pub enum CliError {
     Signals(io::Error),
     #[error("{0}: {1}")]
     File(PathBuf, io::Error),
-    #[error("cannot reach the daemon at {0}: {1}; try systemctl status master-dns-agent, or agentctl check")]
+    #[error(
+        "cannot reach the daemon at {0}: {1}; try systemctl status master-dns-agent, or agentctl \
+         check"
+    )]
     NoDaemon(PathBuf, io::Error),
     /// In the daemon's own words.
     #[error("{0}")]

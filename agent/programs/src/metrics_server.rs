@@ -22,12 +22,15 @@ pub async fn serve(listener: TcpListener, latest: Latest) {
     let mut clients = Clients::default();
     loop {
         let accepted = listener.accept().await;
-        clients.admit(accepted.map(|(stream, _)| connection(stream, latest.clone()))).await;
+        clients
+            .admit(accepted.map(|(stream, _)| connection(stream, latest.clone())))
+            .await;
     }
 }
 
 async fn connection(stream: TcpStream, latest: Latest) -> io::Result<()> {
-    let service = service_fn(|request| std::future::ready(Ok::<_, Infallible>(answer(&request, &latest))));
+    let service =
+        service_fn(|request| std::future::ready(Ok::<_, Infallible>(answer(&request, &latest))));
     http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(REQUEST_DEADLINE)
@@ -41,13 +44,20 @@ async fn connection(stream: TcpStream, latest: Latest) -> io::Result<()> {
 
 fn answer(request: &Request<Incoming>, latest: &Latest) -> Response<String> {
     let (status, body) = match (request.method(), request.uri().path()) {
-        (&Method::GET | &Method::HEAD, "/metrics") => {
-            (StatusCode::OK, report::metrics::render(&latest.borrow(), BUILD))
-        }
-        _ => (StatusCode::NOT_FOUND, "only GET /metrics is served\n".to_owned()),
+        (&Method::GET | &Method::HEAD, "/metrics") => (
+            StatusCode::OK,
+            report::metrics::render(&latest.borrow(), BUILD),
+        ),
+        _ => (
+            StatusCode::NOT_FOUND,
+            "only GET /metrics is served\n".to_owned(),
+        ),
     };
     let mut response = Response::new(body);
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"),
+    );
     response
 }

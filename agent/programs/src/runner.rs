@@ -58,7 +58,10 @@ pub struct Runner {
 
 impl Runner {
     pub fn for_daemon(settings: Settings, root: Root) -> Result<Runner, CliError> {
-        Ok(Runner { memo_flags: Some((false, false)), ..Runner::new(settings, root, Planner::new)? })
+        Ok(Runner {
+            memo_flags: Some((false, false)),
+            ..Runner::new(settings, root, Planner::new)?
+        })
     }
 
     pub fn for_single_pass(settings: Settings, root: Root) -> Result<Runner, CliError> {
@@ -110,7 +113,10 @@ impl Runner {
             }
         }
         let memo = self.planner.memo(now);
-        if self.memo_flags.is_some_and(|flags| flags != (memo.unsynced, memo.registered)) {
+        if self
+            .memo_flags
+            .is_some_and(|flags| flags != (memo.unsynced, memo.registered))
+        {
             tokio::spawn(self.save_memo(memo));
         }
         // Grace periods end with no fact to mark it.
@@ -143,7 +149,8 @@ impl Runner {
 
     pub fn status(&mut self) -> Status {
         let aws = self.aws.as_deref();
-        let count = |counter: fn(&Aws) -> &AtomicU64| aws.map_or(0, |aws| counter(aws).load(Relaxed));
+        let count =
+            |counter: fn(&Aws) -> &AtomicU64| aws.map_or(0, |aws| counter(aws).load(Relaxed));
         let calls = Calls {
             route53: count(|aws| &aws.route53.calls),
             route53_errors: count(|aws| &aws.route53.errors),
@@ -167,7 +174,12 @@ impl Runner {
         let identity = self.planner.identity()?;
         let aws = self.aws.get_or_insert_with(|| {
             let lookup = aws::Lookup::new(identity.is_ipv6_only());
-            Arc::new(Aws::new(&self.setup, &identity.region, lookup, Some(self.imds.clone())))
+            Arc::new(Aws::new(
+                &self.setup,
+                &identity.region,
+                lookup,
+                Some(self.imds.clone()),
+            ))
         });
         aws.route_dns(self.planner.dns_route());
         Some(aws.clone())
@@ -180,29 +192,50 @@ impl Runner {
         let saving = store.map(|store| store.queue_memo(memo));
         async move {
             if let Some(saving) = saving {
-                tokio::time::timeout(Duration::from_millis(250), off_loop(saving)).await.ok();
+                tokio::time::timeout(Duration::from_millis(250), off_loop(saving))
+                    .await
+                    .ok();
             }
         }
     }
 
-    /// `None` only for what needs an identity, which the planner never asks for before there is one.
+    /// `None` only for what needs an identity, which the planner never asks for before there is
+    /// one.
     fn start(&mut self, now: Time, request: Request) -> Option<BoxFuture<'static, Fact>> {
         let (root, imds, files) = (self.root.clone(), self.imds.clone(), self.files.clone());
-        let me = self.planner.identity().map(|identity| identity.instance.clone());
+        let me = self
+            .planner
+            .identity()
+            .map(|identity| identity.instance.clone());
         Some(match request {
-            Request::Identity => async move { Fact::Identity(aws::identity::identity(&imds).await) }.boxed(),
-            Request::Notices => async move { Fact::Notices(aws::identity::notice(&imds).await) }.boxed(),
+            Request::Identity => {
+                async move { Fact::Identity(aws::identity::identity(&imds).await) }.boxed()
+            }
+            Request::Notices => {
+                async move { Fact::Notices(aws::identity::notice(&imds).await) }.boxed()
+            }
             Request::Saved => {
                 let store = self.store.clone()?;
-                let stalled = Saved { intent: Err(store.unreadable(DiskTimeout)), memo: None };
-                off_loop(move || store.load()).map(|loaded| Fact::Saved(loaded.unwrap_or(stalled))).boxed()
+                let stalled = Saved {
+                    intent: Err(store.unreadable(DiskTimeout)),
+                    memo: None,
+                };
+                off_loop(move || store.load())
+                    .map(|loaded| Fact::Saved(loaded.unwrap_or(stalled)))
+                    .boxed()
             }
             Request::HostFiles => {
                 let (reader, port) = (self.files_reader.clone(), self.planner.settings().dns_port);
-                let own = self.planner.identity().and_then(|identity| identity.primary_address());
+                let own = self
+                    .planner
+                    .identity()
+                    .and_then(|identity| identity.primary_address());
                 let stalled = move |why: DiskTimeout| {
                     Arc::new(HostFiles {
-                        unreadable: vec![UnreadableFile { path: "/".to_owned(), why: why.to_string() }],
+                        unreadable: vec![UnreadableFile {
+                            path: "/".to_owned(),
+                            why: why.to_string(),
+                        }],
                         ..(*files).clone()
                     })
                 };
@@ -210,15 +243,25 @@ impl Runner {
                     .map(|read| Fact::HostFiles(read.unwrap_or_else(stalled)))
                     .boxed()
             }
-            Request::Units => async move { Fact::Units(host::units(&root, !files.pods.is_empty()).await) }.boxed(),
-            Request::Containers => async move { Fact::Containers(host::containers(&root, &files.pods).await) }.boxed(),
+            Request::Units => {
+                async move { Fact::Units(host::units(&root, !files.pods.is_empty()).await) }.boxed()
+            }
+            Request::Containers => {
+                async move { Fact::Containers(host::containers(&root, &files.pods).await) }.boxed()
+            }
             Request::Vitals => {
                 let (reader, mac) = (
                     self.vitals_reader.clone(),
-                    self.planner.identity().map(|identity| identity.mac.clone()).unwrap_or_default(),
+                    self.planner
+                        .identity()
+                        .map(|identity| identity.mac.clone())
+                        .unwrap_or_default(),
                 );
-                let certificates =
-                    if let Manifest::Read(api) = &files.api_manifest { api.certificates.clone() } else { Vec::new() };
+                let certificates = if let Manifest::Read(api) = &files.api_manifest {
+                    api.certificates.clone()
+                } else {
+                    Vec::new()
+                };
                 async move { Fact::Vitals(reader.read(&root, mac, certificates).await) }.boxed()
             }
             Request::OwnInstance => {
@@ -227,7 +270,8 @@ impl Runner {
             }
             Request::Instances(cluster) => {
                 let aws = self.aws()?;
-                async move { Fact::Instances(aws.ec2.live_instances(cluster.as_ref()).await) }.boxed()
+                async move { Fact::Instances(aws.ec2.live_instances(cluster.as_ref()).await) }
+                    .boxed()
             }
             Request::Volumes => {
                 let (aws, me) = (self.aws()?, me?);
@@ -247,7 +291,9 @@ impl Runner {
             }
             Request::Read(read) => {
                 let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
-                saved.then(async move |()| Fact::Route53(aws.route53.read(&read).await)).boxed()
+                saved
+                    .then(async move |()| Fact::Route53(aws.route53.read(&read).await))
+                    .boxed()
             }
             Request::Write(batch) => {
                 let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));

@@ -67,7 +67,12 @@ pub struct Store {
 
 impl Store {
     pub fn new(root: &Root, instance: InstanceId) -> Store {
-        Store { root: root.clone(), instance, queued: Arc::default(), writing: Arc::default() }
+        Store {
+            root: root.clone(),
+            instance,
+            queued: Arc::default(),
+            writing: Arc::default(),
+        }
     }
 
     fn directory(&self) -> PathBuf {
@@ -84,25 +89,43 @@ impl Store {
 
     pub fn load(&self) -> Saved {
         // The memo only saves calls and time, so one that cannot be read is as good as none.
-        let memo = self.read::<MemoFile>(&self.memo_path()).ok().flatten().map(|file| {
-            let memo = Memo {
-                refill: Duration::from_millis(file.refill_ms),
-                unsynced: file.unsynced,
-                registered: file.registered,
-            };
-            (memo, since_1970().saturating_sub(Duration::from_millis(file.saved_at_ms)))
-        });
-        Saved { intent: self.load_intent(), memo }
+        let memo = self
+            .read::<MemoFile>(&self.memo_path())
+            .ok()
+            .flatten()
+            .map(|file| {
+                let memo = Memo {
+                    refill: Duration::from_millis(file.refill_ms),
+                    unsynced: file.unsynced,
+                    registered: file.registered,
+                };
+                (
+                    memo,
+                    since_1970().saturating_sub(Duration::from_millis(file.saved_at_ms)),
+                )
+            });
+        Saved {
+            intent: self.load_intent(),
+            memo,
+        }
     }
 
     /// For a state that could not be read.
     pub fn unreadable(&self, why: impl std::fmt::Display) -> UnreadableFile {
-        UnreadableFile { path: self.root.join(DIRECTORY).join(STATE).display().to_string(), why: why.to_string() }
+        UnreadableFile {
+            path: self.root.join(DIRECTORY).join(STATE).display().to_string(),
+            why: why.to_string(),
+        }
     }
 
     fn load_intent(&self) -> Result<Intent, UnreadableFile> {
-        let file = self.read::<StateFile>(&self.state_path()).map_err(|why| self.unreadable(why))?;
-        Ok(file.map_or_else(Intent::default, |file| Intent { drained: file.drained, paused: file.paused }))
+        let file = self
+            .read::<StateFile>(&self.state_path())
+            .map_err(|why| self.unreadable(why))?;
+        Ok(file.map_or_else(Intent::default, |file| Intent {
+            drained: file.drained,
+            paused: file.paused,
+        }))
     }
 
     /// `None` if there is no file, or it is another instance's.
@@ -121,18 +144,25 @@ impl Store {
         Ok(Some(serde_json::from_str(&text)?))
     }
 
-    /// It is on the disk when this returns. A file that could not be read is kept beside the new one.
-    /// Past `deadline` the caller has reported a failure, so nothing may change any more.
+    /// It is on the disk when this returns. A file that could not be read is kept beside the new
+    /// one. Past `deadline` the caller has reported a failure, so nothing may change any more.
     pub fn save_intent(&self, intent: Intent, deadline: Instant) -> Result<(), SaveError> {
         let path = self.state_path();
         let save = || {
-            let staged = self.stage(&path, StateFile { drained: intent.drained, paused: intent.paused })?;
+            let staged = self.stage(
+                &path,
+                StateFile {
+                    drained: intent.drained,
+                    paused: intent.paused,
+                },
+            )?;
             File::open(&staged)?.sync_all()?;
             if Instant::now() >= deadline {
                 return Err(ErrorKind::TimedOut.into());
             }
             if self.load_intent().is_err() && path.symlink_metadata().is_ok() {
-                let kept = path.with_extension(format!("json.unreadable-{}", since_1970().as_millis()));
+                let kept =
+                    path.with_extension(format!("json.unreadable-{}", since_1970().as_millis()));
                 // A link leaves no moment without a state, which would read as undrained.
                 fs::hard_link(&path, &kept).or_else(|_| fs::rename(&path, &kept))?;
             }
@@ -142,7 +172,8 @@ impl Store {
         save().map_err(|error| SaveError(path, error))
     }
 
-    /// The work of saving. Whichever such work runs next writes the newest memo, so none overtakes another.
+    /// The work of saving. Whichever such work runs next writes the newest memo, so none overtakes
+    /// another.
     pub fn queue_memo(self, memo: Memo) -> impl FnOnce() -> io::Result<()> {
         *lock(&self.queued) = Some(memo);
         move || {
@@ -165,8 +196,11 @@ impl Store {
 
     fn stage(&self, path: &Path, body: impl Serialize) -> io::Result<PathBuf> {
         let staged = path.with_extension("json.new");
-        let text =
-            serde_json::to_string(&Envelope { version: VERSION, instance_id: self.instance.to_string(), body })? + "\n";
+        let text = serde_json::to_string(&Envelope {
+            version: VERSION,
+            instance_id: self.instance.to_string(),
+            body,
+        })? + "\n";
         fs::create_dir_all(self.directory())?;
         File::create(&staged)?.write_all(text.as_bytes())?;
         Ok(staged)

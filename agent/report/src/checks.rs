@@ -14,18 +14,24 @@ use crate::wording::runbook_entry;
 type Line = (CheckState, String);
 
 pub fn checks(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Vec<Check> {
-    let stuck_on = assessment.cause.filter(|cause| cause.severity == Severity::Critical);
+    let stuck_on = assessment
+        .cause
+        .filter(|cause| cause.severity == Severity::Critical);
     let check = |stage: Stage| {
-        let faults = assessment
-            .faults
-            .iter()
-            .filter(|fault| fault.code().spec().stage == stage && fault.finding.severity() != Severity::Note);
-        let worst = faults.min_by_key(|fault| (fault.blocked_by.is_some(), Reverse(fault.severity)));
+        let faults = assessment.faults.iter().filter(|fault| {
+            fault.code().spec().stage == stage && fault.finding.severity() != Severity::Note
+        });
+        let worst =
+            faults.min_by_key(|fault| (fault.blocked_by.is_some(), Reverse(fault.severity)));
         let (state, detail) = (worst.map(of_fault))
             .or_else(|| without_fault(snapshot, stage))
             .or_else(|| Some(blocked_by(stuck_on?.code())))
             .unwrap_or((CheckState::Waiting, "not known yet".to_owned()));
-        Check { name: stage.as_str().to_owned(), state, detail: clean(&detail) }
+        Check {
+            name: stage.as_str().to_owned(),
+            state,
+            detail: clean(&detail),
+        }
     };
     Stage::ALL.into_iter().map(check).collect()
 }
@@ -52,24 +58,43 @@ fn of_fault(fault: &Tracked) -> Line {
 fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
     let scope = &snapshot.scope;
     let detail = match stage {
-        _ if scope.is_worker() && stage != Stage::Identity => return not_applicable("not a master"),
+        _ if scope.is_worker() && stage != Stage::Identity => {
+            return not_applicable("not a master");
+        }
         Stage::Aws | Stage::Zone | Stage::Records if scope.dns_unused.is_some() => {
             return not_applicable("the cluster does not use Route 53");
         }
         Stage::Identity => {
             let identity = snapshot.identity.as_ref()?;
-            format!("{} {} in {}", scope.role?.as_str(), identity.instance, identity.availability_zone)
+            format!(
+                "{} {} in {}",
+                scope.role?.as_str(),
+                identity.instance,
+                identity.availability_zone
+            )
         }
         Stage::Resolvers => {
-            let working = snapshot.assigned_resolvers().filter(|resolver| resolver.works() == Some(true)).count();
-            (working > 0).then(|| format!("{working} of {} answer", snapshot.assigned_resolvers().count()))?
+            let working = snapshot
+                .assigned_resolvers()
+                .filter(|resolver| resolver.works() == Some(true))
+                .count();
+            (working > 0).then(|| {
+                format!(
+                    "{working} of {} answer",
+                    snapshot.assigned_resolvers().count()
+                )
+            })?
         }
         Stage::Aws => format!("as {}", snapshot.process.aws.principal.as_ref()?),
         Stage::Zone => {
             let zone = snapshot.zone()?;
             match zone.name.as_ref().zip(zone.private) {
                 Some((name, private)) => {
-                    format!("{name} ({}, {})", zone.id, if private { "private" } else { "public" })
+                    format!(
+                        "{name} ({}, {})",
+                        zone.id,
+                        if private { "private" } else { "public" }
+                    )
                 }
                 None => zone.id.to_string(),
             }
@@ -83,17 +108,36 @@ fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
 
 fn host(host: &HostState) -> Option<Line> {
     match (host.units.as_ref()?, host.containers.as_ref()?) {
-        (Part::Failed(why), _) => Some((CheckState::Waiting, format!("the units are unknown: {why}"))),
-        (Part::NotApplicable, Part::NotApplicable) => not_applicable("no systemd and no container runtime"),
+        (Part::Failed(why), _) => {
+            Some((CheckState::Waiting, format!("the units are unknown: {why}")))
+        }
+        (Part::NotApplicable, Part::NotApplicable) => {
+            not_applicable("no systemd and no container runtime")
+        }
         _ => {
             let containers = host.runtime().map_or(0, |runtime| runtime.containers.len());
-            Some((CheckState::Ok, format!("{} units and {containers} containers checked", host.units().len())))
+            Some((
+                CheckState::Ok,
+                format!(
+                    "{} units and {containers} containers checked",
+                    host.units().len()
+                ),
+            ))
         }
     }
 }
 
 fn records(snapshot: &Snapshot) -> Option<String> {
     let names = &snapshot.names;
-    let listed = !names.is_empty() && names.iter().all(|name| name.state() != RecordState::Unknown);
-    listed.then(|| format!("in {} of {} names", names.iter().filter(|name| name.lists_me()).count(), names.len()))
+    let listed = !names.is_empty()
+        && names
+            .iter()
+            .all(|name| name.state() != RecordState::Unknown);
+    listed.then(|| {
+        format!(
+            "in {} of {} names",
+            names.iter().filter(|name| name.lists_me()).count(),
+            names.len()
+        )
+    })
 }

@@ -50,6 +50,14 @@ pub struct Write {
 impl JournalEntry {
     /// An entry with no further fields.
     pub fn new(level: Level, event: Event, message: String) -> JournalEntry {
-        JournalEntry { level, event, message, condition: None, verdict: None, subject: Subject::default(), write: None }
+        JournalEntry {
+            level,
+            event,
+            message,
+            condition: None,
+            verdict: None,
+            subject: Subject::default(),
+            write: None,
+        }
     }
 }

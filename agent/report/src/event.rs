@@ -44,7 +44,10 @@ impl Event {
     ];
 
     pub(crate) fn all() -> impl Iterator<Item = Event> {
-        Code::ALL.iter().map(|&code| Event::Condition(code)).chain(Event::OTHERS.iter().copied())
+        Code::ALL
+            .iter()
+            .map(|&code| Event::Condition(code))
+            .chain(Event::OTHERS.iter().copied())
     }
 
     /// Its `MESSAGE_ID`, and what it means.
@@ -60,13 +63,15 @@ impl Event {
             Event::Verdict => &RunbookEntry {
                 title: "the verdict has changed",
                 message_id: "40035e61f4b0447497b1464ade0d0646",
-                meaning: "The verdict changed with no new or ended fault, as when a master is first in order.",
+                meaning: "The verdict changed with no new or ended fault, as when a master is \
+                          first in order.",
                 steps: &[],
             },
             Event::Reminder => &RunbookEntry {
                 title: "the master is still stuck",
                 message_id: "206b36331ee44187810582a982af50bd",
-                meaning: "Repeated every five minutes while the verdict is stuck. `CONDITION` is the cause.",
+                meaning: "Repeated every five minutes while the verdict is stuck. `CONDITION` is \
+                          the cause.",
                 steps: &[],
             },
             Event::Recovered => &RunbookEntry {
@@ -78,13 +83,15 @@ impl Event {
             Event::Write => &RunbookEntry {
                 title: "a record was changed",
                 message_id: "e9d710c91ff341d28402da085f4064c1",
-                meaning: "Route 53 accepted a change. See `RECORD`, `OLD_VALUES`, `NEW_VALUES`, `REASON` and `CHANGE_ID`.",
+                meaning: "Route 53 accepted a change. See `RECORD`, `OLD_VALUES`, `NEW_VALUES`, \
+                          `REASON` and `CHANGE_ID`.",
                 steps: &[],
             },
             Event::WriteUnconfirmed => &RunbookEntry {
                 title: "a change may have been made",
                 message_id: "6315dbae97954265ab705dfbf86c07a9",
-                meaning: "A change was sent and its reply was lost. The agent lists the name again before it does anything more.",
+                meaning: "A change was sent and its reply was lost. The agent lists the name \
+                          again before it does anything more.",
                 steps: &[],
             },
             Event::StillListed => &RunbookEntry {
@@ -102,7 +109,8 @@ impl Event {
             Event::MetricsUnavailable => &RunbookEntry {
                 title: "the metrics port cannot be opened",
                 message_id: "0c30a1a7e18f4bb7951bd6223ef4ae43",
-                meaning: "The address in `metrics.listen` is taken, or is not this host's. The agent goes on, and a reload tries again.",
+                meaning: "The address in `metrics.listen` is taken, or is not this host's. The \
+                          agent goes on, and a reload tries again.",
                 steps: &[],
             },
         }

@@ -1,4 +1,5 @@
-//! What the journal is told: each change of state once, reminders while stuck, and nothing while healthy.
+//! What the journal is told: each change of state once, reminders while stuck, and nothing while
+//! healthy.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -37,22 +38,36 @@ impl Journal {
     /// The entries that this status calls for.
     pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Vec<JournalEntry> {
         let mut entries = Vec::new();
-        for (code, told) in
-            self.told.extract_if(.., |code, _| status.conditions.iter().all(|condition| condition.code != *code))
-        {
-            // An end is as loud as a warning, so that `journalctl -p warning` tells the whole story.
-            let level = if told.severity == Severity::Note { Level::Notice } else { Level::Warning };
+        for (code, told) in self.told.extract_if(.., |code, _| {
+            status
+                .conditions
+                .iter()
+                .all(|condition| condition.code != *code)
+        }) {
+            // An end is as loud as a warning, so that `journalctl -p warning` tells the whole
+            // story.
+            let level = if told.severity == Severity::Note {
+                Level::Notice
+            } else {
+                Level::Warning
+            };
             let lasted = brief(Duration::from_secs(now.since(told.at).as_secs()));
-            let message =
-                format!("RECOVERED after {lasted} from: {} [{code}]; now {}", told.title, one_line(status, false));
+            let message = format!(
+                "RECOVERED after {lasted} from: {} [{code}]; now {}",
+                told.title,
+                one_line(status, false)
+            );
             entries.push(JournalEntry {
                 condition: Some(code),
                 subject: told.subject,
                 ..JournalEntry::new(level, Event::Recovered, message)
             });
         }
-        let mut roots: Vec<&Condition> =
-            status.conditions.iter().filter(|condition| condition.lasting && condition.blocked_by.is_none()).collect();
+        let mut roots: Vec<&Condition> = status
+            .conditions
+            .iter()
+            .filter(|condition| condition.lasting && condition.blocked_by.is_none())
+            .collect();
         roots.sort_by_key(|condition| Some(&condition.code) != status.cause.as_ref());
         for condition in roots {
             let earlier = self.told.get(&condition.code);
@@ -67,10 +82,9 @@ impl Journal {
                         at,
                     },
                 );
-                entries.extend(
-                    Code::parse(&condition.code)
-                        .map(|code| about(condition, Event::Condition(code), &label(status, condition))),
-                );
+                entries.extend(Code::parse(&condition.code).map(|code| {
+                    about(condition, Event::Condition(code), &label(status, condition))
+                }));
             }
         }
 
@@ -87,15 +101,28 @@ impl Journal {
                 ..JournalEntry::new(level, Event::Verdict, one_line(status, false))
             });
         }
-        match status.root_cause().filter(|_| status.verdict == Verdict::Stuck) {
+        match status
+            .root_cause()
+            .filter(|_| status.verdict == Verdict::Stuck)
+        {
             Some(cause) if self.remind_at.is_some_and(|at| now >= at) => {
-                entries.push(about(cause, Event::Reminder, &format!("still {}", one_line(status, true))));
+                entries.push(about(
+                    cause,
+                    Event::Reminder,
+                    &format!("still {}", one_line(status, true)),
+                ));
                 self.remind_at = Some(now + timing.slow());
             }
             Some(_) => self.remind_at = self.remind_at.or(Some(now + timing.slow())),
             None => self.remind_at = None,
         }
-        entries.into_iter().map(|entry| JournalEntry { verdict: Some(status.verdict.as_str()), ..entry }).collect()
+        entries
+            .into_iter()
+            .map(|entry| JournalEntry {
+                verdict: Some(status.verdict.as_str()),
+                ..entry
+            })
+            .collect()
     }
 }
 
@@ -116,7 +143,10 @@ fn about(condition: &Condition, event: Event, first_line: &str) -> JournalEntry 
         ("effect", &condition.effect),
         ("next", &condition.next),
     ];
-    let body = joined(parts.map(|(label, text)| format!("  {label:<8}{}", text.replace('\n', "\n          "))), "\n");
+    let body = joined(
+        parts.map(|(label, text)| format!("  {label:<8}{}", text.replace('\n', "\n          "))),
+        "\n",
+    );
     let level = match condition.severity {
         Severity::Note => Level::Notice,
         Severity::Warning => Level::Warning,
@@ -130,12 +160,21 @@ fn about(condition: &Condition, event: Event, first_line: &str) -> JournalEntry 
 }
 
 /// One entry for each set that was written, or may have been. A refused write changed nothing.
-pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl Iterator<Item = JournalEntry> {
+pub fn write_entries(
+    batch: &Batch,
+    outcome: &Result<Reply, AwsError>,
+) -> impl Iterator<Item = JournalEntry> {
     let (event, change_id, ending) = match outcome {
-        Ok(Reply::Change { id, .. }) => (Some(Event::Write), Some(id.to_string()), format!("change {id}")),
-        Err(error) if error.failure.may_have_applied() => {
-            (Some(Event::WriteUnconfirmed), None, format!("unconfirmed: {}", clean(&error.message)))
-        }
+        Ok(Reply::Change { id, .. }) => (
+            Some(Event::Write),
+            Some(id.to_string()),
+            format!("change {id}"),
+        ),
+        Err(error) if error.failure.may_have_applied() => (
+            Some(Event::WriteUnconfirmed),
+            None,
+            format!("unconfirmed: {}", clean(&error.message)),
+        ),
         _ => (None, None, String::new()),
     };
     batch.swaps.iter().filter_map(move |swap| {
@@ -152,7 +191,12 @@ pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl I
                 zone_id: Some(batch.zone.to_string()),
                 ..Subject::default()
             },
-            write: Some(Write { old_values, new_values, reason, change_id: change_id.clone() }),
+            write: Some(Write {
+                old_values,
+                new_values,
+                reason,
+                change_id: change_id.clone(),
+            }),
             ..JournalEntry::new(Level::Notice, event?, message)
         })
     })
@@ -160,13 +204,23 @@ pub fn write_entries(batch: &Batch, outcome: &Result<Reply, AwsError>) -> impl I
 
 /// For a host that goes down while shared names still list it.
 pub fn still_listed(status: &Status) -> Option<JournalEntry> {
-    let mut listing = status.records.iter().filter(|record| record.shared && record.lists_this_master()).peekable();
+    let mut listing = status
+        .records
+        .iter()
+        .filter(|record| record.shared && record.lists_this_master())
+        .peekable();
     let why = match listing.peek()?.state {
         _ if status.paused != Some(false) || status.mode == Mode::Observe => "writes are stopped",
         RecordState::Staying => "no other listed address is serving",
         _ => "Route 53 could not be changed in time",
     };
-    let message =
-        format!("the host is shutting down, and stays in {}: {why}", listed(listing.map(|record| &record.name)));
-    Some(JournalEntry::new(Level::Notice, Event::StillListed, message))
+    let message = format!(
+        "the host is shutting down, and stays in {}: {why}",
+        listed(listing.map(|record| &record.name))
+    );
+    Some(JournalEntry::new(
+        Level::Notice,
+        Event::StillListed,
+        message,
+    ))
 }

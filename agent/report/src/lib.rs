@@ -1,4 +1,5 @@
-//! Every view of the status, as text: the journal, the console, the terminal, metrics and the runbook.
+//! Every view of the status, as text: the journal, the console, the terminal, metrics and the
+//! runbook.
 
 mod checks;
 pub mod console;
@@ -22,11 +23,16 @@ use model::time::brief;
 /// The first line of every view, and the code of its cause. `timed` adds how long it has lasted.
 pub fn headline(status: &Status, timed: bool) -> (String, Option<&str>) {
     let span = brief(Duration::from_secs(status.for_seconds));
-    let lasted = if timed { format!(" for {span}") } else { String::new() };
+    let lasted = if timed {
+        format!(" for {span}")
+    } else {
+        String::new()
+    };
     let verdict = status.verdict.as_str().to_uppercase();
     let what = match (status.verdict, status.root_cause()) {
         (Verdict::Starting, cause) => {
-            match cause.filter(|cause| !Code::parse(&cause.code).is_some_and(is_told_by_the_stage)) {
+            match cause.filter(|cause| !Code::parse(&cause.code).is_some_and(is_told_by_the_stage))
+            {
                 Some(cause) => &cause.title,
                 None => status.stage.as_deref().unwrap_or("finishing its checks"),
             }
@@ -37,7 +43,10 @@ pub fn headline(status: &Status, timed: bool) -> (String, Option<&str>) {
         (_, None) if !status.registered => "a change is settling",
         (_, None) => "this master's names are right, and resolve here",
     };
-    (format!("{verdict}{lasted}: {what}"), status.cause.as_deref())
+    (
+        format!("{verdict}{lasted}: {what}"),
+        status.cause.as_deref(),
+    )
 }
 
 /// While a master starts, these are only its progress, which the stage puts better.

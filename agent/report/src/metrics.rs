@@ -23,7 +23,10 @@ pub struct Build {
 /// What is not known has no sample, so that it cannot read as zero.
 pub fn render(status: &Status, build: Build) -> String {
     let mut registry = Registry::with_prefix("master_dns_agent");
-    registry.register_collector(Box::new(Metrics { status: status.clone(), build }));
+    registry.register_collector(Box::new(Metrics {
+        status: status.clone(),
+        build,
+    }));
     let mut page = String::new();
     // Writing to a string cannot fail.
     text::encode_registry(&mut page, &registry).ok();
@@ -42,7 +45,11 @@ impl Collector for Metrics {
     fn encode(&self, encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let mut page = Exposition(encoder);
         let Build { version, commit } = self.build;
-        page.gauge("build_info", "The running version.", [(labels([("version", version), ("commit", commit)]), 1)])?;
+        page.gauge(
+            "build_info",
+            "The running version.",
+            [(labels([("version", version), ("commit", commit)]), 1)],
+        )?;
         verdict(&mut page, &self.status)?;
         records(&mut page, &self.status.records)?;
         resolvers(&mut page, &self.status.resolvers)?;
@@ -51,31 +58,60 @@ impl Collector for Metrics {
 }
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
-    pairs.into_iter().map(|(name, value)| (name, clean(value))).collect()
+    pairs
+        .into_iter()
+        .map(|(name, value)| (name, clean(value)))
+        .collect()
 }
 
 fn verdict(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
-    let sample = |verdict: Verdict| (labels([("verdict", verdict.as_str())]), i64::from(verdict == status.verdict));
-    page.gauge("verdict", "1 for the current verdict.", Verdict::ALL.map(sample))?;
+    let sample = |verdict: Verdict| {
+        (
+            labels([("verdict", verdict.as_str())]),
+            i64::from(verdict == status.verdict),
+        )
+    };
+    page.gauge(
+        "verdict",
+        "1 for the current verdict.",
+        Verdict::ALL.map(sample),
+    )?;
     page.flag(
         "registered",
         "Whether this master is in all its names, and they resolve here.",
         Some(status.registered),
     )?;
-    page.flag("drained", "Whether the operator has drained this master.", status.drained)?;
-    page.flag("paused", "Whether the operator has paused writes.", status.paused)?;
+    page.flag(
+        "drained",
+        "Whether the operator has drained this master.",
+        status.drained,
+    )?;
+    page.flag(
+        "paused",
+        "Whether the operator has paused writes.",
+        status.paused,
+    )?;
     let roots = status.conditions.iter().filter(|condition| {
         condition.blocked_by.is_none() && (condition.lasting || condition.severity > Severity::Note)
     });
-    let samples = roots.map(|root| (labels([("code", &root.code), ("severity", root.severity.as_str())]), 1));
+    let samples = roots.map(|root| {
+        (
+            labels([("code", &root.code), ("severity", root.severity.as_str())]),
+            1,
+        )
+    });
     page.gauge("condition", "1 for each lasting root cause.", samples)
 }
 
 fn records(page: &mut Exposition<'_>, records: &[RecordStatus]) -> fmt::Result {
     let listed = |value: fn(&RecordStatus) -> usize| {
         let listed = records.iter().filter(|record| record.values.is_some());
-        listed
-            .map(move |record| (labels([("name", &record.name), ("type", &record.record_type)]), value(record) as u64))
+        listed.map(move |record| {
+            (
+                labels([("name", &record.name), ("type", &record.record_type)]),
+                value(record) as u64,
+            )
+        })
     };
     page.gauge(
         "record_addresses",
@@ -100,24 +136,47 @@ fn resolvers(page: &mut Exposition<'_>, resolvers: &[ResolverStatus]) -> fmt::Re
         })
     }
     let up = each(resolvers, |resolver| resolver.working.map(i64::from));
-    page.gauge("resolver_up", "Whether a resolver gave a usable answer to the last probe.", up)?;
-    let latency = each(resolvers, |resolver| Some(resolver.latency_ms? as f64 / 1000.0));
-    page.gauge("resolver_latency_seconds", "How long the last answered probe took.", latency)?;
+    page.gauge(
+        "resolver_up",
+        "Whether a resolver gave a usable answer to the last probe.",
+        up,
+    )?;
+    let latency = each(resolvers, |resolver| {
+        Some(resolver.latency_ms? as f64 / 1000.0)
+    });
+    page.gauge(
+        "resolver_latency_seconds",
+        "How long the last answered probe took.",
+        latency,
+    )?;
     let loss = each(resolvers, |resolver| {
         (resolver.probes > 0).then(|| f64::from(resolver.lost) / f64::from(resolver.probes))
     });
-    page.gauge("resolver_loss_ratio", "The share of recent probes that got no usable answer.", loss)
+    page.gauge(
+        "resolver_loss_ratio",
+        "The share of recent probes that got no usable answer.",
+        loss,
+    )
 }
 
 fn calls(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
     let calls = status.calls;
-    let services = [("route53", calls.route53), ("ec2", calls.ec2), ("imds", calls.imds), ("dns", calls.dns)];
+    let services = [
+        ("route53", calls.route53),
+        ("ec2", calls.ec2),
+        ("imds", calls.imds),
+        ("dns", calls.dns),
+    ];
     page.counter(
         "calls_total",
         "Requests sent, by service.",
         services.map(|(service, count)| (labels([("service", service)]), count)),
     )?;
-    page.counter("route53_errors_total", "Route 53 calls that failed.", [(Labels::new(), calls.route53_errors)])?;
+    page.counter(
+        "route53_errors_total",
+        "Route 53 calls that failed.",
+        [(Labels::new(), calls.route53_errors)],
+    )?;
     page.counter(
         "route53_writes_total",
         "Change batches that Route 53 accepted.",
@@ -138,10 +197,19 @@ impl Exposition<'_> {
     }
 
     fn flag(&mut self, name: &str, help: &str, flag: Option<bool>) -> fmt::Result {
-        self.gauge(name, help, flag.map(|flag| (Labels::new(), i64::from(flag))))
+        self.gauge(
+            name,
+            help,
+            flag.map(|flag| (Labels::new(), i64::from(flag))),
+        )
     }
 
-    fn counter(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (Labels, u64)>) -> fmt::Result {
+    fn counter(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl IntoIterator<Item = (Labels, u64)>,
+    ) -> fmt::Result {
         self.family(MetricType::Counter, name, help, samples)
     }
 

@@ -1,4 +1,5 @@
-//! `agentctl explain`, the journal catalog and the troubleshooting page, all from the runbook entries.
+//! `agentctl explain`, the journal catalog and the troubleshooting page, all from the runbook
+//! entries.
 //!
 //! After a change to an entry, run `ci/generated --write`.
 
@@ -28,7 +29,12 @@ const SYMPTOMS: &[(&str, &[Code])] = &[
     ),
     (
         "`kops validate` or `kubectl` ends in \"i/o timeout\"",
-        &[Code::RecordPlaceholder, Code::ApiNotReady, Code::PeerStale, Code::PeerUnreachable],
+        &[
+            Code::RecordPlaceholder,
+            Code::ApiNotReady,
+            Code::PeerStale,
+            Code::PeerUnreachable,
+        ],
     ),
     (
         "\"no such host\" for a name of the cluster",
@@ -40,7 +46,14 @@ const SYMPTOMS: &[(&str, &[Code])] = &[
             Code::ResolversDisagree,
         ],
     ),
-    ("\"no such host\" for a name of AWS", &[Code::RegionInvalid, Code::ResolversUnreachable, Code::ResolverDegraded]),
+    (
+        "\"no such host\" for a name of AWS",
+        &[
+            Code::RegionInvalid,
+            Code::ResolversUnreachable,
+            Code::ResolverDegraded,
+        ],
+    ),
     (
         "The load balancer shows masters as OutOfService",
         &[
@@ -54,7 +67,12 @@ const SYMPTOMS: &[(&str, &[Code])] = &[
     ),
     (
         "Nodes not joining the cluster",
-        &[Code::RecordPlaceholder, Code::RecordOutdated, Code::ResolversUnreachable, Code::CertificateExpiring],
+        &[
+            Code::RecordPlaceholder,
+            Code::RecordOutdated,
+            Code::ResolversUnreachable,
+            Code::CertificateExpiring,
+        ],
     ),
     (
         "A rolling update stalls at a master",
@@ -68,11 +86,21 @@ const SYMPTOMS: &[(&str, &[Code])] = &[
     ),
     (
         "Lookups are slow, or fail now and then",
-        &[Code::LinklocalThrottled, Code::ResolverDegraded, Code::ResolverTcpBlocked, Code::ResolversDisagree],
+        &[
+            Code::LinklocalThrottled,
+            Code::ResolverDegraded,
+            Code::ResolverTcpBlocked,
+            Code::ResolversDisagree,
+        ],
     ),
     (
         "\"Rate exceeded\", \"Signature expired\" or \"AccessDenied\"",
-        &[Code::Route53Throttled, Code::ClockSkew, Code::Route53Denied, Code::Ec2Unavailable],
+        &[
+            Code::Route53Throttled,
+            Code::ClockSkew,
+            Code::Route53Denied,
+            Code::Ec2Unavailable,
+        ],
     ),
 ];
 
@@ -91,22 +119,37 @@ pub struct RunbookEntry {
 
 /// Each code with its title.
 pub fn index() -> String {
-    joined(Code::ALL.iter().map(|&code| format!("{:<26}{}\n", code.spec().name, runbook_entry(code).title)), "")
+    joined(
+        Code::ALL
+            .iter()
+            .map(|&code| format!("{:<26}{}\n", code.spec().name, runbook_entry(code).title)),
+        "",
+    )
 }
 
 /// One entry, for the terminal.
 pub fn explain(code: Code) -> String {
     let entry = runbook_entry(code);
     let timing = textwrap::fill(&timing(code), CATALOG_WIDTH);
-    format!("{}: {}\n\n{}\n\n{timing}\n", code.spec().name, entry.title, entry.text(CATALOG_WIDTH))
+    format!(
+        "{}: {}\n\n{}\n\n{timing}\n",
+        code.spec().name,
+        entry.title,
+        entry.text(CATALOG_WIDTH)
+    )
 }
 
 /// The journal's catalog, which `journalctl -x` prints from.
 pub fn catalog() -> String {
     let entries = Event::all().map(Event::runbook_entry).map(|entry| {
-        let RunbookEntry { title, message_id, .. } = entry;
+        let RunbookEntry {
+            title, message_id, ..
+        } = entry;
         let body = entry.text(CATALOG_WIDTH).replace('`', "");
-        format!("-- {message_id}\nSubject: {title}\nDefined-By: master-dns-agent\nDocumentation: man:agentctl(8)\n\n{body}\n")
+        format!(
+            "-- {message_id}\nSubject: {title}\nDefined-By: master-dns-agent\nDocumentation: \
+             man:agentctl(8)\n\n{body}\n"
+        )
     });
     format!("# {GENERATED}\n\n{}", joined(entries, "\n"))
 }
@@ -116,48 +159,82 @@ pub fn page() -> String {
     let link = |code: &Code| format!("[`{0}`](#{0})", code.spec().name);
     let mut page = vec![
         format!("# Troubleshooting\n\n<!-- {GENERATED} -->\n"),
-        "Run `agentctl status` on a master. Its first lines give the cause, and the next command with this host's ids in it.".to_owned(),
-        "With no SSH, run `aws ec2 get-console-output --latest --output text --instance-id ID | grep master-dns-agent:`.".to_owned(),
+        "Run `agentctl status` on a master. Its first lines give the cause, and the next command \
+         with this host's ids in it."
+            .to_owned(),
+        "With no SSH, run `aws ec2 get-console-output --latest --output text --instance-id ID | \
+         grep master-dns-agent:`."
+            .to_owned(),
         "`agentctl explain CODE` and `journalctl -x` print the entries of this page.\n".to_owned(),
         "## By symptom\n\n| You see | Look at |\n|---|---|".to_owned(),
     ];
-    page.extend(
-        SYMPTOMS.iter().map(|(symptom, codes)| format!("| {symptom} | {} |", joined(codes.iter().map(link), ", "))),
-    );
+    page.extend(SYMPTOMS.iter().map(|(symptom, codes)| {
+        format!("| {symptom} | {} |", joined(codes.iter().map(link), ", "))
+    }));
     for stage in Stage::ALL {
         page.push(format!("\n## Stage: {}", stage.as_str()));
         for &code in Code::ALL.iter().filter(|code| code.spec().stage == stage) {
             let entry = runbook_entry(code);
-            page.push(format!("\n### {}\n\n**{}**\n", code.spec().name, entry.title));
-            page.push(format!("{}\n\n{} `MESSAGE_ID={}`", entry.text(PAGE_WIDTH), timing(code), entry.message_id));
+            page.push(format!(
+                "\n### {}\n\n**{}**\n",
+                code.spec().name,
+                entry.title
+            ));
+            page.push(format!(
+                "{}\n\n{} `MESSAGE_ID={}`",
+                entry.text(PAGE_WIDTH),
+                timing(code),
+                entry.message_id
+            ));
         }
     }
-    page.push("\n## Other journal entries\n\n| JournalEntry | `MESSAGE_ID` | Meaning |\n|---|---|---|".to_owned());
+    page.push(
+        "\n## Other journal entries\n\n| JournalEntry | `MESSAGE_ID` | Meaning |\n|---|---|---|"
+            .to_owned(),
+    );
     for entry in Event::OTHERS.iter().map(|event| event.runbook_entry()) {
-        page.push(format!("| {} | `{}` | {} |", entry.title, entry.message_id, entry.meaning));
+        page.push(format!(
+            "| {} | `{}` | {} |",
+            entry.title, entry.message_id, entry.meaning
+        ));
     }
     page.join("\n") + "\n"
 }
 
 impl RunbookEntry {
     fn text(&self, width: usize) -> String {
-        let options =
-            textwrap::Options::new(width).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let steps = self
-            .steps
-            .iter()
-            .map(|step| textwrap::fill(step, options.clone().initial_indent("- ").subsequent_indent("  ")));
-        format!("{}\n\n{}", textwrap::fill(self.meaning, &options), joined(steps, "\n")).trim_end().to_owned()
+        let options = textwrap::Options::new(width)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let steps = self.steps.iter().map(|step| {
+            textwrap::fill(
+                step,
+                options.clone().initial_indent("- ").subsequent_indent("  "),
+            )
+        });
+        format!(
+            "{}\n\n{}",
+            textwrap::fill(self.meaning, &options),
+            joined(steps, "\n")
+        )
+        .trim_end()
+        .to_owned()
     }
 }
 
 fn timing(code: Code) -> String {
-    let kind = if code.spec().severity == Severity::Note { "A note" } else { "Reported" };
+    let kind = if code.spec().severity == Severity::Note {
+        "A note"
+    } else {
+        "Reported"
+    };
     let when = match code.spec().grace {
         Grace::Certain => "at once",
         Grace::Short => "after `hold_down`",
         Grace::Boot => "at `stuck_after` from boot, and later after `hold_down`",
-        Grace::Cache => "once caches have had time to expire, and not before `stuck_after` from boot",
+        Grace::Cache => {
+            "once caches have had time to expire, and not before `stuck_after` from boot"
+        }
         Grace::Peer => "after `stuck_after`",
     };
     format!("{kind} {when}.")
@@ -171,8 +248,13 @@ mod tests {
 
     #[test]
     fn every_event_has_an_id_of_its_own() {
-        let ids: BTreeSet<&str> = Event::all().map(|event| event.runbook_entry().message_id).collect();
+        let ids: BTreeSet<&str> = Event::all()
+            .map(|event| event.runbook_entry().message_id)
+            .collect();
         assert_eq!(ids.len(), Event::all().count());
-        assert!(ids.iter().all(|id| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())));
+        assert!(
+            ids.iter()
+                .all(|id| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        );
     }
 }

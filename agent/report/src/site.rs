@@ -29,7 +29,8 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn region(&self) -> &str {
-        self.identity.map_or("REGION", |identity| identity.region.as_str())
+        self.identity
+            .map_or("REGION", |identity| identity.region.as_str())
     }
 
     pub(crate) fn partition(&self) -> &'static Partition {
@@ -45,11 +46,14 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn instance_id(&self) -> &str {
-        self.identity.map_or("INSTANCE_ID", |identity| identity.instance.as_str())
+        self.identity
+            .map_or("INSTANCE_ID", |identity| identity.instance.as_str())
     }
 
     pub(crate) fn vpc_id(&self) -> &str {
-        self.identity.and_then(|identity| identity.vpc.as_ref()).map_or("VPC_ID", |vpc| vpc.as_str())
+        self.identity
+            .and_then(|identity| identity.vpc.as_ref())
+            .map_or("VPC_ID", |vpc| vpc.as_str())
     }
 
     pub(crate) fn zone_id(&self) -> &str {
@@ -66,6 +70,10 @@ impl<'a> Site<'a> {
 
     /// `aws ec2 describe-WHAT`, for all of this VPC's.
     pub(crate) fn describe_in_vpc(&self, what: &str) -> String {
-        format!("{} --filters Name=vpc-id,Values={}", self.ec2(&format!("describe-{what}")), self.vpc_id())
+        format!(
+            "{} --filters Name=vpc-id,Values={}",
+            self.ec2(&format!("describe-{what}")),
+            self.vpc_id()
+        )
     }
 }

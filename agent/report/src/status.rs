@@ -8,8 +8,8 @@ use model::record::Kind;
 use model::snapshot::{HostState, ResolverState, Snapshot};
 use model::standing::Standing;
 use model::status::{
-    AnswerStatus, Condition, IdentityStatus, PlannedChange, RecordStatus, ResolverStatus, SCHEMA, Status, Version,
-    ZoneStatus,
+    AnswerStatus, Condition, IdentityStatus, PlannedChange, RecordStatus, ResolverStatus, SCHEMA,
+    Status, Version, ZoneStatus,
 };
 use model::text::clean;
 
@@ -24,11 +24,15 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
     let mut status = Status {
         schema: SCHEMA,
         verdict: assessment.verdict,
-        cause: assessment.cause.map(|cause| cause.code().spec().name.to_owned()),
+        cause: assessment
+            .cause
+            .map(|cause| cause.code().spec().name.to_owned()),
         observed_at: timestamp(snapshot.process.wall),
         for_seconds: snapshot.now.since(assessment.since).as_secs(),
         stage: assessment.awaiting.as_ref().map(stage),
-        stuck_in_seconds: assessment.stuck_at.map(|at| at.since(snapshot.now).as_secs()),
+        stuck_in_seconds: assessment
+            .stuck_at
+            .map(|at| at.since(snapshot.now).as_secs()),
         next_check_seconds: 0,
         registered: assessment.registered,
         etcd_registered: assessment.etcd_registered,
@@ -43,8 +47,16 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
         }),
         checks: checks(snapshot, assessment),
         records: snapshot.names.iter().map(record).collect(),
-        resolvers: snapshot.resolvers.iter().map(|state| resolver(&snapshot.host, state)).collect(),
-        conditions: assessment.faults.iter().map(|tracked| condition(tracked, &site)).collect(),
+        resolvers: snapshot
+            .resolvers
+            .iter()
+            .map(|state| resolver(&snapshot.host, state))
+            .collect(),
+        conditions: assessment
+            .faults
+            .iter()
+            .map(|tracked| condition(tracked, &site))
+            .collect(),
         versions: versions(&snapshot.host),
         calls: snapshot.process.calls,
         eviction: snapshot.eviction.clone(),
@@ -64,7 +76,9 @@ fn stage(awaiting: &Awaiting) -> String {
         Awaiting::Zone => "finding the hosted zone".to_owned(),
         Awaiting::Listing(name) => format!("listing {name}"),
         Awaiting::Port(port, name) => format!("waiting for port {port}, to join {name}"),
-        Awaiting::SteadyApi(name) => format!("waiting for a steadily ready API server, to join {name}"),
+        Awaiting::SteadyApi(name) => {
+            format!("waiting for a steadily ready API server, to join {name}")
+        }
         Awaiting::Write(name) => format!("registering {name}"),
         Awaiting::Propagation(name) => format!("waiting for Route 53 to serve {name}"),
         Awaiting::Resolution(name) => format!("waiting for {name} to resolve here"),
@@ -73,9 +87,17 @@ fn stage(awaiting: &Awaiting) -> String {
 
 /// A fault of Route 53's is looked at again only when its back-off ends.
 fn next_check(snapshot: &Snapshot, cause: Option<&Condition>) -> Duration {
-    let backing_off = cause.is_some_and(|cause| cause.subject.zone_id.is_some() || snapshot.zone().is_none());
-    let back_off = snapshot.zones.iter().filter(|_| backing_off).map(|zone| zone.retry_at.since(snapshot.now)).max();
-    back_off.unwrap_or_default().max(snapshot.settings.timing.interval)
+    let backing_off =
+        cause.is_some_and(|cause| cause.subject.zone_id.is_some() || snapshot.zone().is_none());
+    let back_off = snapshot
+        .zones
+        .iter()
+        .filter(|_| backing_off)
+        .map(|zone| zone.retry_at.since(snapshot.now))
+        .max();
+    back_off
+        .unwrap_or_default()
+        .max(snapshot.settings.timing.interval)
 }
 
 fn identity(snapshot: &Snapshot) -> IdentityStatus {
@@ -85,19 +107,29 @@ fn identity(snapshot: &Snapshot) -> IdentityStatus {
         region: identity.map(|identity| identity.region.to_string()),
         availability_zone: identity.map(|identity| identity.availability_zone.to_string()),
         vpc_id: identity.and_then(|identity| Some(identity.vpc.as_ref()?.to_string())),
-        private_ip: snapshot.scope.address.or_else(|| identity?.primary_address()),
+        private_ip: snapshot
+            .scope
+            .address
+            .or_else(|| identity?.primary_address()),
         cluster: snapshot.scope.cluster.as_ref().map(ToString::to_string),
         role: snapshot.scope.role,
     }
 }
 
 fn resolver(host: &HostState, resolver: &ResolverState) -> ResolverStatus {
-    let assigned_in = host.files.as_ref().map_or("", |files| &files.resolvers.source);
+    let assigned_in = host
+        .files
+        .as_ref()
+        .map_or("", |files| &files.resolvers.source);
     let answer = resolver.udp.as_ref();
     ResolverStatus {
         address: resolver.address.ip(),
         port: resolver.address.port(),
-        source: clean(if resolver.stub { "/etc/resolv.conf" } else { assigned_in }),
+        source: clean(if resolver.stub {
+            "/etc/resolv.conf"
+        } else {
+            assigned_in
+        }),
         stub: resolver.stub,
         working: resolver.works(),
         response: answer.map(|answer| answer.code().to_string()),
@@ -112,12 +144,15 @@ fn resolver(host: &HostState, resolver: &ResolverState) -> ResolverStatus {
 
 fn record(standing: &Standing) -> RecordStatus {
     let held = standing.held.as_ref();
-    let answers = standing.answers.iter().map(|(server, answer)| AnswerStatus {
-        resolver: server.ip(),
-        response: answer.code().to_string(),
-        values: answer.addresses.clone(),
-        ttl: answer.ttl,
-    });
+    let answers = standing
+        .answers
+        .iter()
+        .map(|(server, answer)| AnswerStatus {
+            resolver: server.ip(),
+            response: answer.code().to_string(),
+            values: answer.addresses.clone(),
+            ttl: answer.ttl,
+        });
     RecordStatus {
         name: standing.managed.name.to_string(),
         record_type: standing.managed.family().record_type().to_owned(),
@@ -126,18 +161,21 @@ fn record(standing: &Standing) -> RecordStatus {
         values: held.map(|held| held.addresses().to_vec()),
         ttl: held.and_then(|held| Some(held.set.as_ref()?.ttl)),
         wanted: standing.managed.address,
-        change: standing
-            .step
-            .proposal()
-            .map(|proposal| PlannedChange { values: proposal.addresses.clone(), reason: proposal.reason.to_string() }),
+        change: standing.step.proposal().map(|proposal| PlannedChange {
+            values: proposal.addresses.clone(),
+            reason: proposal.reason.to_string(),
+        }),
         answers: answers.collect(),
     }
 }
 
 fn condition(tracked: &Tracked, site: &Site<'_>) -> Condition {
     let words = wording::describe(&tracked.finding.fault, site);
-    let ended =
-        if tracked.gone_since.is_some() { "no longer seen; waiting for the names to follow. It was:\n" } else { "" };
+    let ended = if tracked.gone_since.is_some() {
+        "no longer seen; waiting for the names to follow. It was:\n"
+    } else {
+        ""
+    };
     Condition {
         code: tracked.code().spec().name.to_owned(),
         severity: tracked.severity,
@@ -154,9 +192,18 @@ fn condition(tracked: &Tracked, site: &Site<'_>) -> Condition {
 }
 
 fn versions(host: &HostState) -> Vec<Version> {
-    let kubelet = host.vitals.as_ref().and_then(|vitals| Some(("kubelet", vitals.kubelet_version.as_deref()?)));
-    let pods =
-        host.files.iter().flat_map(|files| &files.pods).filter_map(|pod| Some((pod.name.as_str(), pod.version()?)));
-    let version = |(component, version)| Version { component: clean(component), version: clean(version) };
+    let kubelet = host
+        .vitals
+        .as_ref()
+        .and_then(|vitals| Some(("kubelet", vitals.kubelet_version.as_deref()?)));
+    let pods = host
+        .files
+        .iter()
+        .flat_map(|files| &files.pods)
+        .filter_map(|pod| Some((pod.name.as_str(), pod.version()?)));
+    let version = |(component, version)| Version {
+        component: clean(component),
+        version: clean(version),
+    };
     kubelet.into_iter().chain(pods).map(version).collect()
 }

@@ -6,15 +6,27 @@ use std::time::Duration;
 use diagnosis::Code;
 use model::condition::Severity;
 use model::record::{is_placeholder, same_addresses};
-use model::status::{CheckState, Condition, RecordState, RecordStatus, ResolverStatus, Status, Verdict};
+use model::status::{
+    CheckState, Condition, RecordState, RecordStatus, ResolverStatus, Status, Verdict,
+};
 use model::text::joined;
 use model::time::brief;
 
 use crate::headline;
 
 const WIDTH: usize = 80;
-const PROGRAMS: [&str; 10] =
-    ["aws", "agentctl", "systemctl", "journalctl", "curl", "openssl", "kops", "kubectl", "crictl", "docker"];
+const PROGRAMS: [&str; 10] = [
+    "aws",
+    "agentctl",
+    "systemctl",
+    "journalctl",
+    "curl",
+    "openssl",
+    "kops",
+    "kubectl",
+    "crictl",
+    "docker",
+];
 const RED: &str = "1;31";
 const YELLOW: &str = "1;33";
 const GREEN: &str = "32";
@@ -27,7 +39,10 @@ struct Screen {
 
 /// `live` is false for a single pass, which has no history and checks nothing again.
 pub fn render(status: &Status, colour: bool, live: bool) -> String {
-    let mut screen = Screen { lines: Vec::new(), colour };
+    let mut screen = Screen {
+        lines: Vec::new(),
+        colour,
+    };
     screen.verdict(status, live);
     screen.section("Checks", !status.checks.is_empty());
     for check in &status.checks {
@@ -39,13 +54,23 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
             CheckState::Blocked => ("blocked", ""),
             CheckState::NotApplicable => ("n/a", ""),
         };
-        let lead = format!("  {}{:<11}", screen.paint(&format!("{word:<9}"), style), check.name);
+        let lead = format!(
+            "  {}{:<11}",
+            screen.paint(&format!("{word:<9}"), style),
+            check.name
+        );
         screen.hanging(&lead, 22, &check.detail);
     }
     screen.section("Records", !status.records.is_empty());
-    status.records.iter().for_each(|record| screen.record(record, live));
+    status
+        .records
+        .iter()
+        .for_each(|record| screen.record(record, live));
     screen.section("Resolvers", !status.resolvers.is_empty());
-    status.resolvers.iter().for_each(|resolver| screen.resolver(resolver));
+    status
+        .resolvers
+        .iter()
+        .for_each(|resolver| screen.resolver(resolver));
     screen.other_conditions(status);
     screen.lines.push(String::new());
     let calls = status.calls;
@@ -59,7 +84,11 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
 
 impl Screen {
     fn paint(&self, text: &str, style: &str) -> String {
-        if self.colour && !style.is_empty() { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+        if self.colour && !style.is_empty() {
+            format!("\x1b[{style}m{text}\x1b[0m")
+        } else {
+            text.to_owned()
+        }
     }
 
     fn section(&mut self, title: &str, needed: bool) {
@@ -74,20 +103,38 @@ impl Screen {
         for (index, line) in lines.enumerate() {
             // A word too long for its column, such as an ARN, moves left and stays whole.
             let room = indent.min(WIDTH.saturating_sub(line.chars().count()).max(2));
-            self.lines.push(if index == 0 { format!("{lead}{line}") } else { format!("{:room$}{line}", "") });
+            self.lines.push(if index == 0 {
+                format!("{lead}{line}")
+            } else {
+                format!("{:room$}{line}", "")
+            });
         }
     }
 
     fn titled(&mut self, text: &str, code: Option<&str>, style: &str) {
         let code = code.map_or_else(String::new, |code| format!("[{code}]"));
         let mut lines = wrap(text, WIDTH);
-        if lines.last().is_none_or(|last| last.len() + code.len() >= WIDTH) {
+        if lines
+            .last()
+            .is_none_or(|last| last.len() + code.len() >= WIDTH)
+        {
             lines.push(String::new());
         }
         let last = lines.pop().unwrap_or_default();
-        self.lines.extend(lines.iter().map(|line| self.paint(line, style)).collect::<Vec<_>>());
+        self.lines.extend(
+            lines
+                .iter()
+                .map(|line| self.paint(line, style))
+                .collect::<Vec<_>>(),
+        );
         self.lines.push(
-            format!("{}{code:>room$}", self.paint(&last, style), room = WIDTH - last.len()).trim_end().to_owned(),
+            format!(
+                "{}{code:>room$}",
+                self.paint(&last, style),
+                room = WIDTH - last.len()
+            )
+            .trim_end()
+            .to_owned(),
         );
     }
 
@@ -106,9 +153,9 @@ impl Screen {
                 if let Some(cause) = cause {
                     self.hanging("  seen    ", 10, &cause.seen);
                 }
-                let limit = status
-                    .stuck_in_seconds
-                    .map_or_else(String::new, |left| format!("; this is normal for up to {} more", seconds(left)));
+                let limit = status.stuck_in_seconds.map_or_else(String::new, |left| {
+                    format!("; this is normal for up to {} more", seconds(left))
+                });
                 self.hanging("  next    ", 10, &format!("wait{limit}"));
             }
             (Some(cause), _) => {
@@ -121,7 +168,10 @@ impl Screen {
                     self.hanging(
                         "          ",
                         10,
-                        &format!("no restart is needed; checking again in {}", seconds(status.next_check_seconds)),
+                        &format!(
+                            "no restart is needed; checking again in {}",
+                            seconds(status.next_check_seconds)
+                        ),
                     );
                 }
             }
@@ -141,15 +191,22 @@ impl Screen {
     }
 
     fn other_conditions(&mut self, status: &Status) {
-        let others = status
-            .conditions
-            .iter()
-            .filter(|condition| Some(&condition.code) != status.cause.as_ref() && condition.blocked_by.is_none());
+        let others = status.conditions.iter().filter(|condition| {
+            Some(&condition.code) != status.cause.as_ref() && condition.blocked_by.is_none()
+        });
         for condition in others.filter(|condition| condition.lasting) {
             self.lines.push(String::new());
-            let style = if condition.severity == Severity::Note { "" } else { YELLOW };
+            let style = if condition.severity == Severity::Note {
+                ""
+            } else {
+                YELLOW
+            };
             self.titled(
-                &format!("{}: {}", condition.severity.as_str().to_uppercase(), condition.title),
+                &format!(
+                    "{}: {}",
+                    condition.severity.as_str().to_uppercase(),
+                    condition.title
+                ),
                 Some(&condition.code),
                 style,
             );
@@ -174,7 +231,11 @@ impl Screen {
             RecordState::ManagedElsewhere => ("not ours", ""),
         };
         let lead = format!("  {}", self.paint(&format!("{word:<9}"), style));
-        self.hanging(&lead, 11, &format!("{} {}", record.name, record.record_type));
+        self.hanging(
+            &lead,
+            11,
+            &format!("{} {}", record.name, record.record_type),
+        );
         let addresses = |values: &[IpAddr]| {
             let marked = |&address: &IpAddr| match address {
                 _ if address == record.wanted => format!("{address} (this host)"),
@@ -184,19 +245,28 @@ impl Screen {
             joined(values.iter().map(marked), ", ")
         };
         let mut details = match record.values.as_deref() {
-            Some([]) if record.state != RecordState::ManagedElsewhere => vec!["does not exist".to_owned()],
+            Some([]) if record.state != RecordState::ManagedElsewhere => {
+                vec!["does not exist".to_owned()]
+            }
             Some(values) if !values.is_empty() => vec![addresses(values)],
             _ => Vec::new(),
         };
         let differing = record.answers.iter().filter(|answer| {
             record.state != RecordState::ManagedElsewhere
-                && record.values.as_ref().is_none_or(|values| !same_addresses(values, &answer.values))
+                && record
+                    .values
+                    .as_ref()
+                    .is_none_or(|values| !same_addresses(values, &answer.values))
         });
         details.extend(differing.map(|answer| {
             format!(
                 "{} answers {}",
                 answer.resolver,
-                if answer.values.is_empty() { answer.response.clone() } else { joined(&answer.values, ", ") }
+                if answer.values.is_empty() {
+                    answer.response.clone()
+                } else {
+                    joined(&answer.values, ", ")
+                }
             )
         }));
         details.extend(record.change.iter().map(|change| {
@@ -217,27 +287,47 @@ impl Screen {
             None => ("waiting", ""),
         };
         let mut facts = vec![resolver.latency_ms.map_or_else(
-            || resolver.response.clone().unwrap_or_else(|| "not asked yet".to_owned()),
+            || {
+                resolver
+                    .response
+                    .clone()
+                    .unwrap_or_else(|| "not asked yet".to_owned())
+            },
             |ms| format!("{ms} ms"),
         )];
-        facts.extend((resolver.lost > 0).then(|| format!("lost {} of {}", resolver.lost, resolver.probes)));
+        facts.extend(
+            (resolver.lost > 0).then(|| format!("lost {} of {}", resolver.lost, resolver.probes)),
+        );
         facts.extend((resolver.tcp == Some(false)).then(|| "no TCP".to_owned()));
-        facts.push(format!("{} {}", if resolver.stub { "the stub in" } else { "from" }, resolver.source));
+        facts.push(format!(
+            "{} {}",
+            if resolver.stub { "the stub in" } else { "from" },
+            resolver.source
+        ));
         let lead = format!("  {}", self.paint(&format!("{word:<9}"), style));
-        self.hanging(&lead, 11, &format!("{}  {}", resolver.address, facts.join(", ")));
+        self.hanging(
+            &lead,
+            11,
+            &format!("{}  {}", resolver.address, facts.join(", ")),
+        );
     }
 }
 
 /// A command is broken only before an option, with a backslash, so that it can still be pasted.
 pub fn wrap(line: &str, width: usize) -> Vec<String> {
-    let is_command = line.split_once(' ').is_some_and(|(program, _)| PROGRAMS.contains(&program));
+    let is_command = line
+        .split_once(' ')
+        .is_some_and(|(program, _)| PROGRAMS.contains(&program));
     if !is_command {
         let continuation = if line.starts_with("| ") { "|   " } else { "" };
         let options = textwrap::Options::new(width)
             .subsequent_indent(continuation)
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        return textwrap::wrap(line, options).into_iter().map(String::from).collect();
+        return textwrap::wrap(line, options)
+            .into_iter()
+            .map(String::from)
+            .collect();
     }
     let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
     for (index, character) in line.char_indices() {
@@ -247,7 +337,8 @@ pub fn wrap(line: &str, width: usize) -> Vec<String> {
             (' ', None)
                 if line[index..].starts_with(" --")
                     || words.last().is_some_and(|word| {
-                        word.len() + line[index..].split(" --").next().map_or(0, str::len) > width - 4
+                        word.len() + line[index..].split(" --").next().map_or(0, str::len)
+                            > width - 4
                     }) =>
             {
                 words.push(String::new());
@@ -255,14 +346,20 @@ pub fn wrap(line: &str, width: usize) -> Vec<String> {
             }
             _ => {}
         }
-        words.last_mut().into_iter().for_each(|word| word.push(character));
+        words
+            .last_mut()
+            .into_iter()
+            .for_each(|word| word.push(character));
     }
     for word in words {
         match lines.last_mut() {
             Some(last) if last.is_empty() => *last = word,
             Some(last) if last.len() + word.len() + 3 <= width => *last = format!("{last} {word}"),
             _ => {
-                lines.last_mut().into_iter().for_each(|last| last.push_str(" \\"));
+                lines
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|last| last.push_str(" \\"));
                 lines.push(format!("  {word}"));
             }
         }
@@ -276,7 +373,8 @@ mod tests {
 
     #[test]
     fn a_wrapped_command_is_the_same_command() {
-        let command = "aws ec2 describe-vpcs --region us-east-1 --vpc-ids vpc-0a1b2c3d --query 'a --b c' --filters Name=a,Values=b Name=c,Values=d";
+        let command = "aws ec2 describe-vpcs --region us-east-1 --vpc-ids vpc-0a1b2c3d --query 'a \
+                       --b c' --filters Name=a,Values=b Name=c,Values=d";
         let lines = wrap(command, 36);
         assert!(lines.iter().all(|line| line.len() <= 36), "{lines:?}");
         assert_eq!(lines.join("\n").replace("\\\n  ", ""), command);

@@ -18,25 +18,40 @@ pub const DISK_DEADLINE: Duration = Duration::from_secs(5);
 pub struct DiskTimeout;
 
 /// Does file work off the loop's thread, and gives up on a disk that hangs.
-pub async fn off_loop<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, DiskTimeout> {
+pub async fn off_loop<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, DiskTimeout> {
     let mut task = tokio::task::spawn_blocking(work);
     // Work that has not begun by the deadline never does.
-    match tokio::time::timeout(DISK_DEADLINE, &mut task).await.inspect_err(|_| task.abort()) {
-        Ok(result) => Ok(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))),
+    match tokio::time::timeout(DISK_DEADLINE, &mut task)
+        .await
+        .inspect_err(|_| task.abort())
+    {
+        Ok(result) => {
+            Ok(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())))
+        }
         Err(_) => Err(DiskTimeout),
     }
 }
 
 /// The same for work whose caller keeps a deadline of its own.
 pub async fn off_loop_unbounded<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
 
 /// The entries of a directory that are not hidden, sorted.
 pub fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = directory.read_dir()?.take(ENTRY_LIMIT).map(|entry| entry.map(|entry| entry.path()));
+    let entries = directory
+        .read_dir()?
+        .take(ENTRY_LIMIT)
+        .map(|entry| entry.map(|entry| entry.path()));
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    paths.retain(|path| {
+        path.file_name()
+            .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+    });
     paths.sort();
     Ok(paths)
 }
@@ -49,13 +64,21 @@ pub fn without_waiting() -> std::fs::OpenOptions {
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    let file = without_waiting().read(true).open(path).map_err(|error| match path.read_link() {
-        Ok(target) if error.kind() == ErrorKind::NotFound => {
-            io::Error::other(format!("it is a link to {}, which does not exist", target.display()))
-        }
-        _ => error,
-    })?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    let file = without_waiting()
+        .read(true)
+        .open(path)
+        .map_err(|error| match path.read_link() {
+            Ok(target) if error.kind() == ErrorKind::NotFound => io::Error::other(format!(
+                "it is a link to {}, which does not exist",
+                target.display()
+            )),
+            _ => error,
+        })?;
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 /// A regular file of at most `limit` bytes, whichever way an editor has saved it.
@@ -63,7 +86,10 @@ pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        return Err(io::Error::other(format!("it is larger than {} KiB", limit / 1024)));
+        return Err(io::Error::other(format!(
+            "it is larger than {} KiB",
+            limit / 1024
+        )));
     }
     Ok(decode(&bytes))
 }
@@ -71,8 +97,14 @@ pub fn read_text(path: &Path, limit: u64) -> io::Result<String> {
 /// The whole lines in the last `limit` bytes.
 pub fn read_tail(path: &Path, limit: u64) -> io::Result<String> {
     let (mut file, mut bytes) = (open(path)?, Vec::new());
-    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    let start = file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(limit),
+    ))?;
     file.take(limit).read_to_end(&mut bytes)?;
     let text = decode(&bytes);
-    Ok(text.split_once('\n').filter(|_| start > 0).map_or(text.as_str(), |(_, rest)| rest).to_owned())
+    Ok(text
+        .split_once('\n')
+        .filter(|_| start > 0)
+        .map_or(text.as_str(), |(_, rest)| rest)
+        .to_owned())
 }

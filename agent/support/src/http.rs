@@ -16,8 +16,13 @@ pub enum BodyError {
 /// For IMDS and health ports: no proxy and no redirects. Like the kubelet's probes it checks no
 /// certificate, since it sends no secret over TLS and an API server's is from the cluster's own CA.
 pub fn direct_http() -> reqwest::ClientBuilder {
-    #[allow(deprecated, reason = "ring is the one TLS stack here; a local probe needs no post-quantum key exchange")]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    #[allow(
+        deprecated,
+        reason = "ring is the one TLS stack here; a local probe needs no post-quantum key exchange"
+    )]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
     reqwest::Client::builder()
         .no_proxy()
         .redirect(reqwest::redirect::Policy::none())
@@ -25,7 +30,10 @@ pub fn direct_http() -> reqwest::ClientBuilder {
 }
 
 /// The body of a reply, if it is at most `limit` bytes.
-pub async fn read_limited(mut response: reqwest::Response, limit: usize) -> Result<String, BodyError> {
+pub async fn read_limited(
+    mut response: reqwest::Response,
+    limit: usize,
+) -> Result<String, BodyError> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(BodyError::Broken)? {
         if body.len() + chunk.len() > limit {

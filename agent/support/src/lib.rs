@@ -20,7 +20,10 @@ pub fn causes(error: &(dyn Error + 'static)) -> String {
 
 /// The last of an error's causes, which is the one that says what happened.
 pub fn innermost(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&cause| cause.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |&cause| cause.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 /// The first error of type `E` among an error and its causes, those inside an `io::Error` too.
@@ -39,5 +42,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A variable of the environment, unless it is empty.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use crate::{Host, eventually};
 
-/// Where the two programs are: in `LAB_PROGRAMS`, or else freshly built beside the running executable.
+/// Where the two programs are: in `LAB_PROGRAMS`, or else freshly built beside the running
+/// executable.
 pub fn program(name: &str) -> PathBuf {
     static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
     let build = || {
@@ -27,18 +28,30 @@ pub fn program(name: &str) -> PathBuf {
             "--message-format=json-render-diagnostics",
         ]);
         // What cargo sets for a test would make build scripts that read it run again.
-        for (name, _) in
-            std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-        {
+        for (name, _) in std::env::vars().filter(|(name, _)| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
             cargo.env_remove(name);
         }
-        let output = cargo.current_dir(workspace).stderr(Stdio::inherit()).output().expect("cargo");
+        let output = cargo
+            .current_dir(workspace)
+            .stderr(Stdio::inherit())
+            .output()
+            .expect("cargo");
         assert!(output.status.success(), "the programs do not build");
         let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-        let built = messages.filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from)).last();
-        built.expect("a program").parent().expect("its directory").to_owned()
+        let built = messages
+            .filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
+            .last();
+        built
+            .expect("a program")
+            .parent()
+            .expect("its directory")
+            .to_owned()
     };
-    DIRECTORY.get_or_init(|| std::env::var_os("LAB_PROGRAMS").map_or_else(build, PathBuf::from)).join(name)
+    DIRECTORY
+        .get_or_init(|| std::env::var_os("LAB_PROGRAMS").map_or_else(build, PathBuf::from))
+        .join(name)
 }
 
 #[derive(Debug)]
@@ -50,9 +63,16 @@ pub struct Output {
 
 impl Output {
     pub fn of(command: &mut Command) -> Output {
-        let output = command.stdin(Stdio::null()).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let output = command
+            .stdin(Stdio::null())
+            .output()
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Output { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Output {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Both outputs, with the wrapping of lines and commands undone.
@@ -94,11 +114,16 @@ impl Status {
     }
 
     pub fn condition(&self, code: &str) -> Option<&Value> {
-        self.list("conditions").iter().find(|condition| condition["code"] == code)
+        self.list("conditions")
+            .iter()
+            .find(|condition| condition["code"] == code)
     }
 
     pub fn record(&self, name: &str) -> &Value {
-        self.list("records").iter().find(|record| record["name"] == name).unwrap_or(&Value::Null)
+        self.list("records")
+            .iter()
+            .find(|record| record["name"] == name)
+            .unwrap_or(&Value::Null)
     }
 
     pub fn is_ok(&self) -> bool {
@@ -115,7 +140,11 @@ pub struct Entry {
 
 impl Entry {
     pub fn field(&self, name: &str) -> Option<&str> {
-        self.text.split_once(&format!(" {name}=\""))?.1.split('"').next()
+        self.text
+            .split_once(&format!(" {name}=\""))?
+            .1
+            .split('"')
+            .next()
     }
 
     pub fn is_alarm(&self) -> bool {
@@ -149,7 +178,9 @@ impl Host {
             .arg(&self.root)
             .arg("--socket")
             .arg(self.socket());
-        command.arg("--config").arg(self.root.join("etc/master-dns-agent/config.toml"));
+        command
+            .arg("--config")
+            .arg(self.root.join("etc/master-dns-agent/config.toml"));
         command
     }
 
@@ -162,13 +193,26 @@ impl Host {
     }
 
     pub fn start_as(&self, mut command: Command) -> Agent {
-        let log = File::options().create(true).append(true).open(self.path("agent.log")).expect("the log");
-        Agent { host: self.clone(), child: command.stdin(Stdio::null()).stderr(log).spawn().expect("the daemon") }
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("agent.log"))
+            .expect("the log");
+        Agent {
+            host: self.clone(),
+            child: command
+                .stdin(Stdio::null())
+                .stderr(log)
+                .spawn()
+                .expect("the daemon"),
+        }
     }
 
     /// Over the socket itself, which is far cheaper than a program when it is polled.
     pub fn try_status(&self) -> Result<Status, String> {
-        let reply = self.exchange(b"{\"version\":1,\"command\":\"status\"}\n").map_err(|error| error.to_string())?;
+        let reply = self
+            .exchange(b"{\"version\":1,\"command\":\"status\"}\n")
+            .map_err(|error| error.to_string())?;
         serde_json::from_str::<Value>(&reply)
             .map(|mut reply| Status(reply["status"].take()))
             .map_err(|error| error.to_string())
@@ -208,7 +252,11 @@ impl Host {
     pub fn await_passes(&self, passes: usize) {
         let count = || {
             self.change(|instance| {
-                instance.imds_requests.iter().filter(|(path, _)| path.ends_with("instance-action")).count()
+                instance
+                    .imds_requests
+                    .iter()
+                    .filter(|(path, _)| path.ends_with("instance-action"))
+                    .count()
             })
         };
         let start = count();
@@ -223,14 +271,21 @@ impl Host {
         let text = self.log_text().replace("\n  ", "\x1f  ");
         let entry = |line: &str| {
             let (level, text) = line.split_once(' ')?.1.trim_start().split_once(' ')?;
-            Some(Entry { level: level.to_owned(), text: text.replace('\x1f', "\n") })
+            Some(Entry {
+                level: level.to_owned(),
+                text: text.replace('\x1f', "\n"),
+            })
         };
         text.lines().filter_map(entry).collect()
     }
 
     #[track_caller]
     pub fn assert_no_alarm(&self) {
-        assert!(!self.log().iter().any(Entry::is_alarm), "{}", self.log_text());
+        assert!(
+            !self.log().iter().any(Entry::is_alarm),
+            "{}",
+            self.log_text()
+        );
     }
 }
 
@@ -255,15 +310,24 @@ impl Agent {
 
     /// A figure in KiB from `/proc/<pid>/status`, such as `VmRSS`.
     pub fn memory(&self, field: &str) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("a running daemon");
+        let status =
+            fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("a running daemon");
         status
             .lines()
-            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
+            .find_map(|line| {
+                line.strip_prefix(field)?
+                    .split_whitespace()
+                    .nth(1)?
+                    .parse()
+                    .ok()
+            })
             .expect("that field")
     }
 
     pub fn open_files(&self) -> usize {
-        fs::read_dir(format!("/proc/{}/fd", self.pid())).expect("a running daemon").count()
+        fs::read_dir(format!("/proc/{}/fd", self.pid()))
+            .expect("a running daemon")
+            .count()
     }
 
     fn signal(&self, signal: Signal) {
@@ -277,7 +341,13 @@ impl Agent {
     /// Sends SIGTERM, and returns the exit status.
     pub fn stop(mut self) -> Option<i32> {
         self.signal(Signal::TERM);
-        eventually("the daemon's end", || self.child.try_wait().expect("a child").ok_or_else(String::new)).code()
+        eventually("the daemon's end", || {
+            self.child
+                .try_wait()
+                .expect("a child")
+                .ok_or_else(String::new)
+        })
+        .code()
     }
 
     pub fn is_running(&mut self) -> bool {

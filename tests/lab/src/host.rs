@@ -51,9 +51,15 @@ impl Lab {
     /// A bare instance with no tags, and only a lease and fast timings on its disk.
     pub fn instance(&self) -> Host {
         let index = self.world().instances.len();
-        let number = u8::try_from(index).ok().filter(|&number| number < 40).expect("at most 40 instances");
-        let (id, address, public) =
-            (format!("i-0a1b2c3d4e5f600{number:02x}"), self.address(10 + number), self.address(140 + number));
+        let number = u8::try_from(index)
+            .ok()
+            .filter(|&number| number < 40)
+            .expect("at most 40 instances");
+        let (id, address, public) = (
+            format!("i-0a1b2c3d4e5f600{number:02x}"),
+            self.address(10 + number),
+            self.address(140 + number),
+        );
         self.world().instances.push(Instance {
             id: id.clone(),
             zone: 'a',
@@ -90,15 +96,18 @@ impl Lab {
         );
         host.assign_resolvers(&[2]);
         // The readiness URL is given, since the default one is not the lab's own address.
-        let timing =
-            "[timing]\ninterval = \"200ms\"\nhold_down = \"1s\"\nready_poll = \"100ms\"\npropagation = \"1s\"\n";
+        let timing = "[timing]\ninterval = \"200ms\"\nhold_down = \"1s\"\nready_poll = \
+                      \"100ms\"\npropagation = \"1s\"\n";
         let api = format!(
             "[api]\nready_url = \"http://{}/readyz\"\nport = {API_PORT}\n",
             SocketAddr::new(address, HEALTH_PORT)
         );
         host.write(
             "etc/master-dns-agent/config.toml",
-            format!("{timing}{api}[records]\nttl = 1\n[dns]\nport = {}\n", self.network().dns_port),
+            format!(
+                "{timing}{api}[records]\nttl = 1\n[dns]\nport = {}\n",
+                self.network().dns_port
+            ),
         );
         host
     }
@@ -126,7 +135,10 @@ impl Lab {
 
 impl Host {
     pub fn imds_address(&self) -> SocketAddr {
-        SocketAddr::new(self.lab.address(1), FIRST_IMDS_PORT + u16::try_from(self.index).expect("a small index"))
+        SocketAddr::new(
+            self.lab.address(1),
+            FIRST_IMDS_PORT + u16::try_from(self.index).expect("a small index"),
+        )
     }
 
     pub fn change<T>(&self, change: impl FnOnce(&mut Instance) -> T) -> T {
@@ -135,14 +147,17 @@ impl Host {
 
     pub fn path(&self, path: &str) -> PathBuf {
         let path = self.root.join(path);
-        fs::create_dir_all(path.parent().expect("a path under the root")).expect("the host's directory");
+        fs::create_dir_all(path.parent().expect("a path under the root"))
+            .expect("the host's directory");
         path
     }
 
     /// The daemon may be reading, so the file is replaced in one step.
     pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
         let staged = self.path("staged");
-        fs::write(&staged, contents).and_then(|()| fs::rename(staged, self.path(path))).expect("the host's directory");
+        fs::write(&staged, contents)
+            .and_then(|()| fs::rename(staged, self.path(path)))
+            .expect("the host's directory");
     }
 
     pub fn remove(&self, path: &str) {
@@ -160,27 +175,47 @@ impl Host {
     }
 
     pub fn set_variable(&self, name: &str, value: &str) {
-        self.variables.lock().expect("no panic while setting a variable").push((name.to_owned(), value.to_owned()));
+        self.variables
+            .lock()
+            .expect("no panic while setting a variable")
+            .push((name.to_owned(), value.to_owned()));
     }
 
     /// All that a daemon's environment holds. A later entry overrides an earlier one.
     pub fn environment(&self) -> Vec<(String, String)> {
         let own = [
-            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", format!("http://{}", self.imds_address())),
+            (
+                "AWS_EC2_METADATA_SERVICE_ENDPOINT",
+                format!("http://{}", self.imds_address()),
+            ),
             ("HOME", self.root.display().to_string()),
         ];
-        let own = own.into_iter().map(|(name, value)| (name.to_owned(), value));
+        let own = own
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value));
         own.chain(self.lab.environment())
-            .chain(self.variables.lock().expect("no panic while setting a variable").clone())
+            .chain(
+                self.variables
+                    .lock()
+                    .expect("no panic while setting a variable")
+                    .clone(),
+            )
             .collect()
     }
 
     /// By their host numbers in the lab's subnet.
     pub fn assign_resolvers(&self, hosts: &[u8]) {
-        let servers: Vec<String> = hosts.iter().map(|&host| self.lab.address(host).to_string()).collect();
+        let servers: Vec<String> = hosts
+            .iter()
+            .map(|&host| self.lab.address(host).to_string())
+            .collect();
         self.write(
             "run/systemd/netif/leases/2",
-            format!("# This is private data. Do not parse.\nADDRESS={}\nDNS={}\n", self.address, servers.join(" ")),
+            format!(
+                "# This is private data. Do not parse.\nADDRESS={}\nDNS={}\n",
+                self.address,
+                servers.join(" ")
+            ),
         );
     }
 
@@ -197,7 +232,10 @@ impl Host {
         let secret = format!("AdminToken: {}\n", auth::SECRET_MARK);
         self.write(
             "opt/kops/conf/kube_env.yaml",
-            format!("ClusterName: {cluster}\nConfigBase: s3://state/{cluster}\nInstanceGroupRole: {role}\n{secret}"),
+            format!(
+                "ClusterName: {cluster}\nConfigBase: s3://state/{cluster}\nInstanceGroupRole: \
+                 {role}\n{secret}"
+            ),
         );
     }
 
@@ -211,7 +249,9 @@ impl Host {
     /// Takes them from whichever instance has them.
     pub fn attach_volumes(&self, member: &str, etcd_clusters: &[&str]) {
         let volumes = &mut self.lab.world().volumes;
-        volumes.retain(|volume| volume.member != member || !etcd_clusters.contains(&volume.etcd_cluster.as_str()));
+        volumes.retain(|volume| {
+            volume.member != member || !etcd_clusters.contains(&volume.etcd_cluster.as_str())
+        });
         volumes.extend(etcd_clusters.iter().map(|&cluster| Volume {
             etcd_cluster: cluster.to_owned(),
             member: member.to_owned(),
@@ -220,7 +260,10 @@ impl Host {
     }
 
     pub fn detach_volumes(&self) {
-        self.lab.world().volumes.retain(|volume| volume.attached_to.as_ref() != Some(&self.id));
+        self.lab
+            .world()
+            .volumes
+            .retain(|volume| volume.attached_to.as_ref() != Some(&self.id));
     }
 
     pub fn write_api_manifest(&self, internal: &[&str], external: &[&str]) {
@@ -231,14 +274,24 @@ impl Host {
                 format!("    dns.alpha.kubernetes.io/{kind}: {}\n", names.join(","))
             }
         };
-        let (annotations, address) =
-            (annotation("internal", internal) + &annotation("external", external), self.address);
-        let range = if address.is_ipv4() { "100.64.0.0/13" } else { "fd00:5e4f:ce::/108" };
+        let (annotations, address) = (
+            annotation("internal", internal) + &annotation("external", external),
+            self.address,
+        );
+        let range = if address.is_ipv4() {
+            "100.64.0.0/13"
+        } else {
+            "fd00:5e4f:ce::/108"
+        };
         let manifest = format!(
-            "apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    kubectl.kubernetes.io/default-container: kube-apiserver\n{annotations}  \
-             name: kube-apiserver\n  namespace: kube-system\nspec:\n  containers:\n  - name: kube-apiserver\n    image: registry.k8s.io/kube-apiserver:v1.34.3\n    \
-             args:\n    - --secure-port={API_PORT}\n    - --service-cluster-ip-range={range}\n    - --tls-cert-file=/srv/kubernetes/kube-apiserver/server.crt\n    \
-             livenessProbe:\n      httpGet:\n        host: '{address}'\n        path: /healthz\n        port: {HEALTH_PORT}\n"
+            "apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    \
+             kubectl.kubernetes.io/default-container: kube-apiserver\n{annotations}  name: \
+             kube-apiserver\n  namespace: kube-system\nspec:\n  containers:\n  - name: \
+             kube-apiserver\n    image: registry.k8s.io/kube-apiserver:v1.34.3\n    args:\n    - \
+             --secure-port={API_PORT}\n    - --service-cluster-ip-range={range}\n    - \
+             --tls-cert-file=/srv/kubernetes/kube-apiserver/server.crt\n    livenessProbe:\n      \
+             httpGet:\n        host: '{address}'\n        path: /healthz\n        port: \
+             {HEALTH_PORT}\n"
         );
         self.set_container("kube-apiserver", "kube-apiserver", Some(None));
         self.write(&format!("{MANIFESTS}/kube-apiserver.manifest"), manifest);
@@ -247,7 +300,8 @@ impl Host {
     pub fn write_pod(&self, file: &str, pod: &str, container: &str, image: &str) {
         self.set_container(pod, container, Some(None));
         let manifest = format!(
-            "metadata:\n  name: {pod}\n  namespace: kube-system\nspec:\n  containers:\n  - name: {container}\n    image: {image}\n"
+            "metadata:\n  name: {pod}\n  namespace: kube-system\nspec:\n  containers:\n  - name: \
+             {container}\n    image: {image}\n"
         );
         self.write(&format!("{MANIFESTS}/{file}.manifest"), manifest);
     }
@@ -260,9 +314,17 @@ impl Host {
             restarts: if exit.is_some() { 7 } else { 0 },
             exit,
         });
-        if let Some(container @ Container { exit: Some(exit), .. }) = &container {
-            let log: String =
-                exit.log.lines().flat_map(|line| ["2026-01-01T00:00:00Z stderr F ", line, "\n"]).collect();
+        if let Some(
+            container @ Container {
+                exit: Some(exit), ..
+            },
+        ) = &container
+        {
+            let log: String = exit
+                .log
+                .lines()
+                .flat_map(|line| ["2026-01-01T00:00:00Z stderr F ", line, "\n"])
+                .collect();
             self.write(&format!("var/log/pods/{}.log", container.id()), log);
         }
         self.change(|instance| {
@@ -277,12 +339,17 @@ impl Host {
         self.lab.replace_server(format!("runtime {index}"), || {
             sockets.into_iter().for_each(|socket| self.remove(socket));
             kind?;
-            let listener = std::os::unix::net::UnixListener::bind(self.path(sockets[usize::from(grpc)]))
-                .expect("the runtime's socket");
+            let listener =
+                std::os::unix::net::UnixListener::bind(self.path(sockets[usize::from(grpc)]))
+                    .expect("the runtime's socket");
             listener.set_nonblocking(true).expect("a socket");
             let answer = if grpc { runtime::cri } else { runtime::docker };
-            let handler = self.lab.handler(move |world, request| answer(&world.instances[index], request));
-            Some(async move { serve_unix(listener.try_into().expect("a listener"), grpc, handler).await })
+            let handler = self
+                .lab
+                .handler(move |world, request| answer(&world.instances[index], request));
+            Some(async move {
+                serve_unix(listener.try_into().expect("a listener"), grpc, handler).await
+            })
         });
     }
 
@@ -290,25 +357,39 @@ impl Host {
     pub fn set_api(&self, api: Api) {
         let index = self.index;
         self.change(|instance| {
-            instance.failing = if api == Api::Unready { vec!["etcd".to_owned()] } else { Vec::new() }
+            instance.failing = if api == Api::Unready {
+                vec!["etcd".to_owned()]
+            } else {
+                Vec::new()
+            }
         });
-        let health = self.lab.handler(move |world, _| match &world.instances[index] {
-            Instance { health_trouble: Some(trouble), .. } => Reply::troubled(trouble.clone()),
-            Instance { failing, .. } if failing.is_empty() => Reply::new(200, "ok"),
-            Instance { failing, .. } => Reply::new(
-                500,
-                failing
-                    .iter()
-                    .fold("[+]ping ok\n".to_owned(), |text, check| text + "[-]" + check + " failed: reason withheld\n"),
-            ),
-        });
+        let health = self
+            .lab
+            .handler(move |world, _| match &world.instances[index] {
+                Instance {
+                    health_trouble: Some(trouble),
+                    ..
+                } => Reply::troubled(trouble.clone()),
+                Instance { failing, .. } if failing.is_empty() => Reply::new(200, "ok"),
+                Instance { failing, .. } => Reply::new(
+                    500,
+                    failing
+                        .iter()
+                        .fold("[+]ping ok\n".to_owned(), |text, check| {
+                            text + "[-]" + check + " failed: reason withheld\n"
+                        }),
+                ),
+            });
         self.lab.listen(
             SocketAddr::new(self.address, HEALTH_PORT),
             None,
             matches!(api, Api::Unready | Api::Ready).then_some(health),
         );
         self.set_port(API_PORT, api != Api::Down);
-        self.set_port(CONTROLLER_PORT, matches!(api, Api::Ready | Api::NoHealthPort));
+        self.set_port(
+            CONTROLLER_PORT,
+            matches!(api, Api::Ready | Api::NoHealthPort),
+        );
     }
 
     pub fn set_port(&self, port: u16, open: bool) {
@@ -325,14 +406,23 @@ impl Host {
         self.change(|instance| instance.state = "terminated");
     }
 
-    /// Has a program of the host print this. With a dot, `systemctl.show` is for that first argument.
+    /// Has a program of the host print this. With a dot, `systemctl.show` is for that first
+    /// argument.
     pub fn set_output(&self, program: &str, output: &str) {
         self.write(&format!("lab/{program}"), output);
-        // A link, since a script that was just written cannot be run while another thread starts a child.
-        let link = self.path(&format!("usr/bin/{}", program.split('.').next().unwrap_or(program)));
+        // A link, since a script that was just written cannot be run while another thread starts a
+        // child.
+        let link = self.path(&format!(
+            "usr/bin/{}",
+            program.split('.').next().unwrap_or(program)
+        ));
         let to_top: PathBuf = link.ancestors().skip(2).map(|_| "..").collect();
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/host-program");
-        std::os::unix::fs::symlink(to_top.join(script.strip_prefix("/").expect("an absolute path")), link).ok();
+        std::os::unix::fs::symlink(
+            to_top.join(script.strip_prefix("/").expect("an absolute path")),
+            link,
+        )
+        .ok();
     }
 
     /// Gives the host a systemd. `down` is a unit that is not up, its state and its last line.
@@ -340,26 +430,45 @@ impl Host {
         let block = |name: &str| {
             let (state, restarts, result) = down
                 .filter(|(unit, ..)| *unit == name)
-                .map_or(("active", 0, "success"), |(_, state, _)| (state, 12, "exit-code"));
-            let sub_state = if state == "activating" { "auto-restart" } else { state };
+                .map_or(("active", 0, "success"), |(_, state, _)| {
+                    (state, 12, "exit-code")
+                });
+            let sub_state = if state == "activating" {
+                "auto-restart"
+            } else {
+                state
+            };
             format!(
-                "Id={name}.service\nLoadState=loaded\nActiveState={state}\nSubState={sub_state}\nResult={result}\nNRestarts={restarts}\nActiveEnterTimestampMonotonic=0\n"
+                "Id={name}.service\nLoadState=loaded\nActiveState={state}\nSubState={sub_state}\n\
+                 Result={result}\nNRestarts={restarts}\nActiveEnterTimestampMonotonic=0\n"
             )
         };
         self.set_output("journalctl", down.map_or("", |(.., line)| line));
-        self.set_output("systemctl", &["kops-configuration", "containerd", "kubelet"].map(block).join("\n"));
+        self.set_output(
+            "systemctl",
+            &["kops-configuration", "containerd", "kubelet"]
+                .map(block)
+                .join("\n"),
+        );
         self.write("run/systemd/system/.keep", "");
     }
 
     pub fn set_certificate(&self, days_left: i64) {
-        let mut parameters = rcgen::CertificateParams::new([API_INTERNAL.to_owned()]).expect("a name");
+        let mut parameters =
+            rcgen::CertificateParams::new([API_INTERNAL.to_owned()]).expect("a name");
         let since_1970 = std::time::SystemTime::UNIX_EPOCH
             .elapsed()
             .expect("a clock")
             .as_secs()
             .saturating_add_signed(days_left * 86_400);
-        parameters.not_after = rcgen::date_time_ymd(1970, 1, 1) + std::time::Duration::from_secs(since_1970 + 3600);
-        let certificate = parameters.self_signed(&rcgen::KeyPair::generate().expect("a key")).expect("a certificate");
-        self.write("srv/kubernetes/kube-apiserver/server.crt", certificate.pem());
+        parameters.not_after =
+            rcgen::date_time_ymd(1970, 1, 1) + std::time::Duration::from_secs(since_1970 + 3600);
+        let certificate = parameters
+            .self_signed(&rcgen::KeyPair::generate().expect("a key"))
+            .expect("a certificate");
+        self.write(
+            "srv/kubernetes/kube-apiserver/server.crt",
+            certificate.pem(),
+        );
     }
 }

@@ -36,7 +36,10 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Result<T, String>) -
     loop {
         match check() {
             Ok(value) => return value,
-            Err(complaint) => assert!(started.elapsed() < PATIENCE, "never saw {what}:\n{complaint}"),
+            Err(complaint) => assert!(
+                started.elapsed() < PATIENCE,
+                "never saw {what}:\n{complaint}"
+            ),
         }
         std::thread::sleep(Duration::from_millis(40));
     }

@@ -27,7 +27,8 @@ const PROXY_PORT: u16 = 13_128;
 /// Bound for as long as a lab lives, so that no other takes its subnet.
 const CLAIM_PORT: u16 = 18_000;
 
-/// Host 1 has the services, 2 is the VPC resolver, 53 a stub, and 200 and 201 resolvers in a peered VPC.
+/// Host 1 has the services, 2 is the VPC resolver, 53 a stub, and 200 and 201 resolvers in a peered
+/// VPC.
 #[derive(Clone, Copy, Debug)]
 pub struct Network {
     pub base: IpAddr,
@@ -109,17 +110,33 @@ impl Lab {
                 .enable_all()
                 .build()
                 .expect("a runtime"),
-            directory: tempfile::Builder::new().prefix("lab").tempdir().expect("a temporary directory"),
+            directory: tempfile::Builder::new()
+                .prefix("lab")
+                .tempdir()
+                .expect("a temporary directory"),
             _claim: claim,
         }));
         for address in resolvers {
             let address = SocketAddr::new(address, network.dns_port);
-            let udp = lab.0.runtime.block_on(UdpSocket::bind(address)).expect("the resolver's port");
-            lab.0.runtime.spawn(dns::serve(lab.shared(), udp, lab.bind(address)));
+            let udp = lab
+                .0
+                .runtime
+                .block_on(UdpSocket::bind(address))
+                .expect("the resolver's port");
+            lab.0
+                .runtime
+                .spawn(dns::serve(lab.shared(), udp, lab.bind(address)));
         }
         lab.set_aws_listening(true);
         for name in [API_INTERNAL, API_PUBLIC, CONTROLLER] {
-            lab.put(name, &[if network.base.is_ipv4() { PLACEHOLDER } else { "fd00:dead:add::" }]);
+            lab.put(
+                name,
+                &[if network.base.is_ipv4() {
+                    PLACEHOLDER
+                } else {
+                    "fd00:dead:add::"
+                }],
+            );
         }
         lab
     }
@@ -145,23 +162,35 @@ impl Lab {
     }
 
     fn address_type(&self) -> &'static str {
-        if self.0.network.base.is_ipv4() { "A" } else { "AAAA" }
+        if self.0.network.base.is_ipv4() {
+            "A"
+        } else {
+            "AAAA"
+        }
     }
 
     /// Writes a name as another tool would.
     pub fn put(&self, name: &str, values: &[impl ToString]) {
-        self.world().route53.put(Set::plain(name, self.address_type(), 1, values));
+        self.world()
+            .route53
+            .put(Set::plain(name, self.address_type(), 1, values));
     }
 
     pub fn delete(&self, name: &str) {
-        self.world().route53.remove(&Set::plain(name, self.address_type(), 1, &[""]).key());
+        self.world()
+            .route53
+            .remove(&Set::plain(name, self.address_type(), 1, &[""]).key());
     }
 
     /// The addresses that Route 53 holds for a name, sorted.
     pub fn values(&self, name: &str) -> Vec<IpAddr> {
         let mut world = self.world();
-        let sets = Zone::at(&world.route53.zone(ZONE).sets, name).filter(|set| set.kind == self.address_type());
-        let mut values: Vec<IpAddr> = sets.flat_map(|set| &set.values).filter_map(|value| value.parse().ok()).collect();
+        let sets = Zone::at(&world.route53.zone(ZONE).sets, name)
+            .filter(|set| set.kind == self.address_type());
+        let mut values: Vec<IpAddr> = sets
+            .flat_map(|set| &set.values)
+            .filter_map(|value| value.parse().ok())
+            .collect();
         values.sort_unstable();
         values
     }
@@ -169,14 +198,20 @@ impl Lab {
     #[track_caller]
     pub fn await_values(&self, name: &str, wanted: &[IpAddr]) {
         eventually(&format!("{name} hold {wanted:?}"), || {
-            Some(self.values(name)).filter(|held| held != wanted).map_or(Ok(()), |held| Err(format!("{held:?}")))
+            Some(self.values(name))
+                .filter(|held| held != wanted)
+                .map_or(Ok(()), |held| Err(format!("{held:?}")))
         });
     }
 
     /// How many values the name had after each swap that a daemon made.
     pub fn swaps(&self, name: &str) -> Vec<usize> {
         let world = self.world();
-        let created = world.route53.writes.iter().filter(|write| write.action == "CREATE" && write.set.name == name);
+        let created = world
+            .route53
+            .writes
+            .iter()
+            .filter(|write| write.action == "CREATE" && write.set.name == name);
         created.map(|write| write.set.values.len()).collect()
     }
 
@@ -184,15 +219,22 @@ impl Lab {
         self.world().route53.changes.len()
     }
 
-    pub(crate) fn handler(&self, answer: impl Fn(&mut World, &Request) -> Reply + Send + Sync + 'static) -> Handler {
+    pub(crate) fn handler(
+        &self,
+        answer: impl Fn(&mut World, &Request) -> Reply + Send + Sync + 'static,
+    ) -> Handler {
         let world = self.shared();
         Arc::new(move |request| answer(&mut world.lock(), request))
     }
 
-    /// A child that is being started holds a copy of every socket for a moment, so this may need a second try.
+    /// A child that is being started holds a copy of every socket for a moment, so this may need a
+    /// second try.
     pub(crate) fn bind(&self, address: SocketAddr) -> TcpListener {
         eventually("a free port", || {
-            self.0.runtime.block_on(TcpListener::bind(address)).map_err(|error| format!("{address}: {error}"))
+            self.0
+                .runtime
+                .block_on(TcpListener::bind(address))
+                .map_err(|error| format!("{address}: {error}"))
         })
     }
 
@@ -202,7 +244,11 @@ impl Lab {
         key: String,
         server: impl FnOnce() -> Option<F>,
     ) {
-        let mut servers = self.0.servers.lock().expect("no panic while starting a server");
+        let mut servers = self
+            .0
+            .servers
+            .lock()
+            .expect("no panic while starting a server");
         if let Some(old) = servers.remove(&key) {
             old.abort();
             self.0.runtime.block_on(old).ok();
@@ -212,27 +258,47 @@ impl Lab {
         }
     }
 
-    pub(crate) fn listen(&self, address: SocketAddr, tls: Option<TlsAcceptor>, handler: Option<Handler>) {
+    pub(crate) fn listen(
+        &self,
+        address: SocketAddr,
+        tls: Option<TlsAcceptor>,
+        handler: Option<Handler>,
+    ) {
         self.replace_server(address.to_string(), || {
-            Some(serve_tcp(handler.as_ref().map(|_| self.bind(address))?, tls, handler?))
+            Some(serve_tcp(
+                handler.as_ref().map(|_| self.bind(address))?,
+                tls,
+                handler?,
+            ))
         });
     }
 
     pub fn set_aws_listening(&self, listening: bool) {
-        let tls = self.0.tls.lock().expect("no panic while holding the certificate").clone();
+        let tls = self
+            .0
+            .tls
+            .lock()
+            .expect("no panic while holding the certificate")
+            .clone();
         for (port, handler) in [
             (ROUTE53_PORT, self.handler(route53::answer)),
             (EC2_PORT, self.handler(ec2::answer)),
             (STS_PORT, self.handler(auth::sts)),
         ] {
-            self.listen(SocketAddr::new(self.address(1), port), tls.clone(), listening.then_some(handler));
+            self.listen(
+                SocketAddr::new(self.address(1), port),
+                tls.clone(),
+                listening.then_some(handler),
+            );
         }
     }
 
     /// Returns the proxy's URL, with a password that must never be shown.
     pub fn set_proxy_listening(&self, listening: bool) -> String {
         let address = SocketAddr::new(self.address(1), PROXY_PORT);
-        self.replace_server(address.to_string(), || listening.then(|| proxy::serve(self.shared(), self.bind(address))));
+        self.replace_server(address.to_string(), || {
+            listening.then(|| proxy::serve(self.shared(), self.bind(address)))
+        });
         format!("http://user:{}@{address}", auth::SECRET_MARK)
     }
 
@@ -263,8 +329,15 @@ impl Lab {
         #[allow(deprecated, reason = "ring is the only provider in the build")]
         let config = ServerConfig::builder()
             .with_no_client_auth()
-            .with_single_cert(vec![certify(&key).into()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
-        *self.0.tls.lock().expect("no panic while holding the certificate") =
+            .with_single_cert(
+                vec![certify(&key).into()],
+                PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+            );
+        *self
+            .0
+            .tls
+            .lock()
+            .expect("no panic while holding the certificate") =
             Some(Arc::new(config.expect("a TLS configuration")).into());
         self.set_aws_listening(true);
     }
@@ -272,11 +345,27 @@ impl Lab {
     /// Every AWS endpoint, by a name that only the lab's resolvers know.
     pub fn environment(&self) -> Vec<(String, String)> {
         let tls = self.ca_bundle().exists();
-        let url =
-            |service: &str, port| format!("{}://{service}.{AWS_DOMAIN}:{port}", if tls { "https" } else { "http" });
-        let endpoints =
-            [("ROUTE_53", url("route53", ROUTE53_PORT)), ("EC2", url("ec2", EC2_PORT)), ("STS", url("sts", STS_PORT))];
-        let bundle = tls.then(|| ("AWS_CA_BUNDLE".to_owned(), self.ca_bundle().display().to_string()));
-        endpoints.into_iter().map(|(service, url)| (format!("AWS_ENDPOINT_URL_{service}"), url)).chain(bundle).collect()
+        let url = |service: &str, port| {
+            format!(
+                "{}://{service}.{AWS_DOMAIN}:{port}",
+                if tls { "https" } else { "http" }
+            )
+        };
+        let endpoints = [
+            ("ROUTE_53", url("route53", ROUTE53_PORT)),
+            ("EC2", url("ec2", EC2_PORT)),
+            ("STS", url("sts", STS_PORT)),
+        ];
+        let bundle = tls.then(|| {
+            (
+                "AWS_CA_BUNDLE".to_owned(),
+                self.ca_bundle().display().to_string(),
+            )
+        });
+        endpoints
+            .into_iter()
+            .map(|(service, url)| (format!("AWS_ENDPOINT_URL_{service}"), url))
+            .chain(bundle)
+            .collect()
     }
 }

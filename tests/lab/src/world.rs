@@ -92,12 +92,19 @@ pub struct Volume {
 impl World {
     pub fn aws_time(&self) -> SystemTime {
         let skew = Duration::from_secs(self.clock_ahead.unsigned_abs());
-        if self.clock_ahead > 0 { SystemTime::now() + skew } else { SystemTime::now() - skew }
+        if self.clock_ahead > 0 {
+            SystemTime::now() + skew
+        } else {
+            SystemTime::now() - skew
+        }
     }
 
     /// How many calls have an action that starts with `prefix`, such as `route53:`.
     pub fn count(&self, prefix: &str) -> usize {
-        self.calls.iter().filter(|call| call.action.starts_with(prefix)).count()
+        self.calls
+            .iter()
+            .filter(|call| call.action.starts_with(prefix))
+            .count()
     }
 
     pub fn deny(&mut self, action: &'static str, denied: bool) {
@@ -106,6 +113,9 @@ impl World {
     }
 
     pub fn resolver(&mut self, address: IpAddr) -> &mut Resolver {
-        self.resolvers.iter_mut().find(|resolver| resolver.address == address).expect("a resolver of the lab")
+        self.resolvers
+            .iter_mut()
+            .find(|resolver| resolver.address == address)
+            .expect("a resolver of the lab")
     }
 }

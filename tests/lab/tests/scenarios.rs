@@ -14,13 +14,25 @@ fn trial(name: &str, test: impl FnOnce() + Send + 'static) -> Trial {
 }
 
 fn main() {
-    let mut trials: Vec<Trial> =
-        SCENARIOS.iter().map(|scenario| trial(scenario.name, || scenario.play(&|_, _| {}))).collect();
-    trials.push(trial("the-scenarios-play-exactly-the-conditions-that-the-product-lists", || {
-        let listing = Output::of(std::process::Command::new(program("agentctl")).arg("explain")).stdout;
-        let listed: BTreeSet<&str> = listing.lines().filter_map(|line| line.split(' ').next()).collect();
-        assert_eq!(listed, SCENARIOS.iter().map(|scenario| scenario.code).collect());
-    }));
+    let mut trials: Vec<Trial> = SCENARIOS
+        .iter()
+        .map(|scenario| trial(scenario.name, || scenario.play(&|_, _| {})))
+        .collect();
+    trials.push(trial(
+        "the-scenarios-play-exactly-the-conditions-that-the-product-lists",
+        || {
+            let listing =
+                Output::of(std::process::Command::new(program("agentctl")).arg("explain")).stdout;
+            let listed: BTreeSet<&str> = listing
+                .lines()
+                .filter_map(|line| line.split(' ').next())
+                .collect();
+            assert_eq!(
+                listed,
+                SCENARIOS.iter().map(|scenario| scenario.code).collect()
+            );
+        },
+    ));
     let mut arguments = Arguments::from_args();
     // They mostly wait, so more of them than there are cores can run at once.
     arguments.test_threads.get_or_insert(8);

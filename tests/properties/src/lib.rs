@@ -6,7 +6,8 @@ use formats::text::decode;
 use model::name::Name;
 use model::text::clean;
 
-/// The same lines as Windows would end them. Nothing decodes this again, so the parser itself sees each CR.
+/// The same lines as Windows would end them. Nothing decodes this again, so the parser itself sees
+/// each CR.
 fn with_crlf(text: &str) -> String {
     text.replace('\n', "\r\n")
 }
@@ -17,7 +18,15 @@ fn text_of(bytes: &[u8]) -> String {
     let text = decode(decode(bytes).as_bytes());
     let saved = format!("\u{feff}{}", with_crlf(&text));
     assert_eq!(decode(saved.as_bytes()), text);
-    assert_eq!(decode(&saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), text);
+    assert_eq!(
+        decode(
+            &saved
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        ),
+        text
+    );
     text
 }
 
@@ -28,8 +37,15 @@ fn assert_valid(name: &Name) {
 /// Line ends make no difference, and the list of servers is bounded.
 pub fn leases(bytes: &[u8]) {
     let text = text_of(bytes);
-    assert_eq!(formats::leases::parse_keyed(&text, 53), formats::leases::parse_keyed(&with_crlf(&text), 53));
-    assert!(formats::leases::parse_dhclient(&text, 53).iter().all(|lease| lease.dns.servers.len() <= 6));
+    assert_eq!(
+        formats::leases::parse_keyed(&text, 53),
+        formats::leases::parse_keyed(&with_crlf(&text), 53)
+    );
+    assert!(
+        formats::leases::parse_dhclient(&text, 53)
+            .iter()
+            .all(|lease| lease.dns.servers.len() <= 6)
+    );
 }
 
 /// Neither line ends nor repeats make a difference.
@@ -37,7 +53,10 @@ pub fn resolv_conf(bytes: &[u8]) {
     let text = text_of(bytes);
     let once = formats::resolv_conf::parse(&text, 53);
     assert_eq!(once, formats::resolv_conf::parse(&with_crlf(&text), 53));
-    assert_eq!(once.servers, formats::resolv_conf::parse(&format!("{text}\n{text}"), 53).servers);
+    assert_eq!(
+        once.servers,
+        formats::resolv_conf::parse(&format!("{text}\n{text}"), 53).servers
+    );
 }
 
 /// Neither line ends nor case make a difference, and every name is valid.
@@ -45,18 +64,27 @@ pub fn hosts(bytes: &[u8]) {
     let text = text_of(bytes);
     let entries = formats::hosts::parse(&text);
     entries.iter().for_each(|entry| assert_valid(&entry.name));
-    assert_eq!(entries, formats::hosts::parse(&with_crlf(&text.to_ascii_uppercase())));
+    assert_eq!(
+        entries,
+        formats::hosts::parse(&with_crlf(&text.to_ascii_uppercase()))
+    );
 }
 
 /// A cluster's name is valid.
 pub fn kube_env(bytes: &[u8]) {
-    formats::kube_env::parse(&decode(bytes)).iter().flat_map(|found| &found.cluster).for_each(assert_valid);
+    formats::kube_env::parse(&decode(bytes))
+        .iter()
+        .flat_map(|found| &found.cluster)
+        .for_each(assert_valid);
 }
 
 /// Every name is valid, and the probe stays on its host.
 pub fn manifest(bytes: &[u8]) {
     if let Ok(api) = formats::manifest::parse(&decode(bytes)).and_then(|pod| pod.as_api_server()) {
-        api.internal_names.iter().chain(&api.external_names).for_each(assert_valid);
+        api.internal_names
+            .iter()
+            .chain(&api.external_names)
+            .for_each(assert_valid);
         // Anything else in front of the path could lead the probe to another host.
         assert!(api.ready_url.is_none_or(|url| url.path.starts_with('/')));
     }
@@ -71,9 +99,14 @@ pub fn names(bytes: &[u8]) {
         assert!(
             name.prefixed("a.")
                 .iter()
-                .all(|child| child.is_within(&name) && child.list_key().starts_with(&name.list_key()))
+                .all(|child| child.is_within(&name)
+                    && child.list_key().starts_with(&name.list_key()))
         );
-        assert!(name.prefixed("a").iter().all(|sibling| !sibling.is_within(&name)));
+        assert!(
+            name.prefixed("a")
+                .iter()
+                .all(|sibling| !sibling.is_within(&name))
+        );
     }
 }
 
@@ -84,27 +117,54 @@ pub fn ec2(bytes: &[u8]) {
     formats::ec2::error_reply(&text);
     if formats::ec2::instances(&text).is_ok() {
         let cut = text.floor_char_boundary(text.rfind('>').expect("a tag"));
-        assert!(formats::ec2::instances(&text[..cut]).is_err(), "a reply that was cut short is read");
+        assert!(
+            formats::ec2::instances(&text[..cut]).is_err(),
+            "a reply that was cut short is read"
+        );
     }
 
     // The same bytes, as a tag of each instance in a reply whose contents are known.
-    let tag: String = text.chars().filter(|character| character.is_ascii_graphic()).collect();
-    let escaped = tag.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let tag: String = text
+        .chars()
+        .filter(|character| character.is_ascii_graphic())
+        .collect();
+    let escaped = tag
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     let expected: Vec<(String, bool, IpAddr)> = (1..)
         .zip(bytes.iter().take(5))
-        .map(|(number, byte)| (format!("i-{number}"), byte % 2 == 0, IpAddr::from([10, 0, *byte, number])))
+        .map(|(number, byte)| {
+            (
+                format!("i-{number}"),
+                byte % 2 == 0,
+                IpAddr::from([10, 0, *byte, number]),
+            )
+        })
         .collect();
     let item = |(id, running, address): &(String, bool, IpAddr)| {
         let state = if *running { "running" } else { "stopped" };
         format!(
-            "<item><instancesSet><item><instanceId>{id}</instanceId><instanceState><name>{state}</name></instanceState>\
-             <privateIpAddress>{address}</privateIpAddress><tagSet><item><key>{escaped}</key><value>{escaped}</value></item></tagSet>\
-             </item></instancesSet></item>"
+            "<item><instancesSet><item><instanceId>{id}</instanceId><instanceState><name>{state}</\
+             name></instanceState><privateIpAddress>{address}</\
+             privateIpAddress><tagSet><item><key>{escaped}</key><value>{escaped}</value></item></\
+             tagSet></item></instancesSet></item>"
         )
     };
-    let reply = format!("<R><reservationSet>{}</reservationSet></R>", expected.iter().map(item).collect::<String>());
-    let found = formats::ec2::instances(&reply).expect("a whole reply").items;
-    let found = found.iter().map(|instance| (instance.id.to_string(), instance.running, instance.addresses[0]));
+    let reply = format!(
+        "<R><reservationSet>{}</reservationSet></R>",
+        expected.iter().map(item).collect::<String>()
+    );
+    let found = formats::ec2::instances(&reply)
+        .expect("a whole reply")
+        .items;
+    let found = found.iter().map(|instance| {
+        (
+            instance.id.to_string(),
+            instance.running,
+            instance.addresses[0],
+        )
+    });
     assert_eq!(found.collect::<Vec<_>>(), expected);
 }
 

@@ -87,7 +87,9 @@ impl World {
                     return None;
                 }
             },
-            Request::Volumes if self.bug == Some(Bug::TakeoverOnAnOldAnswer) && host.first_volumes.is_some() => {
+            Request::Volumes
+                if self.bug == Some(Bug::TakeoverOnAnOldAnswer) && host.first_volumes.is_some() =>
+            {
                 self.replay_old_volumes(index);
                 return None;
             }
@@ -99,7 +101,13 @@ impl World {
     }
 
     fn identity(&self, host: usize) -> Identity {
-        let v4 = |address| if let IpAddr::V4(address) = address { Some(address) } else { None };
+        let v4 = |address| {
+            if let IpAddr::V4(address) = address {
+                Some(address)
+            } else {
+                None
+            }
+        };
         let host = &self.hosts[host];
         let (private_v4, public_v4) = (v4(host.address), v4(host.public));
         Identity {
@@ -122,7 +130,13 @@ impl World {
             Some(address) => match self.occupants.get(&address).copied()? {
                 Some(target) if self.is_cut(from, target) => return None,
                 Some(target) => target,
-                None => return Some(if test == Test::ApiReady { Health::Open(String::new()) } else { Health::Ready }),
+                None => {
+                    return Some(if test == Test::ApiReady {
+                        Health::Open(String::new())
+                    } else {
+                        Health::Ready
+                    });
+                }
             },
         };
         let unready = self.now < self.hosts[target].ready_at
@@ -140,7 +154,10 @@ impl World {
         let (process, asked) = (self.hosts[host].process, self.now);
         let write = matches!(request, Request::Write(_));
         if write || matches!(request, Request::Read(_)) {
-            self.hosts[host].memo = self.hosts[host].agent.as_ref().map(|agent| (agent.planner.memo(asked), asked));
+            self.hosts[host].memo = self.hosts[host]
+                .agent
+                .as_ref()
+                .map(|agent| (agent.planner.memo(asked), asked));
         }
         let mut travel = Duration::from_millis(self.random.u64(5..=60));
         if self.sometimes_strikes(Fault::Delay) {
@@ -152,7 +169,12 @@ impl World {
         if !replies {
             self.schedule(
                 AWS_DEADLINE,
-                Event::Deliver { host, process, asked, fact: failed(&request, Failure::Timeout) },
+                Event::Deliver {
+                    host,
+                    process,
+                    asked,
+                    fact: failed(&request, Failure::Timeout),
+                },
             );
         }
         if late {
@@ -160,11 +182,27 @@ impl World {
             self.weather.lingers_until = self.weather.lingers_until.max(self.now + travel);
         }
         if !lost {
-            self.schedule(travel, Event::Arrive { host, process, asked, request, replies });
+            self.schedule(
+                travel,
+                Event::Arrive {
+                    host,
+                    process,
+                    asked,
+                    request,
+                    replies,
+                },
+            );
         }
     }
 
-    pub fn arrive(&mut self, host: usize, process: u32, asked: Time, request: Request, replies: bool) {
+    pub fn arrive(
+        &mut self,
+        host: usize,
+        process: u32,
+        asked: Time,
+        request: Request,
+        replies: bool,
+    ) {
         let fact = match &request {
             Request::Read(_) | Request::Write(_)
                 if !self.account_allows() || self.sometimes_strikes(Fault::Throttling) =>
@@ -172,16 +210,25 @@ impl World {
                 failed(&request, Failure::Throttled)
             }
             Request::Read(read) => Fact::Route53(Ok(self.read(read))),
-            Request::Write(batch) => self
-                .write(host, batch)
-                .map_or_else(|| failed(&request, Failure::Refused), |reply| Fact::Route53(Ok(reply))),
+            Request::Write(batch) => self.write(host, batch).map_or_else(
+                || failed(&request, Failure::Refused),
+                |reply| Fact::Route53(Ok(reply)),
+            ),
             _ if self.strikes(Fault::Ec2Denied) => failed(&request, Failure::Denied),
             _ if self.strikes(Fault::Ec2Down) => failed(&request, Failure::Server),
             _ => self.describe(host, &request),
         };
         if replies {
             let travel = Duration::from_millis(self.random.u64(5..=60));
-            self.schedule(travel, Event::Deliver { host, process, asked, fact });
+            self.schedule(
+                travel,
+                Event::Deliver {
+                    host,
+                    process,
+                    asked,
+                    fact,
+                },
+            );
         }
     }
 
@@ -194,15 +241,26 @@ impl World {
     }
 
     fn read(&self, read: &Read) -> Reply {
-        let zone =
-            || Zone { id: id("Z"), name: Some(Name::unchecked("example.com")), private: Some(false), details: None };
+        let zone = || Zone {
+            id: id("Z"),
+            name: Some(Name::unchecked("example.com")),
+            private: Some(false),
+            details: None,
+        };
         match read {
-            Read::Zones { .. } => Reply::Zones { zones: vec![zone()], next: None },
+            Read::Zones { .. } => Reply::Zones {
+                zones: vec![zone()],
+                next: None,
+            },
             Read::Zone(_) => Reply::Zone(zone()),
             Read::Sets { start, .. } => Reply::Sets(self.zone.page(start)),
             Read::Change(change) => {
-                let made = self.changes[change.as_str().parse::<usize>().expect("a change's number")];
-                Reply::Change { id: change.clone(), in_sync: self.now >= made + self.zone.propagation }
+                let made =
+                    self.changes[change.as_str().parse::<usize>().expect("a change's number")];
+                Reply::Change {
+                    id: change.clone(),
+                    in_sync: self.now >= made + self.zone.propagation,
+                }
             }
         }
     }
@@ -212,16 +270,35 @@ impl World {
             return None;
         }
         for swap in &batch.swaps {
-            self.checker.observe(self.now, host, Seen::Applied { swap, replaced: self.zone.addresses(&swap.name) });
-            self.zone.overwrite(self.now, &swap.name, swap.new.ttl, swap.new.addresses.clone());
+            self.checker.observe(
+                self.now,
+                host,
+                Seen::Applied {
+                    swap,
+                    replaced: self.zone.addresses(&swap.name),
+                },
+            );
+            self.zone.overwrite(
+                self.now,
+                &swap.name,
+                swap.new.ttl,
+                swap.new.addresses.clone(),
+            );
         }
         self.changes.push(self.now);
-        Some(Reply::Change { id: id(&(self.changes.len() - 1).to_string()), in_sync: false })
+        Some(Reply::Change {
+            id: id(&(self.changes.len() - 1).to_string()),
+            in_sync: false,
+        })
     }
 
     fn describe(&mut self, index: usize, request: &Request) -> Fact {
         let lagging = self.weather.is_on(Fault::Ec2Stale);
-        let as_of = if lagging { Time::BOOT + self.now.since(Time::BOOT).saturating_sub(EC2_LAG) } else { self.now };
+        let as_of = if lagging {
+            Time::BOOT + self.now.since(Time::BOOT).saturating_sub(EC2_LAG)
+        } else {
+            self.now
+        };
         let cluster = &self.clusters[self.hosts[index].cluster];
         let instances = |only: Option<usize>| {
             let known = cluster
@@ -229,7 +306,11 @@ impl World {
                 .iter()
                 .filter(|&&host| only.is_none_or(|only| only == host))
                 .map(|&host| &self.hosts[host]);
-            let tag = || ClusterTag { key: String::new(), value: String::new(), cluster: cluster.name.to_string() };
+            let tag = || ClusterTag {
+                key: String::new(),
+                value: String::new(),
+                cluster: cluster.name.to_string(),
+            };
             let running = known.filter(|host| host.launched <= as_of && as_of < host.ended);
             Ok(running
                 .map(|host| Instance {
@@ -246,10 +327,9 @@ impl World {
             Request::OwnInstance => Fact::OwnInstance(instances(Some(index))),
             Request::Instances(_) => Fact::Instances(instances(None)),
             _ => {
-                let attached = cluster
-                    .members
-                    .iter()
-                    .filter(|member| !self.members_by_config && member.holder(as_of) == Some(index));
+                let attached = cluster.members.iter().filter(|member| {
+                    !self.members_by_config && member.holder(as_of) == Some(index)
+                });
                 Fact::Volumes(Ok(attached
                     .map(|member| EtcdVolume {
                         id: id("v"),
@@ -260,7 +340,11 @@ impl World {
                     .collect()))
             }
         };
-        if cluster.hosts.iter().any(|&host| self.hosts[host].launched > as_of) {
+        if cluster
+            .hosts
+            .iter()
+            .any(|&host| self.hosts[host].launched > as_of)
+        {
             self.strikes(Fault::Ec2Stale);
         }
         fact

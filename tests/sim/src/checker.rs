@@ -33,7 +33,13 @@ pub struct Violation {
 
 impl fmt::Display for Violation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} is broken at {:.3}s: {}", self.promise, self.at.as_secs_f64(), self.what)
+        write!(
+            formatter,
+            "{} is broken at {:.3}s: {}",
+            self.promise,
+            self.at.as_secs_f64(),
+            self.what
+        )
     }
 }
 
@@ -41,8 +47,14 @@ pub enum Seen<'a> {
     Started,
     Told(Command),
     Sent(&'a Request),
-    Learned { asked: Time, fact: &'a Fact },
-    Applied { swap: &'a Swap, replaced: &'a [IpAddr] },
+    Learned {
+        asked: Time,
+        fact: &'a Fact,
+    },
+    Applied {
+        swap: &'a Swap,
+        replaced: &'a [IpAddr],
+    },
     Reported(&'a Status),
 }
 
@@ -140,11 +152,18 @@ impl Checker {
     }
 
     pub fn was_listing(&self, host: usize) -> bool {
-        matches!(self.instances[host].knows.calling, Some(Request::Read(Read::Sets { .. })))
+        matches!(
+            self.instances[host].knows.calling,
+            Some(Request::Read(Read::Sets { .. }))
+        )
     }
 
     pub fn fail(&mut self, now: Time, promise: &'static str, what: String) {
-        self.violation.get_or_insert(Violation { promise, at: now.since(Time::BOOT), what });
+        self.violation.get_or_insert(Violation {
+            promise,
+            at: now.since(Time::BOOT),
+            what,
+        });
     }
 
     pub fn expect_quiet(&mut self, now: Time) {
@@ -152,9 +171,19 @@ impl Checker {
     }
 
     pub fn finish(&mut self, now: Time) {
-        let Some(span) = self.quiet_since.map(|since| now.since(since).as_secs()) else { return };
-        if let Some(host) = self.instances.iter().position(|instance| instance.quiet_packets > 5 * span) {
-            self.fail(now, "P7", format!("{host} sends more than 5 packets a second when converged"));
+        let Some(span) = self.quiet_since.map(|since| now.since(since).as_secs()) else {
+            return;
+        };
+        if let Some(host) = self
+            .instances
+            .iter()
+            .position(|instance| instance.quiet_packets > 5 * span)
+        {
+            self.fail(
+                now,
+                "P7",
+                format!("{host} sends more than 5 packets a second when converged"),
+            );
         }
     }
 
@@ -178,7 +207,10 @@ impl Checker {
             Seen::Sent(request) => self.sent(now, host, request),
             Seen::Applied { swap, replaced } => self.applied(host, swap, replaced),
             Seen::Reported(status) if status.verdict == Verdict::Ok && !instance.ever_listed => {
-                Err(("P5", "it reads as healthy, and has never listed its names".to_owned()))
+                Err((
+                    "P5",
+                    "it reads as healthy, and has never listed its names".to_owned(),
+                ))
             }
             Seen::Reported(_) => Ok(()),
         };
@@ -189,7 +221,8 @@ impl Checker {
 
     fn sent(&mut self, now: Time, host: usize, request: &Request) -> Finding {
         let (instance, quiet) = (&mut self.instances[host], self.quiet_since.is_some());
-        // An IMDS request is a segment and an acknowledgement. An identity takes eight, and the notices two.
+        // An IMDS request is a segment and an acknowledgement. An identity takes eight, and the
+        // notices two.
         let packets = match request {
             Request::Query(..) => 1,
             Request::Notices => 4,
@@ -197,7 +230,11 @@ impl Checker {
             _ => 0,
         };
         instance.quiet_packets += if quiet { packets } else { 0 };
-        if instance.knows.failed_listing_at.is_some_and(|at| now.since(at) > LONGEST_BACKOFF) {
+        if instance
+            .knows
+            .failed_listing_at
+            .is_some_and(|at| now.since(at) > LONGEST_BACKOFF)
+        {
             return Err(("P6", "it backs off for more than 5 minutes".to_owned()));
         }
         if !matches!(request, Request::Read(_) | Request::Write(_)) {
@@ -206,18 +243,24 @@ impl Checker {
         self.route53_calls += 1;
         instance.knows.calling = Some(request.clone());
         instance.knows.failed_listing_at = None;
-        let level = (instance.bucket.0 + now.since(instance.bucket.1).as_secs_f64() * REFILL_PER_SECOND).min(BUCKET);
+        let level = (instance.bucket.0
+            + now.since(instance.bucket.1).as_secs_f64() * REFILL_PER_SECOND)
+            .min(BUCKET);
         instance.bucket = (level - 1.0, now);
-        instance.quiet_calls.retain(|&at| now.since(at) <= Duration::from_secs(3600));
+        instance
+            .quiet_calls
+            .retain(|&at| now.since(at) <= Duration::from_secs(3600));
         instance.quiet_calls.extend(quiet.then_some(now));
         match request {
             _ if level < 1.0 => Err(("P7", "its calls overrun the bucket".to_owned())),
-            _ if instance.quiet_calls.len() > 4 => {
-                Err(("P7", "more than 4 calls in an hour when converged".to_owned()))
-            }
+            _ if instance.quiet_calls.len() > 4 => Err((
+                "P7",
+                "more than 4 calls in an hour when converged".to_owned(),
+            )),
             Request::Write(_) if quiet => Err(("P6", "it writes when converged".to_owned())),
             Request::Write(batch) => batch.swaps.iter().try_for_each(|swap| {
-                self.judge(now, host, swap).map_err(|(promise, what)| (promise, format!("{what}: {swap:?}")))
+                self.judge(now, host, swap)
+                    .map_err(|(promise, what)| (promise, format!("{what}: {swap:?}")))
             }),
             _ => Ok(()),
         }
@@ -226,18 +269,26 @@ impl Checker {
     fn applied(&mut self, host: usize, swap: &Swap, replaced: &[IpAddr]) -> Finding {
         let believed = swap.old.as_ref().map_or(&[][..], |old| &old.addresses);
         let mine = |address: &IpAddr| self.instances[host].addresses.contains(address);
-        let kind =
-            match replaced.iter().find(|address| **address != PLACEHOLDER && !swap.new.addresses.contains(address)) {
-                None => "joins",
-                Some(removed) if mine(removed) => "leaves",
-                Some(_) if self.shared.contains(&swap.name) => "removals",
-                Some(_) => "takeovers",
-            };
+        let kind = match replaced
+            .iter()
+            .find(|address| **address != PLACEHOLDER && !swap.new.addresses.contains(address))
+        {
+            None => "joins",
+            Some(removed) if mine(removed) => "leaves",
+            Some(_) if self.shared.contains(&swap.name) => "removals",
+            Some(_) => "takeovers",
+        };
         *self.swaps.entry(kind).or_default() += 1;
         if replaced == believed {
             Ok(())
         } else {
-            Err(("P2", format!("it overwrote {replaced:?}, which it had not seen, in {}", swap.name)))
+            Err((
+                "P2",
+                format!(
+                    "it overwrote {replaced:?}, which it had not seen, in {}",
+                    swap.name
+                ),
+            ))
         }
     }
 
@@ -257,36 +308,75 @@ impl Checker {
         )?;
 
         let old = swap.old.as_ref().map_or(&[][..], |old| &old.addresses);
-        let (known_at, known) = knows.set(&swap.name).ok_or(("P5", "it has never read the set".to_owned()))?;
-        require(known == old, "P5", "it acts on a set that Route 53 never showed it")?;
+        let (known_at, known) = knows
+            .set(&swap.name)
+            .ok_or(("P5", "it has never read the set".to_owned()))?;
         require(
-            swap.new.addresses.iter().all(|address| old.contains(address) || instance.addresses.contains(address)),
+            known == old,
+            "P5",
+            "it acts on a set that Route 53 never showed it",
+        )?;
+        require(
+            swap.new
+                .addresses
+                .iter()
+                .all(|address| old.contains(address) || instance.addresses.contains(address)),
             "P1",
             "it adds another's address",
         )?;
         require(
-            swap.new.addresses.iter().any(|&address| address != PLACEHOLDER),
+            swap.new
+                .addresses
+                .iter()
+                .any(|&address| address != PLACEHOLDER),
             "P4",
             "it leaves the name with no address",
         )?;
 
         let in_pass = |asked: Time| asked >= known_at && now.since(known_at) <= PASS;
-        let live = knows.live.as_ref().filter(|(asked, live)| in_pass(*asked) && live.contains(&instance.addresses[0]));
-        for &removed in old.iter().filter(|address| **address != PLACEHOLDER && !swap.new.addresses.contains(address)) {
+        let live = knows
+            .live
+            .as_ref()
+            .filter(|(asked, live)| in_pass(*asked) && live.contains(&instance.addresses[0]));
+        for &removed in old
+            .iter()
+            .filter(|address| **address != PLACEHOLDER && !swap.new.addresses.contains(address))
+        {
             if instance.addresses.contains(&removed) {
                 let serving = |probed: &Probed| {
                     let listed = swap.new.addresses.iter().any(|&peer| {
                         peer == probed.target
-                            || self.instances.iter().any(|other| other.addresses == [probed.target, peer])
+                            || self
+                                .instances
+                                .iter()
+                                .any(|other| other.addresses == [probed.target, peer])
                     });
-                    listed && in_pass(probed.asked) && matches!(probed.health, Health::Ready | Health::Open(_))
+                    listed
+                        && in_pass(probed.asked)
+                        && matches!(probed.health, Health::Ready | Health::Open(_))
                 };
-                require(shared && knows.probes.iter().any(serving), "P4", "it leaves with no serving peer")?;
-            } else if !(by_volume && knows.volumes.as_ref().is_some_and(|(asked, _)| in_pass(*asked))) {
+                require(
+                    shared && knows.probes.iter().any(serving),
+                    "P4",
+                    "it leaves with no serving peer",
+                )?;
+            } else if !(by_volume
+                && knows
+                    .volumes
+                    .as_ref()
+                    .is_some_and(|(asked, _)| in_pass(*asked)))
+            {
                 let is_live = live.map(|(_, live)| live.contains(&removed));
-                let probes = || knows.probes.iter().filter(|probed| probed.target == removed && in_pass(probed.asked));
+                let probes = || {
+                    knows
+                        .probes
+                        .iter()
+                        .filter(|probed| probed.target == removed && in_pass(probed.asked))
+                };
                 let long_silent = |probed: &Probed| {
-                    probed.silent_since.is_some_and(|since| probed.asked.since(since) >= self.hold_down)
+                    probed
+                        .silent_since
+                        .is_some_and(|since| probed.asked.since(since) >= self.hold_down)
                 };
                 let signs = u8::from(is_live == Some(false)) + u8::from(probes().any(long_silent));
                 let needed = if knows.evicting == Some(removed) {
@@ -299,7 +389,11 @@ impl Checker {
                 require(
                     is_live != Some(true) && signs >= needed,
                     "P3",
-                    if shared { "it removes a peer without both signs" } else { "it takes a name without fresh proof" },
+                    if shared {
+                        "it removes a peer without both signs"
+                    } else {
+                        "it takes a name without fresh proof"
+                    },
                 )?;
             }
         }
@@ -310,16 +404,28 @@ impl Checker {
 type Finding = Result<(), (&'static str, String)>;
 
 fn require(holds: bool, promise: &'static str, otherwise: &str) -> Finding {
-    if holds { Ok(()) } else { Err((promise, otherwise.to_owned())) }
+    if holds {
+        Ok(())
+    } else {
+        Err((promise, otherwise.to_owned()))
+    }
 }
 
 impl Knowledge {
     /// When the set was last shown to the process, and its addresses then.
     fn set(&self, name: &Name) -> Option<(Time, &[IpAddr])> {
         let key = name.list_key();
-        let Shown { at, sets, .. } =
-            self.shown.iter().rev().find(|shown| key >= shown.from && shown.to.as_ref().is_none_or(|to| key < *to))?;
-        Some((*at, sets.iter().find(|(listed, _)| listed == name).map_or(&[], |(_, addresses)| addresses)))
+        let Shown { at, sets, .. } = self
+            .shown
+            .iter()
+            .rev()
+            .find(|shown| key >= shown.from && shown.to.as_ref().is_none_or(|to| key < *to))?;
+        Some((
+            *at,
+            sets.iter()
+                .find(|(listed, _)| listed == name)
+                .map_or(&[], |(_, addresses)| addresses),
+        ))
     }
 }
 
@@ -327,9 +433,16 @@ impl Instance {
     fn learn(&mut self, now: Time, asked: Time, fact: &Fact) {
         let knows = &mut self.knows;
         match (fact, &knows.calling) {
-            (Fact::Route53(Ok(Reply::Sets(page))), Some(Request::Read(Read::Sets { start, .. }))) => {
+            (
+                Fact::Route53(Ok(Reply::Sets(page))),
+                Some(Request::Read(Read::Sets { start, .. })),
+            ) => {
                 let plain = page.sets.iter().filter_map(|(name, listed)| {
-                    if let Listed::Plain(_, set) = listed { Some((name.clone(), set.addresses.clone())) } else { None }
+                    if let Listed::Plain(_, set) = listed {
+                        Some((name.clone(), set.addresses.clone()))
+                    } else {
+                        None
+                    }
                 });
                 knows.shown.push(Shown {
                     at: now,
@@ -350,15 +463,24 @@ impl Instance {
                     });
                 }
             }
-            (Fact::Route53(Err(_)), Some(Request::Read(Read::Sets { .. }))) => knows.failed_listing_at = Some(now),
+            (Fact::Route53(Err(_)), Some(Request::Read(Read::Sets { .. }))) => {
+                knows.failed_listing_at = Some(now)
+            }
             (Fact::Instances(result), _) => {
-                knows.live = result
-                    .as_ref()
-                    .ok()
-                    .map(|live| (asked, live.iter().flat_map(|found| found.addresses.clone()).collect()));
+                knows.live = result.as_ref().ok().map(|live| {
+                    (
+                        asked,
+                        live.iter()
+                            .flat_map(|found| found.addresses.clone())
+                            .collect(),
+                    )
+                });
             }
             (Fact::Volumes(Ok(volumes)), _) => {
-                knows.volumes = Some((asked, volumes.iter().map(|volume| volume.member.clone()).collect()))
+                knows.volumes = Some((
+                    asked,
+                    volumes.iter().map(|volume| volume.member.clone()).collect(),
+                ))
             }
             (Fact::Probe((Some(target), test), health), _) => {
                 let earlier = knows
@@ -366,8 +488,11 @@ impl Instance {
                     .iter()
                     .position(|probed| (probed.target, probed.test) == (*target, *test))
                     .map(|index| knows.probes.swap_remove(index));
-                let silent_since = matches!(health, Health::Silent(_))
-                    .then(|| earlier.and_then(|earlier| earlier.silent_since).unwrap_or(asked));
+                let silent_since = matches!(health, Health::Silent(_)).then(|| {
+                    earlier
+                        .and_then(|earlier| earlier.silent_since)
+                        .unwrap_or(asked)
+                });
                 if silent_since.is_none() {
                     // Silence is the address's, so an answer on one port ends it on all.
                     knows
@@ -376,7 +501,13 @@ impl Instance {
                         .filter(|probed| probed.target == *target)
                         .for_each(|probed| probed.silent_since = None);
                 }
-                knows.probes.push(Probed { target: *target, test: *test, asked, health: health.clone(), silent_since });
+                knows.probes.push(Probed {
+                    target: *target,
+                    test: *test,
+                    asked,
+                    health: health.clone(),
+                    silent_since,
+                });
             }
             _ => {}
         }

@@ -56,7 +56,10 @@ faults! {
 
 impl Fault {
     pub fn needs_two_masters(self) -> bool {
-        matches!(self, Fault::Partition | Fault::OneWayPartition | Fault::VolumesMove)
+        matches!(
+            self,
+            Fault::Partition | Fault::OneWayPartition | Fault::VolumesMove
+        )
     }
 
     fn bit(self) -> u32 {
@@ -97,7 +100,9 @@ impl World {
 
     /// The first time, and two times in three from then on.
     pub fn sometimes_strikes(&mut self, fault: Fault) -> bool {
-        self.weather.is_on(fault) && (!self.weather.has_fired(fault) || self.random.u8(..3) > 0) && self.strikes(fault)
+        self.weather.is_on(fault)
+            && (!self.weather.has_fired(fault) || self.random.u8(..3) > 0)
+            && self.strikes(fault)
     }
 
     pub fn is_cut(&mut self, from: usize, to: usize) -> bool {
@@ -108,7 +113,11 @@ impl World {
     }
 
     pub fn fuse_burns_out(&mut self, host: usize) -> bool {
-        let Some(steps) = self.hosts[host].fuse.take().filter(|_| self.weather.is_on(Fault::Crash)) else {
+        let Some(steps) = self.hosts[host]
+            .fuse
+            .take()
+            .filter(|_| self.weather.is_on(Fault::Crash))
+        else {
             return false;
         };
         if steps > 0 {
@@ -129,7 +138,10 @@ impl World {
     }
 
     pub fn replace(&mut self, host: usize, reuse_address: bool) {
-        let Some(member) = self.clusters[0].members.iter().position(|member| member.holder(self.now) == Some(host))
+        let Some(member) = self.clusters[0]
+            .members
+            .iter()
+            .position(|member| member.holder(self.now) == Some(host))
         else {
             return;
         };
@@ -138,8 +150,17 @@ impl World {
         let address = self.hosts[host].address;
         self.occupants.remove(&address);
         let (boot, until_ready) = (self.seconds(1..=40), self.seconds(0..=40));
-        self.launch(0, member, reuse_address.then_some(address), boot, until_ready);
-        self.weather.lingers_until = self.weather.lingers_until.max(self.now + boot + until_ready);
+        self.launch(
+            0,
+            member,
+            reuse_address.then_some(address),
+            boot,
+            until_ready,
+        );
+        self.weather.lingers_until = self
+            .weather
+            .lingers_until
+            .max(self.now + boot + until_ready);
     }
 
     pub fn begin(&mut self, fault: Fault) {
@@ -158,7 +179,11 @@ impl World {
                 self.hosts[host].fuse = Some(self.random.u32(..20));
                 return self.reset_to_placeholder();
             }
-            Fault::LostReply | Fault::LateApply | Fault::Throttling | Fault::LostRequest | Fault::Delay => {
+            Fault::LostReply
+            | Fault::LateApply
+            | Fault::Throttling
+            | Fault::LostRequest
+            | Fault::Delay => {
                 return self.reset_to_placeholder();
             }
             Fault::Ec2Stale => return self.replace(host, false),
@@ -174,25 +199,41 @@ impl World {
                 self.replace(host, false);
                 self.occupants.insert(self.hosts[host].address, None);
             }
-            Fault::AllReplaced => {
-                self.alive().collect::<Vec<_>>().into_iter().for_each(|host| self.replace(host, false))
-            }
+            Fault::AllReplaced => self
+                .alive()
+                .collect::<Vec<_>>()
+                .into_iter()
+                .for_each(|host| self.replace(host, false)),
             Fault::Shutdown => {
                 self.command(host, Command::Shutdown);
                 self.schedule(Duration::from_secs(9), Event::Replace(host));
             }
             Fault::VolumesMove => {
                 let (now, members) = (self.now, &mut self.clusters[0].members);
-                let mut holders: Vec<Option<usize>> = members.iter().map(|member| member.holder(now)).collect();
+                let mut holders: Vec<Option<usize>> =
+                    members.iter().map(|member| member.holder(now)).collect();
                 holders.rotate_left(1);
-                members.iter_mut().zip(holders).for_each(|(member, holder)| member.holders.push((now, holder)));
+                members
+                    .iter_mut()
+                    .zip(holders)
+                    .for_each(|(member, holder)| member.holders.push((now, holder)));
             }
             Fault::DnsController => self.act_as_dns_controller(),
             Fault::PlaceholderReturns => self.reset_to_placeholder(),
             Fault::Drain => {
                 let all = self.random.bool();
-                for drained in self.alive().filter(|&other| all || other == host).collect::<Vec<_>>() {
-                    self.command(drained, Command::Intend(Intent { drained: true, paused: false }));
+                for drained in self
+                    .alive()
+                    .filter(|&other| all || other == host)
+                    .collect::<Vec<_>>()
+                {
+                    self.command(
+                        drained,
+                        Command::Intend(Intent {
+                            drained: true,
+                            paused: false,
+                        }),
+                    );
                 }
             }
             Fault::Evict => {
@@ -205,8 +246,13 @@ impl World {
 
     fn reset_to_placeholder(&mut self) {
         let cluster = &self.clusters[0];
-        let names = [&cluster.internal, &cluster.members[self.random.usize(..cluster.members.len())].name];
-        names.into_iter().for_each(|name| self.zone.overwrite(self.now, name, 10, vec![PLACEHOLDER]));
+        let names = [
+            &cluster.internal,
+            &cluster.members[self.random.usize(..cluster.members.len())].name,
+        ];
+        names
+            .into_iter()
+            .for_each(|name| self.zone.overwrite(self.now, name, 10, vec![PLACEHOLDER]));
     }
 
     fn act_as_dns_controller(&mut self) {
@@ -214,14 +260,26 @@ impl World {
         let pods: Vec<_> = self
             .hosts
             .iter()
-            .filter(|host| !deletes && (host.ended == Time::NEVER || self.random.bool()) && self.random.u8(..5) > 0)
+            .filter(|host| {
+                !deletes
+                    && (host.ended == Time::NEVER || self.random.bool())
+                    && self.random.u8(..5) > 0
+            })
             .collect();
         for name in [&cluster.internal, &cluster.controller, &cluster.public]
             .into_iter()
             .filter(|name| !self.checker.is_foreign(name))
         {
-            let mut addresses: Vec<IpAddr> =
-                pods.iter().map(|host| if *name == cluster.public { host.public } else { host.address }).collect();
+            let mut addresses: Vec<IpAddr> = pods
+                .iter()
+                .map(|host| {
+                    if *name == cluster.public {
+                        host.public
+                    } else {
+                        host.address
+                    }
+                })
+                .collect();
             addresses.sort_unstable();
             addresses.dedup();
             self.zone.overwrite(self.now, name, 60, addresses);
@@ -236,7 +294,9 @@ impl World {
         self.note(|| format!("{fault:?} ends"));
         self.weather.on &= !fault.bit();
         match fault {
-            Fault::AddressReusedByStranger => self.occupants.retain(|_, occupant| occupant.is_some()),
+            Fault::AddressReusedByStranger => {
+                self.occupants.retain(|_, occupant| occupant.is_some())
+            }
             Fault::Drain => self
                 .alive()
                 .collect::<Vec<_>>()

@@ -28,11 +28,16 @@ pub fn boot_together(seed: u64) -> Result<Herd, Violation> {
     for number in 0..CLUSTERS {
         let masters = if number < MASTERS % CLUSTERS { 4 } else { 3 };
         let cluster = world.add_cluster(masters, true);
-        (0..masters).for_each(|member| world.launch(cluster, member, None, Duration::ZERO, Duration::ZERO));
+        (0..masters)
+            .for_each(|member| world.launch(cluster, member, None, Duration::ZERO, Duration::ZERO));
     }
     while world.wrong_name().is_some() && world.checker.violation.is_none() {
         if world.now > Time::BOOT + HOUR {
-            world.checker.fail(world.now, "P6", "the herd does not converge within an hour".to_owned());
+            world.checker.fail(
+                world.now,
+                "P6",
+                "the herd does not converge within an hour".to_owned(),
+            );
         }
         world.run_for(Duration::from_secs(1));
     }
@@ -42,7 +47,8 @@ pub fn boot_together(seed: u64) -> Result<Herd, Violation> {
     let before = world.checker.route53_calls;
     world.run_for(HOUR);
     world.checker.finish(world.now);
-    let share_afterwards = (world.checker.route53_calls - before) as f64 / HOUR.div_duration_f64(ACCOUNT_CALL);
+    let share_afterwards =
+        (world.checker.route53_calls - before) as f64 / HOUR.div_duration_f64(ACCOUNT_CALL);
     world.checker.violation.map_or(
         Ok(Herd {
             converged_after,

@@ -29,20 +29,42 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let report = if arguments.herd {
-        herd::boot_together(arguments.from).map_err(|violation| violation.to_string()).map(|herd| {
-            let (took, least) = (herd.converged_after.as_secs_f64(), herd.least_possible.as_secs_f64());
-            format!(
-                "converged after {took:.0}s, {:.2} times the least of {least:.0}s; {:.1}% of the limit afterwards",
-                took / least,
-                herd.share_afterwards * 100.0
-            )
-        })
+        herd::boot_together(arguments.from)
+            .map_err(|violation| violation.to_string())
+            .map(|herd| {
+                let (took, least) = (
+                    herd.converged_after.as_secs_f64(),
+                    herd.least_possible.as_secs_f64(),
+                );
+                format!(
+                    "converged after {took:.0}s, {:.2} times the least of {least:.0}s; {:.1}% of \
+                     the limit afterwards",
+                    took / least,
+                    herd.share_afterwards * 100.0
+                )
+            })
     } else {
-        let seeds = arguments.replay.map_or(arguments.from..arguments.from + arguments.seeds, |seed| seed..seed + 1);
-        run_seeds(seeds, Options { bug: arguments.bug, trace: arguments.replay.is_some() })
-            .map(|tally| format!("no promise was broken: {tally:#?}"))
-            .map_err(|(seed, violation)| format!("seed {seed}: {violation}\nreplay it with: cargo sim --replay {seed}"))
+        let seeds = arguments
+            .replay
+            .map_or(arguments.from..arguments.from + arguments.seeds, |seed| {
+                seed..seed + 1
+            });
+        run_seeds(
+            seeds,
+            Options {
+                bug: arguments.bug,
+                trace: arguments.replay.is_some(),
+            },
+        )
+        .map(|tally| format!("no promise was broken: {tally:#?}"))
+        .map_err(|(seed, violation)| {
+            format!("seed {seed}: {violation}\nreplay it with: cargo sim --replay {seed}")
+        })
     };
     println!("{}", report.as_ref().unwrap_or_else(|failure| failure));
-    if report.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if report.is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

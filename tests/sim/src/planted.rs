@@ -31,10 +31,17 @@ impl World {
             (Bug::RemovalOnEc2Alone, Fact::Probe(key @ (Some(_), _), _)) => {
                 Fact::Probe(key, Health::Silent(String::new()))
             }
-            (Bug::FailedReadTakenAsEmpty, Fact::Route53(Err(_))) if self.checker.was_listing(index) => {
-                Fact::Route53(Ok(Reply::Sets(RecordPage { sets: Vec::new(), next: None })))
+            (Bug::FailedReadTakenAsEmpty, Fact::Route53(Err(_)))
+                if self.checker.was_listing(index) =>
+            {
+                Fact::Route53(Ok(Reply::Sets(RecordPage {
+                    sets: Vec::new(),
+                    next: None,
+                })))
             }
-            (Bug::LeavingWithNoServingPeer, Fact::Probe(key @ (Some(_), _), _)) if host.intent.drained => {
+            (Bug::LeavingWithNoServingPeer, Fact::Probe(key @ (Some(_), _), _))
+                if host.intent.drained =>
+            {
                 Fact::Probe(key, Health::Ready)
             }
             (Bug::TakeoverOnAnOldAnswer, Fact::Volumes(Ok(volumes))) => {
@@ -49,7 +56,9 @@ impl World {
     pub fn replay_old_volumes(&mut self, index: usize) {
         let host = &mut self.hosts[index];
         if let (Some(agent), Some(volumes)) = (&mut host.agent, &host.first_volumes) {
-            agent.planner.learn(self.now, 0.5, Fact::Volumes(Ok(volumes.clone())));
+            agent
+                .planner
+                .learn(self.now, 0.5, Fact::Volumes(Ok(volumes.clone())));
         }
     }
 }

@@ -48,30 +48,59 @@ impl Tally {
         self.simulated += other.simulated;
         self.stale_dns_answers += other.stale_dns_answers;
         self.slowest_convergence = self.slowest_convergence.max(other.slowest_convergence);
-        other.faults.into_iter().for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
-        other.swaps.into_iter().for_each(|(kind, count)| *self.swaps.entry(kind).or_default() += count);
+        other
+            .faults
+            .into_iter()
+            .for_each(|(fault, count)| *self.faults.entry(fault).or_default() += count);
+        other
+            .swaps
+            .into_iter()
+            .for_each(|(kind, count)| *self.swaps.entry(kind).or_default() += count);
     }
 }
 
 /// On every core. It stops at a violation, and returns that with its seed.
 pub fn run_seeds(seeds: Range<u64>, options: Options) -> Result<Tally, (u64, Violation)> {
-    let (threads, stop) = (std::thread::available_parallelism().map_or(1, usize::from), AtomicBool::new(false));
+    let (threads, stop) = (
+        std::thread::available_parallelism().map_or(1, usize::from),
+        AtomicBool::new(false),
+    );
     let share = |first: usize| {
         let mut tally = Tally::default();
-        for seed in seeds.clone().skip(first).step_by(threads).take_while(|_| !stop.load(Relaxed)) {
-            let panicked =
-                |_| Err(Violation { promise: "the planner", at: Duration::ZERO, what: "it panicked".to_owned() });
-            let outcome = std::panic::catch_unwind(|| run_seed(seed, options)).unwrap_or_else(panicked);
-            tally.add(outcome.inspect_err(|_| stop.store(true, Relaxed)).map_err(|violation| (seed, violation))?);
+        for seed in seeds
+            .clone()
+            .skip(first)
+            .step_by(threads)
+            .take_while(|_| !stop.load(Relaxed))
+        {
+            let panicked = |_| {
+                Err(Violation {
+                    promise: "the planner",
+                    at: Duration::ZERO,
+                    what: "it panicked".to_owned(),
+                })
+            };
+            let outcome =
+                std::panic::catch_unwind(|| run_seed(seed, options)).unwrap_or_else(panicked);
+            tally.add(
+                outcome
+                    .inspect_err(|_| stop.store(true, Relaxed))
+                    .map_err(|violation| (seed, violation))?,
+            );
         }
         Ok(tally)
     };
     std::thread::scope(|scope| {
-        let shares: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        let shares: Vec<_> = (0..threads)
+            .map(|first| scope.spawn(move || share(first)))
+            .collect();
         let mut total = Tally::default();
-        shares
-            .into_iter()
-            .try_for_each(|share| share.join().expect("a share's panics are caught").map(|tally| total.add(tally)))?;
+        shares.into_iter().try_for_each(|share| {
+            share
+                .join()
+                .expect("a share's panics are caught")
+                .map(|tally| total.add(tally))
+        })?;
         Ok(total)
     })
 }
@@ -80,21 +109,27 @@ pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
     let (mut world, faults) = draw(seed, options);
     let fired = |world: &World| faults.iter().all(|&fault| world.weather.has_fired(fault));
     await_that(&mut world, FAULT_DEADLINE, "the simulation", |world| {
-        (!fired(world) || !world.weather.is_calm(world.now)).then(|| format!("{faults:?} did not all fire"))
+        (!fired(world) || !world.weather.is_calm(world.now))
+            .then(|| format!("{faults:?} did not all fire"))
     })?;
     let calm_at = world.now;
-    let wrong =
-        |world: &World| world.wrong_name().map(|name| format!("{name} still holds {:?}", world.zone.addresses(name)));
+    let wrong = |world: &World| {
+        world
+            .wrong_name()
+            .map(|name| format!("{name} still holds {:?}", world.zone.addresses(name)))
+    };
     // A decision from before the calm may still be on its way, so being right once is not enough.
     let steady = Duration::from_secs(70);
     await_that(&mut world, CONVERGENCE_DEADLINE + steady, "P6", |world| {
         wrong(world).or_else(|| {
-            (world.now < world.zone.changed_at.max(calm_at) + steady).then(|| "the names keep changing".to_owned())
+            (world.now < world.zone.changed_at.max(calm_at) + steady)
+                .then(|| "the names keep changing".to_owned())
         })
     })?;
     let (converged_at, writes) = (world.zone.changed_at, world.changes.len());
 
-    // Most seeds end here. Some go on to what is slow to show: the caches, the verdict and the quiet.
+    // Most seeds end here. Some go on to what is slow to show: the caches, the verdict and the
+    // quiet.
     if world.diagnose || seed.is_multiple_of(200) {
         await_that(&mut world, CACHE_DEADLINE, "P6", |world| {
             (!world.zone.caches_agree(world.now)).then(|| "DNS never agrees".to_owned())
@@ -108,7 +143,11 @@ pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
         world.checker.finish(world.now);
     }
     if world.changes.len() != writes {
-        world.checker.fail(world.now, "P6", "a name was written after all were right".to_owned());
+        world.checker.fail(
+            world.now,
+            "P6",
+            "a name was written after all were right".to_owned(),
+        );
     }
     world.checker.violation.take().map_or(Ok(()), Err)?;
     Ok(Tally {
@@ -127,7 +166,24 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
     let mut settings = Settings::default();
     settings.timing.interval = Duration::from_secs([5, 10, 15, 15][random.usize(..4)]);
     settings.timing.ready_poll = settings.timing.interval;
-    let masters = [1, 1, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 4, 5, random.usize(6..=9)][random.usize(..16)];
+    let masters = [
+        1,
+        1,
+        2,
+        2,
+        2,
+        3,
+        3,
+        3,
+        3,
+        3,
+        3,
+        3,
+        3,
+        4,
+        5,
+        random.usize(6..=9),
+    ][random.usize(..16)];
     let mut world = World::new(random, settings);
     world.bug = options.bug;
     world.trace = options.trace;
@@ -142,7 +198,11 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
             Time::BOOT,
             &public,
             60,
-            if *foreign == Foreign::Alias { Vec::new() } else { vec![[10, 255, 255, 253].into()] },
+            if *foreign == Foreign::Alias {
+                Vec::new()
+            } else {
+                vec![[10, 255, 255, 253].into()]
+            },
         );
         world.zone.entry(&public).foreign = Some(*foreign);
         world.checker.declare_foreign(&public);
@@ -154,7 +214,8 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
     }
 
     let possible = |fault: &Fault| {
-        (masters > 1 || !fault.needs_two_masters()) && (*fault != Fault::VolumesMove || !world.members_by_config)
+        (masters > 1 || !fault.needs_two_masters())
+            && (*fault != Fault::VolumesMove || !world.members_by_config)
     };
     let mut faults: Vec<Fault> = Fault::ALL.iter().copied().filter(possible).collect();
     world.random.shuffle(&mut faults);
@@ -189,13 +250,18 @@ fn await_that(
 fn await_recovery(world: &mut World) {
     let end = world.now + CONVERGENCE_DEADLINE;
     for host in world.alive().collect::<Vec<_>>() {
-        while let Some(status) = world.status(host).filter(|status| status.verdict != Verdict::Ok || !status.registered)
+        while let Some(status) = world
+            .status(host)
+            .filter(|status| status.verdict != Verdict::Ok || !status.registered)
         {
             if world.now >= end {
                 return world.checker.fail(
                     world.now,
                     "P8",
-                    format!("master {host} never recovers: {:?}, {:?}", status.stage, status.conditions),
+                    format!(
+                        "master {host} never recovers: {:?}, {:?}",
+                        status.stage, status.conditions
+                    ),
                 );
             }
             world.run_for(STRIDE);

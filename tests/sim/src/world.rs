@@ -148,19 +148,41 @@ impl World {
     pub fn add_cluster(&mut self, masters: usize, placeholders: bool) -> usize {
         let name = Name::unchecked(&format!("c{}.example.com", self.clusters.len()));
         let under = |prefix: &str| Name::unchecked(&format!("{prefix}.{name}"));
-        let (internal, controller, public) = (under("api.internal"), under("kops-controller.internal"), under("api"));
+        let (internal, controller, public) = (
+            under("api.internal"),
+            under("kops-controller.internal"),
+            under("api"),
+        );
         let member = |label: char| Member {
             name: under(&format!("etcd-{label}.internal")),
             label: label.to_string(),
             holders: Vec::new(),
         };
         let members: Vec<Member> = ('a'..).take(masters).map(member).collect();
-        for name in [&internal, &controller, &public].into_iter().chain(members.iter().map(|member| &member.name)) {
-            self.zone.overwrite(Time::BOOT, name, 10, if placeholders { vec![PLACEHOLDER] } else { Vec::new() });
+        for name in [&internal, &controller, &public]
+            .into_iter()
+            .chain(members.iter().map(|member| &member.name))
+        {
+            self.zone.overwrite(
+                Time::BOOT,
+                name,
+                10,
+                if placeholders {
+                    vec![PLACEHOLDER]
+                } else {
+                    Vec::new()
+                },
+            );
         }
         let files = Arc::new(HostFiles {
-            resolvers: ResolverSetup { assigned: vec![([10, 0, 0, 2], 53).into()], ..ResolverSetup::default() },
-            kube_env: Some(KubeEnv { cluster: Some(name.clone()), role: Some(Role::Master) }),
+            resolvers: ResolverSetup {
+                assigned: vec![([10, 0, 0, 2], 53).into()],
+                ..ResolverSetup::default()
+            },
+            kube_env: Some(KubeEnv {
+                cluster: Some(name.clone()),
+                role: Some(Role::Master),
+            }),
             api_manifest: Manifest::Read(ApiManifest {
                 internal_names: vec![internal.clone()],
                 external_names: vec![public.clone()],
@@ -168,8 +190,17 @@ impl World {
             }),
             ..HostFiles::default()
         });
-        self.checker.declare_shared([&internal, &controller, &public]);
-        self.clusters.push(Cluster { name, internal, controller, public, members, hosts: Vec::new(), files });
+        self.checker
+            .declare_shared([&internal, &controller, &public]);
+        self.clusters.push(Cluster {
+            name,
+            internal,
+            controller,
+            public,
+            members,
+            hosts: Vec::new(),
+            files,
+        });
         self.clusters.len() - 1
     }
 
@@ -183,15 +214,26 @@ impl World {
         until_ready: Duration,
     ) {
         let index = self.hosts.len();
-        let [high, low] = u16::try_from(index).expect("fewer than 65,536 hosts").to_be_bytes();
-        let (address, public) =
-            (reusing.unwrap_or(IpAddr::from([10, 1, high, low])), IpAddr::from([198, 18, high, low]));
-        let (mut settings, slot) = (self.settings.clone(), &mut self.clusters[cluster].members[member]);
+        let [high, low] = u16::try_from(index)
+            .expect("fewer than 65,536 hosts")
+            .to_be_bytes();
+        let (address, public) = (
+            reusing.unwrap_or(IpAddr::from([10, 1, high, low])),
+            IpAddr::from([198, 18, high, low]),
+        );
+        let (mut settings, slot) = (
+            self.settings.clone(),
+            &mut self.clusters[cluster].members[member],
+        );
         if self.members_by_config {
             settings.members = Some([("main".to_owned(), slot.label.clone())].into());
         }
         slot.holders.push((self.now, Some(index)));
-        self.checker.declare_host(address, public, self.members_by_config.then(|| slot.name.clone()));
+        self.checker.declare_host(
+            address,
+            public,
+            self.members_by_config.then(|| slot.name.clone()),
+        );
         self.clusters[cluster].hosts.push(index);
         self.occupants.insert(address, Some(index));
         self.hosts.push(Host {
@@ -224,7 +266,11 @@ impl World {
 
     pub fn note(&self, line: impl FnOnce() -> String) {
         if self.trace {
-            println!("{:>9.3} {}", self.now.since(Time::BOOT).as_secs_f64(), line());
+            println!(
+                "{:>9.3} {}",
+                self.now.since(Time::BOOT).as_secs_f64(),
+                line()
+            );
         }
     }
 
@@ -234,20 +280,36 @@ impl World {
 
     pub fn run_for(&mut self, span: Duration) {
         let end = self.now + span;
-        while let Some(first) =
-            self.queue.first_entry().filter(|first| first.key().0 <= end && self.checker.violation.is_none())
+        while let Some(first) = self
+            .queue
+            .first_entry()
+            .filter(|first| first.key().0 <= end && self.checker.violation.is_none())
         {
             self.now = first.key().0;
             match first.remove() {
                 Event::Start(host) => self.start(host),
-                Event::Wake(host) if self.hosts[host].agent.as_ref().is_some_and(|agent| agent.wake == self.now) => {
+                Event::Wake(host)
+                    if self.hosts[host]
+                        .agent
+                        .as_ref()
+                        .is_some_and(|agent| agent.wake == self.now) =>
+                {
                     self.step(host)
                 }
                 Event::Wake(_) => {}
-                Event::Arrive { host, process, asked, request, replies } => {
-                    self.arrive(host, process, asked, request, replies)
-                }
-                Event::Deliver { host, process, asked, fact } if self.hosts[host].process == process => {
+                Event::Arrive {
+                    host,
+                    process,
+                    asked,
+                    request,
+                    replies,
+                } => self.arrive(host, process, asked, request, replies),
+                Event::Deliver {
+                    host,
+                    process,
+                    asked,
+                    fact,
+                } if self.hosts[host].process == process => {
                     self.deliver(host, asked, fact);
                     self.step(host);
                 }
@@ -264,7 +326,11 @@ impl World {
         let host = &mut self.hosts[index];
         if host.ended == Time::NEVER && host.agent.is_none() {
             let planner = Planner::new(host.settings.clone(), Environment::default(), self.now);
-            host.agent = Some(Agent { planner, diagnosis: self.diagnose.then(Diagnosis::default), wake: Time::NEVER });
+            host.agent = Some(Agent {
+                planner,
+                diagnosis: self.diagnose.then(Diagnosis::default),
+                wake: Time::NEVER,
+            });
             self.checker.observe(self.now, index, Seen::Started);
             self.step(index);
         }
@@ -290,9 +356,13 @@ impl World {
 
     /// The checker is shown the true fact, and the agent what a planted bug makes of it.
     fn deliver(&mut self, host: usize, asked: Time, fact: Fact) {
-        if matches!(fact, Fact::Route53(_) | Fact::Instances(_) | Fact::Volumes(_) | Fact::Probe((Some(_), _), _)) {
+        if matches!(
+            fact,
+            Fact::Route53(_) | Fact::Instances(_) | Fact::Volumes(_) | Fact::Probe((Some(_), _), _)
+        ) {
             self.note(|| format!("{host} learns {fact:?}"));
-            self.checker.observe(self.now, host, Seen::Learned { asked, fact: &fact });
+            self.checker
+                .observe(self.now, host, Seen::Learned { asked, fact: &fact });
         }
         let fact = self.distort(host, fact);
         if let Some(agent) = &mut self.hosts[host].agent {
@@ -303,7 +373,9 @@ impl World {
     /// Plans until the agent waits for something that takes time.
     fn step(&mut self, index: usize) {
         for _ in 0..100 {
-            let Some(agent) = &mut self.hosts[index].agent else { return };
+            let Some(agent) = &mut self.hosts[index].agent else {
+                return;
+            };
             let plan = agent.planner.plan(self.now);
             self.steps += 1;
             let mut answered = false;
@@ -320,18 +392,21 @@ impl World {
                 return self.sleep(index, plan.wake);
             }
         }
-        self.checker.fail(self.now, "P6", format!("{index} plans without end"));
+        self.checker
+            .fail(self.now, "P6", format!("{index} plans without end"));
     }
 
     fn sleep(&mut self, index: usize, until: Time) {
         if let Some(status) = self.status(index) {
-            self.checker.observe(self.now, index, Seen::Reported(&status));
+            self.checker
+                .observe(self.now, index, Seen::Reported(&status));
         }
         let host = &mut self.hosts[index];
         let Some(agent) = &mut host.agent else { return };
         let memo = agent.planner.memo(self.now);
-        if host.memo.is_some_and(|(old, _)| (old.unsynced, old.registered) != (memo.unsynced, memo.registered))
-            && agent.planner.intent().is_some()
+        if host.memo.is_some_and(|(old, _)| {
+            (old.unsynced, old.registered) != (memo.unsynced, memo.registered)
+        }) && agent.planner.intent().is_some()
         {
             host.memo = Some((memo, self.now));
         }
@@ -344,7 +419,10 @@ impl World {
         let agent = self.hosts[host].agent.as_mut()?;
         let diagnosis = agent.diagnosis.as_mut()?;
         let snapshot = agent.planner.snapshot(self.now, ProcessState::default());
-        Some(report::status::document(&snapshot, &diagnosis.assess(&snapshot)))
+        Some(report::status::document(
+            &snapshot,
+            &diagnosis.assess(&snapshot),
+        ))
     }
 
     /// The first name that does not hold exactly the masters that belong in it.
@@ -360,14 +438,16 @@ impl World {
             let differs = |name: &Name, address: fn(&Host) -> IpAddr| {
                 let held = self.zone.addresses(name);
                 !self.checker.is_foreign(name)
-                    && (held.len() != serving().count() || serving().any(|host| !held.contains(&address(host))))
+                    && (held.len() != serving().count()
+                        || serving().any(|host| !held.contains(&address(host))))
             };
-            let private =
-                [&cluster.internal, &cluster.controller].into_iter().find(|name| differs(name, |host| host.address));
+            let private = [&cluster.internal, &cluster.controller]
+                .into_iter()
+                .find(|name| differs(name, |host| host.address));
             let own = cluster.members.iter().find(|member| {
-                member
-                    .holder(self.now)
-                    .is_none_or(|host| self.zone.addresses(&member.name) != [self.hosts[host].address])
+                member.holder(self.now).is_none_or(|host| {
+                    self.zone.addresses(&member.name) != [self.hosts[host].address]
+                })
             });
             private
                 .or(differs(&cluster.public, |host| host.public).then_some(&cluster.public))

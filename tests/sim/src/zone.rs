@@ -33,7 +33,13 @@ pub struct Zone {
 
 impl Zone {
     pub fn new(propagation: Duration) -> Zone {
-        Zone { entries: BTreeMap::new(), order: BTreeMap::new(), propagation, changed_at: Time::BOOT, stale_answers: 0 }
+        Zone {
+            entries: BTreeMap::new(),
+            order: BTreeMap::new(),
+            propagation,
+            changed_at: Time::BOOT,
+            stale_answers: 0,
+        }
     }
 
     pub fn entry(&mut self, name: &Name) -> &mut Entry {
@@ -53,21 +59,40 @@ impl Zone {
 
     /// As UPSERT does. With no addresses the name is deleted.
     pub fn overwrite(&mut self, now: Time, name: &Name, ttl: u32, addresses: Vec<IpAddr>) {
-        let served_at = if now == Time::BOOT { now } else { now + self.propagation };
+        let served_at = if now == Time::BOOT {
+            now
+        } else {
+            now + self.propagation
+        };
         let entry = self.entry(name);
-        entry.set = (!addresses.is_empty()).then_some(AddressSet { ttl, addresses, spelling: None });
+        entry.set = (!addresses.is_empty()).then_some(AddressSet {
+            ttl,
+            addresses,
+            spelling: None,
+        });
         entry.served.push((served_at, entry.set.clone()));
         self.changed_at = now;
     }
 
     pub fn accepts(&self, batch: &Batch) -> bool {
-        let is_alias = |name| self.entries.get(name).is_some_and(|entry| entry.foreign == Some(Foreign::Alias));
-        batch.swaps.iter().all(|swap| self.set(&swap.name) == swap.old.as_ref() && !is_alias(&swap.name))
+        let is_alias = |name| {
+            self.entries
+                .get(name)
+                .is_some_and(|entry| entry.foreign == Some(Foreign::Alias))
+        };
+        batch
+            .swaps
+            .iter()
+            .all(|swap| self.set(&swap.name) == swap.old.as_ref() && !is_alias(&swap.name))
     }
 
     pub fn page(&self, start: &Cursor) -> RecordPage {
-        let entries = self.order.range(start.name.list_key()..).map(|(_, name)| (name, &self.entries[name]));
-        let mut present = entries.filter(|(_, entry)| entry.set.is_some() || entry.foreign.is_some());
+        let entries = self
+            .order
+            .range(start.name.list_key()..)
+            .map(|(_, name)| (name, &self.entries[name]));
+        let mut present =
+            entries.filter(|(_, entry)| entry.set.is_some() || entry.foreign.is_some());
         let sets = present.by_ref().take(PAGE_SIZE).flat_map(|(name, entry)| {
             let listed = entry
                 .set
@@ -79,26 +104,50 @@ impl Zone {
         });
         RecordPage {
             sets: sets.collect(),
-            next: present.next().map(|(name, _)| Cursor { name: name.clone(), record_type: None, identifier: None }),
+            next: present.next().map(|(name, _)| Cursor {
+                name: name.clone(),
+                record_type: None,
+                identifier: None,
+            }),
         }
     }
 
     pub fn resolve(&mut self, now: Time, name: &Name) -> Answer {
-        let Some(entry) = self.entries.get_mut(name) else { return Answer::empty(Response::NxDomain) };
+        let Some(entry) = self.entries.get_mut(name) else {
+            return Answer::empty(Response::NxDomain);
+        };
         if entry.foreign == Some(Foreign::Alias) {
-            return Answer { addresses: vec![IpAddr::from([10, 255, 255, 254])], ..Answer::empty(Response::NoError) };
+            return Answer {
+                addresses: vec![IpAddr::from([10, 255, 255, 254])],
+                ..Answer::empty(Response::NoError)
+            };
         }
-        if entry.cached.as_ref().is_none_or(|(expires, _)| *expires <= now) {
-            let served = entry.served.iter().rev().find(|(from, _)| *from <= now).and_then(|(_, set)| set.clone());
-            entry.cached =
-                Some((now + Duration::from_secs(served.as_ref().map_or(NEGATIVE_TTL, |set| set.ttl).into()), served));
+        if entry
+            .cached
+            .as_ref()
+            .is_none_or(|(expires, _)| *expires <= now)
+        {
+            let served = entry
+                .served
+                .iter()
+                .rev()
+                .find(|(from, _)| *from <= now)
+                .and_then(|(_, set)| set.clone());
+            entry.cached = Some((
+                now + Duration::from_secs(
+                    served.as_ref().map_or(NEGATIVE_TTL, |set| set.ttl).into(),
+                ),
+                served,
+            ));
         }
         let cached = entry.cached.as_ref().and_then(|(_, set)| set.as_ref());
         self.stale_answers += u64::from(cached != entry.set.as_ref());
         match cached {
-            Some(set) => {
-                Answer { addresses: set.addresses.clone(), ttl: Some(set.ttl), ..Answer::empty(Response::NoError) }
-            }
+            Some(set) => Answer {
+                addresses: set.addresses.clone(),
+                ttl: Some(set.ttl),
+                ..Answer::empty(Response::NoError)
+            },
             None => Answer::empty(Response::NxDomain),
         }
     }
@@ -106,9 +155,11 @@ impl Zone {
     /// No resolver can give anything but what the zone holds.
     pub fn caches_agree(&self, now: Time) -> bool {
         now >= self.changed_at + self.propagation
-            && self
-                .entries
-                .values()
-                .all(|entry| entry.cached.as_ref().is_none_or(|(expires, set)| *expires <= now || *set == entry.set))
+            && self.entries.values().all(|entry| {
+                entry
+                    .cached
+                    .as_ref()
+                    .is_none_or(|(expires, set)| *expires <= now || *set == entry.set)
+            })
     }
 }

@@ -4,11 +4,21 @@ use sim::*;
 
 #[test]
 fn two_thousand_seeds_break_no_promise_and_meet_every_fault() {
-    let tally = run_seeds(0..2000, Options::default())
-        .unwrap_or_else(|(seed, violation)| panic!("{violation}\nreplay it with: cargo sim --replay {seed}"));
+    let tally = run_seeds(0..2000, Options::default()).unwrap_or_else(|(seed, violation)| {
+        panic!("{violation}\nreplay it with: cargo sim --replay {seed}")
+    });
 
-    assert!(tally.faults.keys().eq(Fault::ALL) && tally.stale_dns_answers > 0, "{tally:?}");
-    assert!(tally.swaps.keys().eq(&["joins", "leaves", "removals", "takeovers"]), "{tally:?}");
+    assert!(
+        tally.faults.keys().eq(Fault::ALL) && tally.stale_dns_answers > 0,
+        "{tally:?}"
+    );
+    assert!(
+        tally
+            .swaps
+            .keys()
+            .eq(&["joins", "leaves", "removals", "takeovers"]),
+        "{tally:?}"
+    );
 }
 
 #[test]
@@ -17,11 +27,18 @@ fn the_checker_catches_each_planted_bug_and_the_seed_replays_it() {
         (Bug::Upsert, "P2", "it overwrote"),
         (Bug::RemovalOnTheProbeAlone, "P3", "without both signs"),
         (Bug::RemovalOnEc2Alone, "P3", "without both signs"),
-        (Bug::FailedReadTakenAsEmpty, "P5", "it acts on a set that Route 53 never showed it"),
+        (
+            Bug::FailedReadTakenAsEmpty,
+            "P5",
+            "it acts on a set that Route 53 never showed it",
+        ),
         (Bug::LeavingWithNoServingPeer, "P4", "no serving peer"),
         (Bug::TakeoverOnAnOldAnswer, "P3", "without fresh proof"),
     ] {
-        let options = Options { bug: Some(bug), trace: false };
+        let options = Options {
+            bug: Some(bug),
+            trace: false,
+        };
         let mut failures = (0..500).filter_map(|seed| Some((seed, run_seed(seed, options).err()?)));
         let (seed, violation) = failures
             .find(|(_, found)| found.promise == promise && found.what.contains(words))
@@ -34,5 +51,8 @@ fn the_checker_catches_each_planted_bug_and_the_seed_replays_it() {
 #[test]
 fn a_thousand_masters_converge_within_twice_the_least_time() {
     let herd = herd::boot_together(0).unwrap();
-    assert!(herd.converged_after <= herd.least_possible * 2 && herd.share_afterwards < 0.12, "{herd:?}");
+    assert!(
+        herd.converged_after <= herd.least_possible * 2 && herd.share_afterwards < 0.12,
+        "{herd:?}"
+    );
 }

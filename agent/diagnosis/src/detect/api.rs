@@ -34,7 +34,10 @@ pub struct NotReady {
 }
 
 fn api_names(snapshot: &Snapshot) -> impl Iterator<Item = &Standing> {
-    snapshot.names.iter().filter(|name| name.managed.test == Test::ApiReady)
+    snapshot
+        .names
+        .iter()
+        .filter(|name| name.managed.test == Test::ApiReady)
 }
 
 pub(crate) fn api_not_ready(snapshot: &Snapshot) -> Option<Finding<NotReady>> {
@@ -44,7 +47,10 @@ pub(crate) fn api_not_ready(snapshot: &Snapshot) -> Option<Finding<NotReady>> {
         _ => return None,
     };
     let not_ready = NotReady {
-        probed: Probed { url: snapshot.scope.ready_url.clone(), outcome },
+        probed: Probed {
+            url: snapshot.scope.ready_url.clone(),
+            outcome,
+        },
         blames_etcd,
         is_listed: api_names(snapshot).any(Standing::lists_me),
         skew: version_skew(&snapshot.host),
@@ -54,7 +60,15 @@ pub(crate) fn api_not_ready(snapshot: &Snapshot) -> Option<Finding<NotReady>> {
 }
 
 pub(crate) fn api_readiness_unknown(snapshot: &Snapshot) -> Option<Finding<Probed>> {
-    let (Health::Open(outcome) | Health::Unprobed(outcome)) = snapshot.host.api.as_ref()? else { return None };
-    let probed = Probed { url: snapshot.scope.ready_url.clone(), outcome: outcome.clone() };
-    Some(Finding::of(probed).breaks_if(api_names(snapshot).any(|name| name.state() == RecordState::Waiting)))
+    let (Health::Open(outcome) | Health::Unprobed(outcome)) = snapshot.host.api.as_ref()? else {
+        return None;
+    };
+    let probed = Probed {
+        url: snapshot.scope.ready_url.clone(),
+        outcome: outcome.clone(),
+    };
+    Some(
+        Finding::of(probed)
+            .breaks_if(api_names(snapshot).any(|name| name.state() == RecordState::Waiting)),
+    )
 }

@@ -15,7 +15,9 @@ const SKEW_LIMIT_SECONDS: u64 = 300;
 
 /// It matters only while there are names to manage.
 fn route53_error(snapshot: &Snapshot) -> Option<&AwsError> {
-    snapshot.route53_error().filter(|_| !snapshot.names.is_empty())
+    snapshot
+        .route53_error()
+        .filter(|_| !snapshot.names.is_empty())
 }
 
 fn route53_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
@@ -23,11 +25,17 @@ fn route53_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&
 }
 
 fn either_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
-    route53_fails_by(snapshot, classes).or(snapshot.ec2.error().filter(|error| classes.contains(&error.failure)))
+    route53_fails_by(snapshot, classes).or(snapshot
+        .ec2
+        .error()
+        .filter(|error| classes.contains(&error.failure)))
 }
 
 fn names_are_unknown(snapshot: &Snapshot) -> bool {
-    snapshot.names.iter().any(|name| !name.managed.advisory && name.is_unknown())
+    snapshot
+        .names
+        .iter()
+        .any(|name| !name.managed.advisory && name.is_unknown())
 }
 
 fn hides_names(snapshot: &Snapshot, classes: &[Failure]) -> bool {
@@ -36,7 +44,10 @@ fn hides_names(snapshot: &Snapshot, classes: &[Failure]) -> bool {
 
 pub(crate) fn credentials_missing(snapshot: &Snapshot) -> Option<Finding<AwsError>> {
     let classes = [Failure::NoCredentials, Failure::Signature];
-    Some(Finding::of(either_fails_by(snapshot, &classes)?.clone()).breaks_if(hides_names(snapshot, &classes)))
+    Some(
+        Finding::of(either_fails_by(snapshot, &classes)?.clone())
+            .breaks_if(hides_names(snapshot, &classes)),
+    )
 }
 
 /// A clock that is off. One of the two is set, at least.
@@ -49,10 +60,15 @@ pub struct Skew {
 }
 
 pub(crate) fn clock_skew(snapshot: &Snapshot) -> Option<Finding<Skew>> {
-    let ahead = snapshot.process.aws.clock_ahead.filter(|seconds| seconds.unsigned_abs() > SKEW_LIMIT_SECONDS);
+    let ahead = snapshot
+        .process
+        .aws
+        .clock_ahead
+        .filter(|seconds| seconds.unsigned_abs() > SKEW_LIMIT_SECONDS);
     let error = either_fails_by(snapshot, &[Failure::Clock]).cloned();
-    (ahead.is_some() || error.is_some())
-        .then(|| Finding::of(Skew { ahead, error }).breaks_if(hides_names(snapshot, &[Failure::Clock])))
+    (ahead.is_some() || error.is_some()).then(|| {
+        Finding::of(Skew { ahead, error }).breaks_if(hides_names(snapshot, &[Failure::Clock]))
+    })
 }
 
 /// A call that did not get through.
@@ -94,8 +110,16 @@ pub(crate) fn route53_unreachable(snapshot: &Snapshot) -> Option<Finding<Unreach
         Failure::Server | Failure::Refused => FailedStep::GoodReply,
         _ => return None,
     };
-    let finding = Finding::of(Unreachable { step, error: error.clone(), proxy: snapshot.environment.proxy.clone() });
-    Some(finding.grace_if(error.failure == Failure::Server, Grace::Boot).breaks_if(names_are_unknown(snapshot)))
+    let finding = Finding::of(Unreachable {
+        step,
+        error: error.clone(),
+        proxy: snapshot.environment.proxy.clone(),
+    });
+    Some(
+        finding
+            .grace_if(error.failure == Failure::Server, Grace::Boot)
+            .breaks_if(names_are_unknown(snapshot)),
+    )
 }
 
 /// A call that IAM denies.
@@ -109,12 +133,21 @@ pub struct Denial {
 
 pub(crate) fn route53_denied(snapshot: &Snapshot) -> Option<Finding<Denial>> {
     let finding = match route53_fails_by(snapshot, &[Failure::Denied]) {
-        Some(error) => Finding::of(Denial { error: error.clone(), names: None }).breaks_if(names_are_unknown(snapshot)),
+        Some(error) => Finding::of(Denial {
+            error: error.clone(),
+            names: None,
+        })
+        .breaks_if(names_are_unknown(snapshot)),
         None => {
-            let names = Names::matching(snapshot, |name| name.refusal_by(Failure::Denied).is_some())?;
+            let names =
+                Names::matching(snapshot, |name| name.refusal_by(Failure::Denied).is_some())?;
             let error = names.first().refusal.as_ref()?.error.clone();
             let harmless = names.are_advisory();
-            Finding::of(Denial { error, names: Some(names) }).harmless_if(harmless)
+            Finding::of(Denial {
+                error,
+                names: Some(names),
+            })
+            .harmless_if(harmless)
         }
     };
     Some(finding.grace_if(nodeup_may_change_scope(snapshot), Grace::Boot))
@@ -154,7 +187,13 @@ pub struct Ec2Failure {
 pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>> {
     let error = snapshot.ec2.error()?;
     let hides_etcd_names = snapshot.volumes_are_unknown();
-    let route53_fails_alike = snapshot.route53_error().is_some_and(|other| other.failure == error.failure);
-    let finding = Finding::of(Ec2Failure { error: error.clone(), hides_etcd_names, route53_fails_alike });
+    let route53_fails_alike = snapshot
+        .route53_error()
+        .is_some_and(|other| other.failure == error.failure);
+    let finding = Finding::of(Ec2Failure {
+        error: error.clone(),
+        hides_etcd_names,
+        route53_fails_alike,
+    });
     Some(finding.impact_if(hides_etcd_names, Impact::Obscures))
 }

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use model::condition::Grace;
 use model::host::{
-    ActiveState, Component, Container, ETCD_MANAGER, Exit, KUBELET_UNIT, Memory, NODEUP_UNIT, Part, PodContainer,
-    RECENT_OOM, RUNTIME_UNITS, RuntimeKind, StaticPod, Unit,
+    ActiveState, Component, Container, ETCD_MANAGER, Exit, KUBELET_UNIT, Memory, NODEUP_UNIT, Part,
+    PodContainer, RECENT_OOM, RUNTIME_UNITS, RuntimeKind, StaticPod, Unit,
 };
 use model::id::AvailabilityZone;
 use model::record::Service;
@@ -16,12 +16,17 @@ use crate::Finding;
 const CERTIFICATE_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
 
 fn unit_down<'a>(host: &'a HostState, name: &str) -> Option<&'a Unit> {
-    host.units().iter().find(|unit| unit.name == name && !unit.is_up())
+    host.units()
+        .iter()
+        .find(|unit| unit.name == name && !unit.is_up())
 }
 
 /// Once systemd has given up on a unit, waiting for the boot to end cannot help.
 fn about_unit<F>(unit: Option<&Unit>, evidence: F) -> Finding<F> {
-    Finding::of(evidence).grace_if(unit.is_some_and(|unit| unit.active_state == ActiveState::Failed), Grace::Short)
+    Finding::of(evidence).grace_if(
+        unit.is_some_and(|unit| unit.active_state == ActiveState::Failed),
+        Grace::Short,
+    )
 }
 
 /// While the API server fails, so does whatever needs it, and that is no fault of its own.
@@ -30,21 +35,36 @@ fn counts(host: &HostState, pod: &str) -> bool {
 }
 
 fn never_started(host: &HostState) -> impl Iterator<Item = (&StaticPod, &PodContainer)> {
-    host.runtime().zip(host.files.as_ref()).into_iter().flat_map(|(runtime, files)| runtime.missing(&files.pods))
+    host.runtime()
+        .zip(host.files.as_ref())
+        .into_iter()
+        .flat_map(|(runtime, files)| runtime.missing(&files.pods))
 }
 
 /// Earliest link first.
 fn exited(host: &HostState) -> Vec<&Container> {
-    let containers = host.runtime().into_iter().flat_map(|runtime| &runtime.containers);
-    let mut exited: Vec<&Container> =
-        containers.filter(|container| container.exit.is_some() && counts(host, &container.pod)).collect();
-    exited.sort_by_key(|container| (Component::of(&container.pod), &container.pod, &container.name));
+    let containers = host
+        .runtime()
+        .into_iter()
+        .flat_map(|runtime| &runtime.containers);
+    let mut exited: Vec<&Container> = containers
+        .filter(|container| container.exit.is_some() && counts(host, &container.pod))
+        .collect();
+    exited.sort_by_key(|container| {
+        (
+            Component::of(&container.pod),
+            &container.pod,
+            &container.name,
+        )
+    });
     exited
 }
 
 fn etcd_manager_is_down(host: &HostState) -> bool {
     never_started(host).any(|(_, container)| container.is_etcd_manager())
-        || exited(host).iter().any(|container| container.name == ETCD_MANAGER)
+        || exited(host)
+            .iter()
+            .any(|container| container.name == ETCD_MANAGER)
 }
 
 /// A kubelet and an API server whose versions do not go together.
@@ -60,10 +80,16 @@ pub struct VersionSkew {
 pub(super) fn version_skew(host: &HostState) -> Option<VersionSkew> {
     let kubelet = host.vitals.as_ref()?.kubelet_version.as_deref()?;
     let pods = &host.files.as_ref()?.pods;
-    let api_server = pods.iter().find(|pod| Component::of(&pod.name) == Component::ApiServer)?.version()?;
+    let api_server = pods
+        .iter()
+        .find(|pod| Component::of(&pod.name) == Component::ApiServer)?
+        .version()?;
     let minor = |version: &str| version.split('.').nth(1)?.parse::<i64>().ok();
     let behind = minor(api_server)?.checked_sub(minor(kubelet)?)?;
-    (!(0..=3).contains(&behind)).then(|| VersionSkew { kubelet: kubelet.to_owned(), api_server: api_server.to_owned() })
+    (!(0..=3).contains(&behind)).then(|| VersionSkew {
+        kubelet: kubelet.to_owned(),
+        api_server: api_server.to_owned(),
+    })
 }
 
 /// What etcd needs in order to start, and does not have.
@@ -78,8 +104,10 @@ pub struct EtcdLacks {
 }
 
 pub(super) fn etcd_lacks(snapshot: &Snapshot) -> EtcdLacks {
-    let mut needed =
-        snapshot.names.iter().filter(|name| name.managed.service == Service::Etcd && !name.managed.advisory);
+    let mut needed = snapshot
+        .names
+        .iter()
+        .filter(|name| name.managed.service == Service::Etcd && !name.managed.advisory);
     EtcdLacks {
         name: needed.any(|name| !name.is_in_order()),
         known_members: snapshot.volumes_are_unknown(),
@@ -111,8 +139,16 @@ pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> 
         Part::NotApplicable => None,
     };
     let unit = RUNTIME_UNITS.iter().find_map(|name| unit_down(host, name));
-    (unit.is_some() || socket_error.is_some())
-        .then(|| about_unit(unit, DeadRuntime { unit: unit.cloned(), socket_error, api_fails: host.api_fails() }))
+    (unit.is_some() || socket_error.is_some()).then(|| {
+        about_unit(
+            unit,
+            DeadRuntime {
+                unit: unit.cloned(),
+                socket_error,
+                api_fails: host.api_fails(),
+            },
+        )
+    })
 }
 
 /// A kubelet that is not up.
@@ -131,7 +167,11 @@ pub(crate) fn kubelet_down(snapshot: &Snapshot) -> Option<Finding<DeadKubelet>> 
     let unit = unit_down(host, KUBELET_UNIT)?;
     Some(about_unit(
         Some(unit),
-        DeadKubelet { unit: unit.clone(), skew: version_skew(host), api_fails: host.api_fails() },
+        DeadKubelet {
+            unit: unit.clone(),
+            skew: version_skew(host),
+            api_fails: host.api_fails(),
+        },
     ))
 }
 
@@ -145,9 +185,12 @@ pub struct NoVolume {
 }
 
 pub(crate) fn etcd_volume_missing(snapshot: &Snapshot) -> Option<Finding<NoVolume>> {
-    let none_attached = snapshot.ec2.etcd_volumes == Some(0) && snapshot.ec2.volumes_error.is_none();
-    let identity =
-        snapshot.identity.as_ref().filter(|_| none_attached && snapshot.scope.needs_volumes(&snapshot.settings))?;
+    let none_attached =
+        snapshot.ec2.etcd_volumes == Some(0) && snapshot.ec2.volumes_error.is_none();
+    let identity = snapshot
+        .identity
+        .as_ref()
+        .filter(|_| none_attached && snapshot.scope.needs_volumes(&snapshot.settings))?;
     Some(Finding::of(NoVolume {
         availability_zone: identity.availability_zone.clone(),
         etcd_manager_is_down: etcd_manager_is_down(&snapshot.host),
@@ -168,9 +211,15 @@ pub struct MissingContainers {
 pub(crate) fn container_missing(snapshot: &Snapshot) -> Option<Finding<MissingContainers>> {
     let host = &snapshot.host;
     let missing = never_started(host).filter(|(pod, _)| counts(host, &pod.name));
-    let containers: Vec<_> = missing.map(|(pod, container)| (pod.name.clone(), container.clone())).collect();
+    let containers: Vec<_> = missing
+        .map(|(pod, container)| (pod.name.clone(), container.clone()))
+        .collect();
     let runtime = host.runtime().filter(|_| !containers.is_empty())?.kind;
-    Some(Finding::of(MissingContainers { containers, runtime, api_fails: host.api_fails() }))
+    Some(Finding::of(MissingContainers {
+        containers,
+        runtime,
+        api_fails: host.api_fails(),
+    }))
 }
 
 /// The earliest link that keeps exiting.
@@ -207,8 +256,10 @@ pub(crate) fn container_crash_looping(snapshot: &Snapshot) -> Option<Finding<Cra
         runtime: host.runtime()?.kind,
         skew: version_skew(host),
         api_fails: host.api_fails(),
-        waits_for_etcd: Component::of(&first.pod) == Component::ApiServer && !etcd_manager_is_down(host),
-        etcd_is_missing: never_started(host).any(|(pod, _)| Component::of(&pod.name) == Component::Etcd),
+        waits_for_etcd: Component::of(&first.pod) == Component::ApiServer
+            && !etcd_manager_is_down(host),
+        etcd_is_missing: never_started(host)
+            .any(|(pod, _)| Component::of(&pod.name) == Component::Etcd),
         etcd_lacks: etcd_lacks(snapshot),
     }))
 }
@@ -226,11 +277,21 @@ pub struct OomKills {
 
 pub(crate) fn out_of_memory(snapshot: &Snapshot) -> Option<Finding<OomKills>> {
     let host = &snapshot.host;
-    let victim = exited(host).into_iter().find(|container| container.exit.as_ref().is_some_and(|exit| exit.oom_killed));
-    let kills = host.oom_kills.map(|rise| (rise.by, snapshot.now.since(rise.at)));
+    let victim = exited(host)
+        .into_iter()
+        .find(|container| container.exit.as_ref().is_some_and(|exit| exit.oom_killed));
+    let kills = host
+        .oom_kills
+        .map(|rise| (rise.by, snapshot.now.since(rise.at)));
     let kills = kills.filter(|(_, age)| *age < RECENT_OOM && host.api_fails());
     let memory = host.vitals.as_ref().and_then(|vitals| vitals.memory);
-    (victim.is_some() || kills.is_some()).then(|| Finding::of(OomKills { victim: victim.cloned(), kills, memory }))
+    (victim.is_some() || kills.is_some()).then(|| {
+        Finding::of(OomKills {
+            victim: victim.cloned(),
+            kills,
+            memory,
+        })
+    })
 }
 
 /// The control-plane certificate that ends first.
@@ -246,9 +307,17 @@ pub struct Expiry {
 
 fn expiry(snapshot: &Snapshot) -> Option<Expiry> {
     let (path, ends) = snapshot.host.vitals.as_ref()?.certificate.clone()?;
-    Some(Expiry { path, ends, left: ends.duration_since(snapshot.process.wall).unwrap_or_default() })
+    Some(Expiry {
+        path,
+        ends,
+        left: ends
+            .duration_since(snapshot.process.wall)
+            .unwrap_or_default(),
+    })
 }
 
 pub(crate) fn certificate_expiring(snapshot: &Snapshot) -> Option<Finding<Expiry>> {
-    expiry(snapshot).filter(|expiry| expiry.left < CERTIFICATE_WARNING).map(Finding::of)
+    expiry(snapshot)
+        .filter(|expiry| expiry.left < CERTIFICATE_WARNING)
+        .map(Finding::of)
 }

@@ -32,8 +32,11 @@ pub(crate) fn imds_refused(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> 
 fn imds_failure(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
     let identity_is_known = snapshot.identity.is_some();
     Some(
-        Finding::of(ImdsFailure { error: snapshot.imds_error.clone()?, identity_is_known })
-            .breaks_if(!identity_is_known),
+        Finding::of(ImdsFailure {
+            error: snapshot.imds_error.clone()?,
+            identity_is_known,
+        })
+        .breaks_if(!identity_is_known),
     )
 }
 
@@ -47,9 +50,19 @@ pub struct UnreadableFiles {
 }
 
 pub(crate) fn host_file_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFiles>> {
-    let files = snapshot.host.files.as_ref().filter(|files| !files.unreadable.is_empty())?;
+    let files = snapshot
+        .host
+        .files
+        .as_ref()
+        .filter(|files| !files.unreadable.is_empty())?;
     let hide_api_names = files.api_manifest == Manifest::Unreadable;
-    Some(Finding::of(UnreadableFiles { files: files.unreadable.clone(), hide_api_names }).breaks_if(hide_api_names))
+    Some(
+        Finding::of(UnreadableFiles {
+            files: files.unreadable.clone(),
+            hide_api_names,
+        })
+        .breaks_if(hide_api_names),
+    )
 }
 
 pub(crate) fn state_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFile>> {
@@ -69,7 +82,8 @@ pub(crate) fn role_unknown(snapshot: &Snapshot) -> Option<Finding<Option<AwsErro
 }
 
 fn unknown_despite_tags(snapshot: &Snapshot, unknown: bool) -> Option<Finding<Option<AwsError>>> {
-    (unknown && snapshot.ec2.own_was_asked).then(|| Finding::of(snapshot.ec2.own_error.clone()).breaks())
+    (unknown && snapshot.ec2.own_was_asked)
+        .then(|| Finding::of(snapshot.ec2.own_error.clone()).breaks())
 }
 
 pub(crate) fn not_a_master(snapshot: &Snapshot) -> Option<Finding<()>> {
@@ -93,8 +107,17 @@ pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddr
     if scope.address.is_none() {
         return Some(Finding::of(MissingAddress::Private(scope.family)).breaks());
     }
-    let has_standing = |name: &Name| snapshot.names.iter().any(|standing| standing.managed.name == *name);
-    let extra = snapshot.settings.extra.iter().find(|extra| extra.public && !has_standing(&extra.name))?;
+    let has_standing = |name: &Name| {
+        snapshot
+            .names
+            .iter()
+            .any(|standing| standing.managed.name == *name)
+    };
+    let extra = snapshot
+        .settings
+        .extra
+        .iter()
+        .find(|extra| extra.public && !has_standing(&extra.name))?;
     (!snapshot.names.is_empty()).then(|| Finding::of(MissingAddress::Public(extra.name.clone())))
 }
 
@@ -113,10 +136,19 @@ pub struct Leaving {
 
 pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
     let departure = snapshot.departure?;
-    let staying = snapshot.names.iter().filter(|name| name.state() == RecordState::Staying);
+    let staying = snapshot
+        .names
+        .iter()
+        .filter(|name| name.state() == RecordState::Staying);
     let stays_in = staying.map(|name| name.managed.name.clone()).collect();
     // A shutdown is routine, and the write's own entry tells of it.
-    Some(Finding::of(Leaving { departure, stays_in }).harmless_if(departure == Departure::Shutdown))
+    Some(
+        Finding::of(Leaving {
+            departure,
+            stays_in,
+        })
+        .harmless_if(departure == Departure::Shutdown),
+    )
 }
 
 /// A variable that names another region than the host's.
@@ -132,6 +164,14 @@ pub struct WrongRegion {
 
 pub(crate) fn region_invalid(snapshot: &Snapshot) -> Option<Finding<WrongRegion>> {
     let region = &snapshot.identity.as_ref()?.region;
-    let (variable, value) = snapshot.environment.regions.iter().find(|(_, value)| value != region.as_str())?;
-    Some(Finding::of(WrongRegion { variable, value: value.clone(), region: region.clone() }))
+    let (variable, value) = snapshot
+        .environment
+        .regions
+        .iter()
+        .find(|(_, value)| value != region.as_str())?;
+    Some(Finding::of(WrongRegion {
+        variable,
+        value: value.clone(),
+        region: region.clone(),
+    }))
 }

@@ -18,7 +18,9 @@ use crate::{Code, Finding};
 
 /// Every fault that the snapshot shows, in the order of their codes.
 pub fn all(snapshot: &Snapshot) -> Vec<Finding> {
-    let codes = Code::ALL.iter().filter(|&&code| applies(code, &snapshot.scope));
+    let codes = Code::ALL
+        .iter()
+        .filter(|&&code| applies(code, &snapshot.scope));
     codes.filter_map(|code| code.detect(snapshot)).collect()
 }
 
@@ -27,14 +29,20 @@ fn applies(code: Code, scope: &Scope) -> bool {
         return matches!(code, Code::NotAMaster | Code::ConfigInvalid);
     }
     // It is nodeup that would make the role known.
-    scope.is_master() || code == Code::NodeupIncomplete || !matches!(code.spec().stage, Stage::Host | Stage::Api)
+    scope.is_master()
+        || code == Code::NodeupIncomplete
+        || !matches!(code.spec().stage, Stage::Host | Stage::Api)
 }
 
 /// Until nodeup has written the host's files, this may yet turn out to be a `dns=none` cluster.
 fn nodeup_may_change_scope(snapshot: &Snapshot) -> bool {
     let host = &snapshot.host;
-    let no_manifest = host.files.as_ref().is_some_and(|files| files.api_manifest == Manifest::Absent);
+    let no_manifest = host
+        .files
+        .as_ref()
+        .is_some_and(|files| files.api_manifest == Manifest::Absent);
     // Its unit is not even installed until user data has run.
-    let still_to_run = host.units != Some(Part::NotApplicable) && !host.units().iter().any(|unit| unit.finished);
+    let still_to_run =
+        host.units != Some(Part::NotApplicable) && !host.units().iter().any(|unit| unit.finished);
     no_manifest && still_to_run && snapshot.settings.role.is_none()
 }

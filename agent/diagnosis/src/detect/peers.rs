@@ -27,7 +27,9 @@ pub struct LivePeer {
 }
 
 fn live_peer(standing: &Standing, peer: &Peer) -> Option<LivePeer> {
-    let Liveness::Live(instance) = &peer.liveness else { return None };
+    let Liveness::Live(instance) = &peer.liveness else {
+        return None;
+    };
     Some(LivePeer {
         name: standing.managed.name.clone(),
         address: peer.address,
@@ -37,19 +39,27 @@ fn live_peer(standing: &Standing, peer: &Peer) -> Option<LivePeer> {
 }
 
 fn shared_peers(snapshot: &Snapshot) -> impl Iterator<Item = (&Standing, &Peer)> {
-    let shared = snapshot.names.iter().filter(|name| name.managed.kind == Kind::Shared);
+    let shared = snapshot
+        .names
+        .iter()
+        .filter(|name| name.managed.kind == Kind::Shared);
     shared.flat_map(|name| name.peers.iter().map(move |peer| (name, peer)))
 }
 
 pub(crate) fn etcd_member_conflict(snapshot: &Snapshot) -> Option<Finding<LivePeer>> {
     let holder = |name: &Standing| match (&name.step, name.managed.kind) {
-        (Step::Hold(Hold::Unproven(address)), Kind::OwnByConfig) => {
-            live_peer(name, name.peers.iter().find(|peer| peer.address == *address)?)
-        }
+        (Step::Hold(Hold::Unproven(address)), Kind::OwnByConfig) => live_peer(
+            name,
+            name.peers.iter().find(|peer| peer.address == *address)?,
+        ),
         _ => None,
     };
     let names = Names::matching(snapshot, |name| holder(name).is_some())?;
-    Some(Finding::of(holder(names.first())?).breaks().harmless_if(names.are_advisory()))
+    Some(
+        Finding::of(holder(names.first())?)
+            .breaks()
+            .harmless_if(names.are_advisory()),
+    )
 }
 
 /// A listed address that may be dead.
@@ -82,12 +92,18 @@ pub(crate) fn peer_stale(snapshot: &Snapshot) -> Option<Finding<StalePeer>> {
             (Liveness::Unknown, Some(silence)) => Signs::Silent(silence),
             _ => return None,
         };
-        let stale = StalePeer { name: standing.managed.name.clone(), address: peer.address, signs };
+        let stale = StalePeer {
+            name: standing.managed.name.clone(),
+            address: peer.address,
+            signs,
+        };
         Some(Finding::of(stale).about_peer(peer.address))
     })
 }
 
 pub(crate) fn peer_unreachable(snapshot: &Snapshot) -> Option<Finding<LivePeer>> {
     let mut silent = shared_peers(snapshot).filter(|(_, peer)| peer.silent_for.is_some());
-    silent.find_map(|(standing, peer)| Some(Finding::of(live_peer(standing, peer)?).about_peer(peer.address)))
+    silent.find_map(|(standing, peer)| {
+        Some(Finding::of(live_peer(standing, peer)?).about_peer(peer.address))
+    })
 }

@@ -24,8 +24,16 @@ pub struct Names(Vec<Standing>);
 
 impl Names {
     /// Those that matter, or if there are none, the advisory ones.
-    pub(super) fn matching(snapshot: &Snapshot, concerns: impl Fn(&Standing) -> bool) -> Option<Names> {
-        let mut names: Vec<Standing> = snapshot.names.iter().filter(|name| concerns(name)).cloned().collect();
+    pub(super) fn matching(
+        snapshot: &Snapshot,
+        concerns: impl Fn(&Standing) -> bool,
+    ) -> Option<Names> {
+        let mut names: Vec<Standing> = snapshot
+            .names
+            .iter()
+            .filter(|name| concerns(name))
+            .cloned()
+            .collect();
         if names.iter().any(|name| !name.managed.advisory) {
             names.retain(|name| !name.managed.advisory);
         }
@@ -88,7 +96,11 @@ impl WrongNames {
     }
 
     pub(crate) fn awaits_ec2(&self) -> bool {
-        self.awaits_holder() || self.any(|step| step.proposal().is_some_and(|proposal| !proposal.rests_on.is_empty()))
+        self.awaits_holder()
+            || self.any(|step| {
+                step.proposal()
+                    .is_some_and(|proposal| !proposal.rests_on.is_empty())
+            })
     }
 
     pub(crate) fn awaits_holder(&self) -> bool {
@@ -104,23 +116,41 @@ impl WrongNames {
     }
 
     pub(crate) fn awaits_api_probe(&self) -> bool {
-        self.names.all().iter().any(|name| waits_for_a_server(&name.step) && name.managed.test == Test::ApiReady)
+        self.names
+            .all()
+            .iter()
+            .any(|name| waits_for_a_server(&name.step) && name.managed.test == Test::ApiReady)
     }
 }
 
 /// Whoever writes such a name does so once a server is ready.
 fn waits_for_a_server(step: &Step) -> bool {
-    !matches!(step, Step::Change(_) | Step::Hold(Hold::Unproven(_) | Hold::Left))
+    !matches!(
+        step,
+        Step::Change(_) | Step::Hold(Hold::Unproven(_) | Hold::Left)
+    )
 }
 
-fn wrong_names(snapshot: &Snapshot, is_wrong: impl Fn(&Standing) -> bool) -> Option<Finding<WrongNames>> {
+fn wrong_names(
+    snapshot: &Snapshot,
+    is_wrong: impl Fn(&Standing) -> bool,
+) -> Option<Finding<WrongNames>> {
     let names = Names::matching(snapshot, is_wrong)?;
     let read_only = match snapshot.settings.mode {
         Mode::Observe => Some(ReadOnly::Observing),
         Mode::Manage => snapshot.single_pass.then_some(ReadOnly::SinglePass),
     };
-    let read_only = read_only.filter(|_| names.all().iter().any(|name| name.step.proposal().is_some()));
-    Some(names.breaking(|names| WrongNames { names, read_only, budget_wait: snapshot.next_call.since(snapshot.now) }))
+    let read_only = read_only.filter(|_| {
+        names
+            .all()
+            .iter()
+            .any(|name| name.step.proposal().is_some())
+    });
+    Some(names.breaking(|names| WrongNames {
+        names,
+        read_only,
+        budget_wait: snapshot.next_call.since(snapshot.now),
+    }))
 }
 
 pub(crate) fn record_placeholder(snapshot: &Snapshot) -> Option<Finding<WrongNames>> {
@@ -136,13 +166,20 @@ pub(crate) fn record_outdated(snapshot: &Snapshot) -> Option<Finding<WrongNames>
 }
 
 pub(crate) fn record_managed_elsewhere(snapshot: &Snapshot) -> Option<Finding<Names>> {
-    let foreign: Vec<Standing> = snapshot.names.iter().filter(|name| name.foreign().is_some()).cloned().collect();
+    let foreign: Vec<Standing> = snapshot
+        .names
+        .iter()
+        .filter(|name| name.foreign().is_some())
+        .cloned()
+        .collect();
     (!foreign.is_empty()).then(|| Finding::of(Names(foreign)))
 }
 
 pub(crate) fn record_rejected(snapshot: &Snapshot) -> Option<Finding<Names>> {
-    let rejected =
-        |name: &Standing| name.refusal_by(Failure::Refused).is_some_and(|refusal| refusal.times >= REJECTED_AFTER);
+    let rejected = |name: &Standing| {
+        name.refusal_by(Failure::Refused)
+            .is_some_and(|refusal| refusal.times >= REJECTED_AFTER)
+    };
     Some(Names::matching(snapshot, rejected)?.finding(|names| names))
 }
 
@@ -156,8 +193,13 @@ pub struct Contested {
 }
 
 pub(crate) fn record_contested(snapshot: &Snapshot) -> Option<Finding<Contested>> {
-    let names = Names::matching(snapshot, |name| snapshot.now < name.contested_until && name.foreign().is_none())?;
-    Some(names.finding(|names| Contested { names, back_off: snapshot.settings.timing.slow() }))
+    let names = Names::matching(snapshot, |name| {
+        snapshot.now < name.contested_until && name.foreign().is_none()
+    })?;
+    Some(names.finding(|names| Contested {
+        names,
+        back_off: snapshot.settings.timing.slow(),
+    }))
 }
 
 /// Names that list this master and do not resolve to it.
@@ -172,10 +214,22 @@ pub struct Invisible {
 pub(crate) fn record_not_visible(snapshot: &Snapshot) -> Option<Finding<Invisible>> {
     let names = Names::matching(snapshot, |name| name.state() == RecordState::Written)?;
     let first = names.first();
-    let unused = snapshot.vpc_resolver().filter(|vpc| first.answers.iter().all(|(server, _)| server != vpc));
-    let traced = |vpc| snapshot.zones.iter().find_map(|zone| zone.traced(vpc, Ask::Address(first.managed.family())));
-    let vpc_resolver_has_it = unused.and_then(traced).is_some_and(|answer| answer.leads_to(first.managed.address));
-    Some(names.breaking(|names| Invisible { names, vpc_resolver_has_it }))
+    let unused = snapshot
+        .vpc_resolver()
+        .filter(|vpc| first.answers.iter().all(|(server, _)| server != vpc));
+    let traced = |vpc| {
+        snapshot
+            .zones
+            .iter()
+            .find_map(|zone| zone.traced(vpc, Ask::Address(first.managed.family())))
+    };
+    let vpc_resolver_has_it = unused
+        .and_then(traced)
+        .is_some_and(|answer| answer.leads_to(first.managed.address));
+    Some(names.breaking(|names| Invisible {
+        names,
+        vpc_resolver_has_it,
+    }))
 }
 
 /// A line of `/etc/hosts` that gives a name an address that it should not have.
@@ -193,13 +247,27 @@ pub(crate) fn hosts_override(snapshot: &Snapshot) -> Option<Finding<Override>> {
         hosts.iter().find(|entry| {
             let listed = entry.address == name.managed.address
                 || (name.managed.kind == Kind::Shared && name.addresses().contains(&entry.address));
-            entry.name == name.managed.name && Family::of(entry.address) == name.managed.family() && !listed
+            entry.name == name.managed.name
+                && Family::of(entry.address) == name.managed.family()
+                && !listed
         })
     };
-    let known = |name: &Standing| !matches!(name.state(), RecordState::Unknown | RecordState::ManagedElsewhere);
+    let known = |name: &Standing| {
+        !matches!(
+            name.state(),
+            RecordState::Unknown | RecordState::ManagedElsewhere
+        )
+    };
     let names = Names::matching(snapshot, |name| overriding(name).is_some() && known(name))?;
     let entry = overriding(names.first())?.clone();
     let leads_here = entry.address == Ipv4Addr::LOCALHOST || entry.address == Ipv6Addr::LOCALHOST;
-    let finding = Finding::of(Override { entry, own_address: names.first().managed.address });
-    Some(finding.breaks_if(!leads_here).harmless_if(names.are_advisory()))
+    let finding = Finding::of(Override {
+        entry,
+        own_address: names.first().managed.address,
+    });
+    Some(
+        finding
+            .breaks_if(!leads_here)
+            .harmless_if(names.are_advisory()),
+    )
 }

@@ -17,11 +17,16 @@ fn setup(snapshot: &Snapshot) -> Option<&ResolverSetup> {
 }
 
 fn is_amazons(snapshot: &Snapshot, server: SocketAddr) -> bool {
-    server.ip() == LINK_LOCAL_RESOLVER || snapshot.vpc_resolver().is_some_and(|vpc| vpc.ip() == server.ip())
+    server.ip() == LINK_LOCAL_RESOLVER
+        || snapshot
+            .vpc_resolver()
+            .is_some_and(|vpc| vpc.ip() == server.ip())
 }
 
 fn all_fail(snapshot: &Snapshot) -> bool {
-    snapshot.assigned_resolvers().all(|resolver| resolver.works() == Some(false))
+    snapshot
+        .assigned_resolvers()
+        .all(|resolver| resolver.works() == Some(false))
 }
 
 /// A host that resolves no names.
@@ -32,12 +37,19 @@ pub struct Blindness {
 }
 
 fn blindness(snapshot: &Snapshot) -> Blindness {
-    let used = snapshot.vpc_resolver().filter(|_| snapshot.process.aws.used_vpc_resolver);
-    Blindness { fallback: used.map(|vpc| vpc.ip()) }
+    let used = snapshot
+        .vpc_resolver()
+        .filter(|_| snapshot.process.aws.used_vpc_resolver);
+    Blindness {
+        fallback: used.map(|vpc| vpc.ip()),
+    }
 }
 
 pub(crate) fn no_resolvers(snapshot: &Snapshot) -> Option<Finding<Blindness>> {
-    setup(snapshot)?.assigned.is_empty().then(|| Finding::of(blindness(snapshot)).breaks_if(!snapshot.names.is_empty()))
+    setup(snapshot)?
+        .assigned
+        .is_empty()
+        .then(|| Finding::of(blindness(snapshot)).breaks_if(!snapshot.names.is_empty()))
 }
 
 /// Assigned resolvers that all fail.
@@ -58,14 +70,26 @@ pub struct DeadResolvers {
 pub(crate) fn resolvers_unreachable(snapshot: &Snapshot) -> Option<Finding<DeadResolvers>> {
     let setup = setup(snapshot).filter(|setup| !setup.assigned.is_empty() && all_fail(snapshot))?;
     let lies_outside = |server: SocketAddr, cidr: &Ipv4Net| {
-        !is_amazons(snapshot, server) && matches!(server.ip(), IpAddr::V4(address) if !cidr.contains(&address))
+        !is_amazons(snapshot, server)
+            && matches!(server.ip(), IpAddr::V4(address) if !cidr.contains(&address))
     };
-    let cidr = snapshot.identity.as_ref().and_then(|identity| identity.cidr);
+    let cidr = snapshot
+        .identity
+        .as_ref()
+        .and_then(|identity| identity.cidr);
     let dead = DeadResolvers {
         resolvers: snapshot.assigned_resolvers().cloned().collect(),
         source: setup.source.clone(),
-        all_amazons: setup.assigned.iter().all(|&server| is_amazons(snapshot, server)),
-        outside: cidr.filter(|cidr| setup.assigned.iter().all(|&server| lies_outside(server, cidr))),
+        all_amazons: setup
+            .assigned
+            .iter()
+            .all(|&server| is_amazons(snapshot, server)),
+        outside: cidr.filter(|cidr| {
+            setup
+                .assigned
+                .iter()
+                .all(|&server| lies_outside(server, cidr))
+        }),
         blindness: blindness(snapshot),
     };
     Some(Finding::of(dead).breaks_if(!snapshot.names.is_empty()))
@@ -84,18 +108,32 @@ pub struct FailingResolvers {
 
 pub(crate) fn resolver_degraded(snapshot: &Snapshot) -> Option<Finding<FailingResolvers>> {
     let setup = setup(snapshot).filter(|_| !all_fail(snapshot))?;
-    let knows_aws = |resolver: &ResolverState| resolver.udp.as_ref().is_some_and(|answer| !answer.addresses.is_empty());
+    let knows_aws = |resolver: &ResolverState| {
+        resolver
+            .udp
+            .as_ref()
+            .is_some_and(|answer| !answer.addresses.is_empty())
+    };
     let environment = &snapshot.environment;
     let needed = environment.proxy.is_none()
-        && environment.route53_host.as_deref().is_none_or(|host| host == snapshot.probe_name.as_str());
-    let resolvable = needed && (snapshot.process.aws.used_vpc_resolver || snapshot.assigned_resolvers().any(knows_aws));
+        && environment
+            .route53_host
+            .as_deref()
+            .is_none_or(|host| host == snapshot.probe_name.as_str());
+    let resolvable = needed
+        && (snapshot.process.aws.used_vpc_resolver || snapshot.assigned_resolvers().any(knows_aws));
     let failing = |resolver: &ResolverState| {
         let lacks_aws = resolvable && resolver.works() == Some(true) && !knows_aws(resolver);
-        (resolver.works() == Some(false) || resolver.lossy || lacks_aws).then(|| (resolver.clone(), lacks_aws))
+        (resolver.works() == Some(false) || resolver.lossy || lacks_aws)
+            .then(|| (resolver.clone(), lacks_aws))
     };
     let resolvers: Vec<_> = snapshot.assigned_resolvers().filter_map(failing).collect();
     let first_is_amazons = is_amazons(snapshot, resolvers.first()?.0.address);
-    Some(Finding::of(FailingResolvers { resolvers, source: setup.source.clone(), first_is_amazons }))
+    Some(Finding::of(FailingResolvers {
+        resolvers,
+        source: setup.source.clone(),
+        first_is_amazons,
+    }))
 }
 
 /// A resolver that works over UDP alone.
@@ -109,8 +147,14 @@ pub struct NoTcp {
 
 pub(crate) fn resolver_tcp_blocked(snapshot: &Snapshot) -> Option<Finding<NoTcp>> {
     snapshot.assigned_resolvers().find_map(|resolver| {
-        let answer = resolver.tcp.as_ref().filter(|answer| !answer.is_usable() && resolver.works() == Some(true))?;
-        Some(Finding::of(NoTcp { resolver: resolver.address.ip(), answer: answer.clone() }))
+        let answer = resolver
+            .tcp
+            .as_ref()
+            .filter(|answer| !answer.is_usable() && resolver.works() == Some(true))?;
+        Some(Finding::of(NoTcp {
+            resolver: resolver.address.ip(),
+            answer: answer.clone(),
+        }))
     })
 }
 
@@ -126,12 +170,20 @@ pub struct Disagreement {
 }
 
 pub(crate) fn resolvers_disagree(snapshot: &Snapshot) -> Option<Finding<Disagreement>> {
-    let lacks = |answer: &Answer| answer.response != Response::Timeout && !answer.has_real_address();
-    let mut visible = snapshot.names.iter().filter(|name| !name.managed.advisory && name.is_visible());
+    let lacks =
+        |answer: &Answer| answer.response != Response::Timeout && !answer.has_real_address();
+    let mut visible = snapshot
+        .names
+        .iter()
+        .filter(|name| !name.managed.advisory && name.is_visible());
     visible.find_map(|standing| {
         let (lacking, _) = standing.answers.iter().find(|(_, answer)| lacks(answer))?;
         let name = standing.managed.name.clone();
-        Some(Finding::of(Disagreement { name, answers: standing.answers.clone(), lacking: lacking.ip() }))
+        Some(Finding::of(Disagreement {
+            name,
+            answers: standing.answers.clone(),
+            lacking: lacking.ip(),
+        }))
     })
 }
 
@@ -145,11 +197,19 @@ pub struct BrokenStub {
 }
 
 pub(crate) fn local_stub_broken(snapshot: &Snapshot) -> Option<Finding<BrokenStub>> {
-    let stub = snapshot.resolvers.iter().find(|resolver| resolver.stub && resolver.works() == Some(false))?;
-    let upstream = snapshot.assigned_resolvers().find(|resolver| resolver.works() == Some(true))?;
+    let stub = snapshot
+        .resolvers
+        .iter()
+        .find(|resolver| resolver.stub && resolver.works() == Some(false))?;
+    let upstream = snapshot
+        .assigned_resolvers()
+        .find(|resolver| resolver.works() == Some(true))?;
     Some(
-        Finding::of(BrokenStub { stub: stub.clone(), upstream: upstream.address.ip() })
-            .breaks_if(!snapshot.names.is_empty()),
+        Finding::of(BrokenStub {
+            stub: stub.clone(),
+            upstream: upstream.address.ip(),
+        })
+        .breaks_if(!snapshot.names.is_empty()),
     )
 }
 
@@ -181,5 +241,9 @@ pub struct Drops {
 pub(crate) fn linklocal_throttled(snapshot: &Snapshot) -> Option<Finding<Drops>> {
     let new = snapshot.host.linklocal_drops?.by;
     let (interface, total) = snapshot.host.vitals.as_ref()?.linklocal_drops.clone()?;
-    Some(Finding::of(Drops { interface, new, total }))
+    Some(Finding::of(Drops {
+        interface,
+        new,
+        total,
+    }))
 }

@@ -31,11 +31,17 @@ pub enum NoZone {
 }
 
 fn problem(snapshot: &Snapshot) -> Option<&ZoneProblem> {
-    snapshot.zones.iter().find_map(|state| state.problem.as_ref()).filter(|_| !snapshot.names.is_empty())
+    snapshot
+        .zones
+        .iter()
+        .find_map(|state| state.problem.as_ref())
+        .filter(|_| !snapshot.names.is_empty())
 }
 
 fn failed_search<F>(snapshot: &Snapshot, evidence: F) -> Finding<F> {
-    Finding::of(evidence).breaks().grace_if(nodeup_may_change_scope(snapshot), Grace::Boot)
+    Finding::of(evidence)
+        .breaks()
+        .grace_if(nodeup_may_change_scope(snapshot), Grace::Boot)
 }
 
 pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
@@ -45,7 +51,13 @@ pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
         Some(ZoneProblem::Elsewhere(zone)) => NoZone::Elsewhere(zone.clone()),
         Some(ZoneProblem::Ambiguous(_)) => return None,
         None => {
-            let name = snapshot.names.iter().find(|name| name.is_outside_zone())?.managed.name.clone();
+            let name = snapshot
+                .names
+                .iter()
+                .find(|name| name.is_outside_zone())?
+                .managed
+                .name
+                .clone();
             return Some(Finding::of(NoZone::Outside(name, snapshot.zone()?.clone())).breaks());
         }
     };
@@ -53,7 +65,9 @@ pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
 }
 
 pub(crate) fn zone_ambiguous(snapshot: &Snapshot) -> Option<Finding<Vec<Zone>>> {
-    let ZoneProblem::Ambiguous(zones) = problem(snapshot)? else { return None };
+    let ZoneProblem::Ambiguous(zones) = problem(snapshot)? else {
+        return None;
+    };
     Some(failed_search(snapshot, zones.clone()))
 }
 
@@ -82,13 +96,19 @@ struct Trace<'a> {
 }
 
 fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
-    let state = snapshot.zones.iter().find(|state| state.unserved.is_some() && state.problem.is_none())?;
+    let state = snapshot
+        .zones
+        .iter()
+        .find(|state| state.unserved.is_some() && state.problem.is_none())?;
     if snapshot.names.iter().any(|name| name.is_outside_zone()) {
         return None;
     }
     let zone = state.zone.as_ref()?;
     let apex = zone.name.as_ref()?;
-    let server: SocketAddr = snapshot.assigned_resolvers().find(|resolver| resolver.works() != Some(false))?.address;
+    let server: SocketAddr = snapshot
+        .assigned_resolvers()
+        .find(|resolver| resolver.works() != Some(false))?
+        .address;
     let authority = state.traced(server, Ask::Authority)?;
     Some(Trace {
         state,
@@ -101,18 +121,27 @@ fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
         private: zone.private?,
         details: zone.details.as_ref(),
         name_servers: state.traced(server, Ask::NameServers)?,
-        child: authority.zone.as_ref().filter(|found| *found != apex && found.is_within(apex)),
+        child: authority
+            .zone
+            .as_ref()
+            .filter(|found| *found != apex && found.is_within(apex)),
     })
 }
 
 /// Every private zone has name servers such as `ns-0.awsdns-00.com`, which only stand in.
 fn is_from_a_private_zone(answer: &Answer) -> bool {
     let servers = &answer.name_servers;
-    !servers.is_empty() && servers.iter().all(|server| server.as_str().contains(".awsdns-00."))
+    !servers.is_empty()
+        && servers
+            .iter()
+            .all(|server| server.as_str().contains(".awsdns-00."))
 }
 
 fn is_associated(snapshot: &Snapshot, details: &ZoneDetails) -> bool {
-    let vpc = snapshot.identity.as_ref().and_then(|identity| identity.vpc.as_ref());
+    let vpc = snapshot
+        .identity
+        .as_ref()
+        .and_then(|identity| identity.vpc.as_ref());
     vpc.is_none_or(|vpc| details.vpcs.contains(vpc))
 }
 
@@ -128,8 +157,12 @@ pub struct Shadowed {
 pub(crate) fn zone_shadowed(snapshot: &Snapshot) -> Option<Finding<Shadowed>> {
     let trace = trace(snapshot)?;
     let by_private_twin = !trace.private && is_from_a_private_zone(trace.name_servers);
-    (trace.child.is_some() || by_private_twin)
-        .then(|| Finding::of(Shadowed { unserved: trace.unserved, child: trace.child.cloned() }))
+    (trace.child.is_some() || by_private_twin).then(|| {
+        Finding::of(Shadowed {
+            unserved: trace.unserved,
+            child: trace.child.cloned(),
+        })
+    })
 }
 
 /// A public zone whose name servers DNS does not lead to.
@@ -147,9 +180,17 @@ pub(crate) fn zone_not_delegated(snapshot: &Snapshot) -> Option<Finding<Undelega
     let trace = trace(snapshot).filter(|trace| trace.child.is_none() && !trace.private)?;
     let (answer, expected) = (trace.name_servers, &trace.details?.name_servers);
     let replied = answer.is_usable() || answer.code() == AnswerCode::ServFail;
-    let differs = !expected.is_empty() && !answer.name_servers.iter().any(|server| expected.contains(server));
+    let differs = !expected.is_empty()
+        && !answer
+            .name_servers
+            .iter()
+            .any(|server| expected.contains(server));
     (replied && differs && !is_from_a_private_zone(answer)).then(|| {
-        Finding::of(Undelegated { unserved: trace.unserved, expected: expected.clone(), answer: answer.clone() })
+        Finding::of(Undelegated {
+            unserved: trace.unserved,
+            expected: expected.clone(),
+            answer: answer.clone(),
+        })
     })
 }
 
@@ -166,10 +207,15 @@ pub struct Unassociated {
 
 pub(crate) fn zone_not_associated(snapshot: &Snapshot) -> Option<Finding<Unassociated>> {
     let trace = trace(snapshot).filter(|trace| trace.child.is_none() && trace.private)?;
-    let details = trace.details.filter(|details| !is_associated(snapshot, details))?;
+    let details = trace
+        .details
+        .filter(|details| !is_associated(snapshot, details))?;
     let may_be_in_a_profile = is_from_a_private_zone(trace.name_servers);
-    let finding =
-        Finding::of(Unassociated { unserved: trace.unserved, vpcs: details.vpcs.clone(), may_be_in_a_profile });
+    let finding = Finding::of(Unassociated {
+        unserved: trace.unserved,
+        vpcs: details.vpcs.clone(),
+        may_be_in_a_profile,
+    });
     Some(finding.grace_if(may_be_in_a_profile, Grace::Cache))
 }
 
@@ -188,7 +234,16 @@ pub(crate) fn vpc_dns_disabled(snapshot: &Snapshot) -> Option<Finding<UnservedBy
         return None;
     }
     let resolver = snapshot.vpc_resolver()?;
-    let answer = trace.state.traced(resolver, Ask::NameServers).filter(|answer| !is_from_a_private_zone(answer))?;
-    let unserved = Unserved { resolver: resolver.ip(), ..trace.unserved };
-    Some(Finding::of(UnservedByVpc { unserved, answer: answer.code() }))
+    let answer = trace
+        .state
+        .traced(resolver, Ask::NameServers)
+        .filter(|answer| !is_from_a_private_zone(answer))?;
+    let unserved = Unserved {
+        resolver: resolver.ip(),
+        ..trace.unserved
+    };
+    Some(Finding::of(UnservedByVpc {
+        unserved,
+        answer: answer.code(),
+    }))
 }

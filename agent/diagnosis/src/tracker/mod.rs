@@ -56,7 +56,11 @@ impl Tracker {
                     && (earlier.lasting || earlier.finding.peer == finding.peer)
             };
             self.0.push(match old.iter().position(continues) {
-                Some(index) => Tracked { finding, gone_since: None, ..old.swap_remove(index) },
+                Some(index) => Tracked {
+                    finding,
+                    gone_since: None,
+                    ..old.swap_remove(index)
+                },
                 None => Tracked {
                     finding,
                     since: at.now,
@@ -69,11 +73,17 @@ impl Tracker {
                 },
             });
         }
-        for mut gone in old.into_iter().filter(|gone| gone.severity == Severity::Critical && gone.blocked_by.is_none())
+        for mut gone in old
+            .into_iter()
+            .filter(|gone| gone.severity == Severity::Critical && gone.blocked_by.is_none())
         {
             let timing = &at.settings.timing;
             let booting = !at.ever_healthy && at.now < Time::BOOT + timing.stuck_after;
-            let patience = if booting { timing.short_grace() } else { timing.stuck_after };
+            let patience = if booting {
+                timing.short_grace()
+            } else {
+                timing.stuck_after
+            };
             if !at.healthy && at.now < *gone.gone_since.get_or_insert(at.now) + patience {
                 self.0.push(gone);
             }
@@ -88,9 +98,14 @@ impl Tracker {
     }
 
     fn judge(&mut self, at: &Moment<'_>) {
-        let roots: Vec<Vec<usize>> = (0..self.0.len()).map(|index| self.roots(index, at, 0)).collect();
-        let past_grace: Vec<bool> =
-            self.0.iter().map(|tracked| tracked.lasting || at.now >= tracked.grace_ends(at)).collect();
+        let roots: Vec<Vec<usize>> = (0..self.0.len())
+            .map(|index| self.roots(index, at, 0))
+            .collect();
+        let past_grace: Vec<bool> = self
+            .0
+            .iter()
+            .map(|tracked| tracked.lasting || at.now >= tracked.grace_ends(at))
+            .collect();
         let mut lasting = past_grace.clone();
         // A symptom that has lasted shows that its cause has too, however lately that was noticed.
         for (index, roots) in roots.iter().enumerate() {
@@ -101,9 +116,15 @@ impl Tracker {
                 lasting[roots[0]] = true;
             }
         }
-        let mut critical: Vec<bool> = self.0.iter().map(|tracked| tracked.gone_since.is_some()).collect();
-        for (index, roots) in
-            roots.iter().enumerate().filter(|(index, _)| self.0[*index].finding.impact == Impact::Breaks)
+        let mut critical: Vec<bool> = self
+            .0
+            .iter()
+            .map(|tracked| tracked.gone_since.is_some())
+            .collect();
+        for (index, roots) in roots
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| self.0[*index].finding.impact == Impact::Breaks)
         {
             for &root in roots.iter().filter(|&&root| lasting[root]) {
                 critical[root] = true;
@@ -111,7 +132,11 @@ impl Tracker {
             }
         }
         for (index, roots) in roots.iter().enumerate() {
-            let root = roots.iter().copied().find(|&root| lasting[root]).unwrap_or(roots[0]);
+            let root = roots
+                .iter()
+                .copied()
+                .find(|&root| lasting[root])
+                .unwrap_or(roots[0]);
             let blocked_by = (root != index).then_some(self.0[root].code());
             let tracked = &mut self.0[index];
             tracked.blocked_by = blocked_by;
@@ -128,11 +153,18 @@ impl Tracker {
     fn roots(&self, index: usize, at: &Moment<'_>, depth: usize) -> Vec<usize> {
         let prerequisites = self.0[index].finding.fault.prerequisites();
         let blocks = |other: &Tracked| {
-            let settling = other.gone_since.is_none_or(|gone| at.now < gone + at.settings.timing.short_grace());
-            settling && other.finding.severity() != Severity::Note && prerequisites.include(other.code())
+            let settling = other
+                .gone_since
+                .is_none_or(|gone| at.now < gone + at.settings.timing.short_grace());
+            settling
+                && other.finding.severity() != Severity::Note
+                && prerequisites.include(other.code())
         };
-        let blockers = (0..self.0.len()).filter(|&other| depth < Code::ALL.len() / 4 && blocks(&self.0[other]));
-        let mut roots: Vec<usize> = blockers.flat_map(|other| self.roots(other, at, depth + 1)).collect();
+        let blockers = (0..self.0.len())
+            .filter(|&other| depth < Code::ALL.len() / 4 && blocks(&self.0[other]));
+        let mut roots: Vec<usize> = blockers
+            .flat_map(|other| self.roots(other, at, depth + 1))
+            .collect();
         roots.sort_unstable();
         roots.dedup();
         if roots.is_empty() { vec![index] } else { roots }
@@ -140,14 +172,22 @@ impl Tracker {
 
     /// The first root of the highest severity.
     pub fn cause(&self) -> Option<&Tracked> {
-        let roots = self.0.iter().filter(|tracked| tracked.blocked_by.is_none() && tracked.severity > Severity::Note);
+        let roots = self
+            .0
+            .iter()
+            .filter(|tracked| tracked.blocked_by.is_none() && tracked.severity > Severity::Note);
         roots.min_by_key(|tracked| std::cmp::Reverse(tracked.severity))
     }
 
     /// What a master that is still starting waits for.
     pub fn obstacle(&self) -> Option<&Tracked> {
-        let symptom = self.0.iter().find(|tracked| tracked.finding.impact >= Impact::Obscures)?;
-        symptom.blocked_by.map_or(Some(symptom), |root| self.0.iter().find(|tracked| tracked.code() == root))
+        let symptom = self
+            .0
+            .iter()
+            .find(|tracked| tracked.finding.impact >= Impact::Obscures)?;
+        symptom.blocked_by.map_or(Some(symptom), |root| {
+            self.0.iter().find(|tracked| tracked.code() == root)
+        })
     }
 }
 
@@ -162,16 +202,27 @@ impl Tracked {
 
     pub(crate) fn grace_ends(&self, at: &Moment<'_>) -> Time {
         let timing = &at.settings.timing;
-        let booted = if self.at_boot { Time::BOOT + timing.stuck_after } else { Time::BOOT };
-        let after =
-            |span: Duration| self.since + if at.single_pass { Duration::ZERO } else { span.min(timing.stuck_after) };
+        let booted = if self.at_boot {
+            Time::BOOT + timing.stuck_after
+        } else {
+            Time::BOOT
+        };
+        let after = |span: Duration| {
+            self.since
+                + if at.single_pass {
+                    Duration::ZERO
+                } else {
+                    span.min(timing.stuck_after)
+                }
+        };
         match self.finding.grace() {
             Grace::Certain => self.since,
             Grace::Short => after(timing.hold_down),
             Grace::Boot => after(timing.hold_down).max(booted),
-            Grace::Cache => {
-                after(timing.propagation + Duration::from_secs(at.settings.ttl.into()) + timing.hold_down).max(booted)
-            }
+            Grace::Cache => after(
+                timing.propagation + Duration::from_secs(at.settings.ttl.into()) + timing.hold_down,
+            )
+            .max(booted),
             Grace::Peer => self.since + timing.stuck_after,
         }
     }

@@ -22,12 +22,20 @@ fn boot() -> Finding {
 /// It follows from `boot`.
 fn symptom() -> Finding {
     let url = model::scope::Scope::default().ready_url;
-    Finding::of(Fault::ApiReadinessUnknown(Probed { url, outcome: String::new() })).breaks()
+    Finding::of(Fault::ApiReadinessUnknown(Probed {
+        url,
+        outcome: String::new(),
+    }))
+    .breaks()
 }
 
 fn peer(host: u8) -> Finding {
     let address = [10, 0, 0, host].into();
-    let stale = StalePeer { name: model::name::Name::unchecked("a.test"), address, signs: Signs::NotLive };
+    let stale = StalePeer {
+        name: model::name::Name::unchecked("a.test"),
+        address,
+        signs: Signs::NotLive,
+    };
     Finding::of(Fault::PeerStale(stale)).about_peer(address)
 }
 
@@ -37,7 +45,9 @@ fn play<const N: usize>(ever_healthy: bool, rows: [(u64, Vec<Finding>, &str); N]
     let (mut tracker, settings) = (Tracker::default(), Settings::default());
     for (second, findings, expected) in rows {
         let now = Time::BOOT + Duration::from_secs(second);
-        let healthy = findings.iter().all(|finding| finding.impact != Impact::Breaks);
+        let healthy = findings
+            .iter()
+            .all(|finding| finding.impact != Impact::Breaks);
         let at = Moment {
             now,
             wall: SystemTime::UNIX_EPOCH,
@@ -47,10 +57,13 @@ fn play<const N: usize>(ever_healthy: bool, rows: [(u64, Vec<Finding>, &str); N]
             single_pass: false,
         };
         tracker.update(&at, findings);
-        let brief = tracker.faults().iter().map(|tracked| match tracked.blocked_by {
-            Some(root) => format!("<{root:?}"),
-            None => format!("{:?}:{:?}", tracked.code(), tracked.severity),
-        });
+        let brief = tracker
+            .faults()
+            .iter()
+            .map(|tracked| match tracked.blocked_by {
+                Some(root) => format!("<{root:?}"),
+                None => format!("{:?}:{:?}", tracked.code(), tracked.severity),
+            });
         assert_eq!(model::text::joined(brief, " "), expected, "at {second}s");
     }
 }

@@ -17,7 +17,9 @@ use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
 
 use super::RuntimeError;
-use super::run::{CONTAINER_LABEL, LOG_LIMIT, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines};
+use super::run::{
+    CONTAINER_LABEL, LOG_LIMIT, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines,
+};
 use crate::Root;
 
 const EXITED: i32 = 2;
@@ -94,9 +96,15 @@ impl Cri {
 
     /// `None` if the socket serves no CRI, as containerd's does under Docker.
     pub async fn runs(&self) -> Result<Option<Vec<Run>>, RuntimeError> {
-        let label_selector = BTreeMap::from([(NAMESPACE_LABEL.0.to_owned(), NAMESPACE_LABEL.1.to_owned())]);
-        let request = ListRequest { filter: Some(Filter { label_selector }) };
-        let response: ListResponse = match self.call("/runtime.v1.RuntimeService/ListContainers", request).await {
+        let label_selector =
+            BTreeMap::from([(NAMESPACE_LABEL.0.to_owned(), NAMESPACE_LABEL.1.to_owned())]);
+        let request = ListRequest {
+            filter: Some(Filter { label_selector }),
+        };
+        let response: ListResponse = match self
+            .call("/runtime.v1.RuntimeService/ListContainers", request)
+            .await
+        {
             Err(status) if status.code() == tonic::Code::Unimplemented => return Ok(None),
             result => result?,
         };
@@ -114,15 +122,25 @@ impl Cri {
     }
 
     pub async fn exit(&self, id: ContainerId, root: &Root) -> Result<Exit, RuntimeError> {
-        let request = StatusRequest { container_id: id.to_string() };
-        let response: StatusResponse = self.call("/runtime.v1.RuntimeService/ContainerStatus", request).await?;
+        let request = StatusRequest {
+            container_id: id.to_string(),
+        };
+        let response: StatusResponse = self
+            .call("/runtime.v1.RuntimeService/ContainerStatus", request)
+            .await?;
         let status = response.status.unwrap_or_default();
         let (root, path) = (root.clone(), status.log_path);
-        let log = off_loop(move || read_tail(&root.locate(path), LOG_LIMIT).unwrap_or_default()).await?;
+        let log =
+            off_loop(move || read_tail(&root.locate(path), LOG_LIMIT).unwrap_or_default()).await?;
         // Each line starts with a time, a stream and a flag.
         let messages = log.lines().filter_map(|line| line.splitn(4, ' ').nth(3));
         let last_lines = last_lines(messages.chain([status.message.as_str()]));
-        Ok(Exit { container: id, code: status.exit_code.into(), oom_killed: status.reason == "OOMKilled", last_lines })
+        Ok(Exit {
+            container: id,
+            code: status.exit_code.into(),
+            oom_killed: status.reason == "OOMKilled",
+            last_lines,
+        })
     }
 
     async fn call<Q: Message + 'static, R: Message + Default + 'static>(
@@ -131,9 +149,15 @@ impl Cri {
         request: Q,
     ) -> Result<R, tonic::Status> {
         let mut grpc = Grpc::new(self.0.clone()).max_decoding_message_size(SIZE_LIMIT);
-        grpc.ready().await.map_err(|error| tonic::Status::unavailable(innermost(&error)))?;
+        grpc.ready()
+            .await
+            .map_err(|error| tonic::Status::unavailable(innermost(&error)))?;
         let reply = grpc
-            .unary(tonic::Request::new(request), PathAndQuery::from_static(method), tonic_prost::ProstCodec::default())
+            .unary(
+                tonic::Request::new(request),
+                PathAndQuery::from_static(method),
+                tonic_prost::ProstCodec::default(),
+            )
             .await?;
         Ok(reply.into_inner())
     }

@@ -17,21 +17,33 @@ use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 
 use super::RuntimeError;
-use super::run::{CONTAINER_LABEL, LOG_LIMIT, LOG_LINES, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines};
+use super::run::{
+    CONTAINER_LABEL, LOG_LIMIT, LOG_LINES, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines,
+};
 
 pub struct Docker(bollard::Docker);
 
 impl Docker {
     pub async fn connect(socket: PathBuf) -> Result<Docker, RuntimeError> {
         let transport = move |request| send(socket.clone(), request);
-        let client =
-            bollard::Docker::connect_with_custom_transport(transport, Some("http://docker"), 60, API_DEFAULT_VERSION)?;
+        let client = bollard::Docker::connect_with_custom_transport(
+            transport,
+            Some("http://docker"),
+            60,
+            API_DEFAULT_VERSION,
+        )?;
         Ok(Docker(client.negotiate_version().await?))
     }
 
     pub async fn runs(&self) -> Result<Vec<Run>, RuntimeError> {
-        let filters = HashMap::from([("label", vec![format!("{}={}", NAMESPACE_LABEL.0, NAMESPACE_LABEL.1)])]);
-        let options = ListContainersOptionsBuilder::default().all(true).filters(&filters).build();
+        let filters = HashMap::from([(
+            "label",
+            vec![format!("{}={}", NAMESPACE_LABEL.0, NAMESPACE_LABEL.1)],
+        )]);
+        let options = ListContainersOptionsBuilder::default()
+            .all(true)
+            .filters(&filters)
+            .build();
         let containers = self.0.list_containers(Some(options)).await?;
         let runs = containers.into_iter().filter_map(|container| {
             let labels = container.labels?;
@@ -43,7 +55,10 @@ impl Docker {
                     .get("annotation.io.kubernetes.container.restartCount")
                     .and_then(|count| count.parse().ok())
                     .unwrap_or(0),
-                exited: matches!(container.state?, State::EXITED | State::DEAD | State::RESTARTING),
+                exited: matches!(
+                    container.state?,
+                    State::EXITED | State::DEAD | State::RESTARTING
+                ),
                 created: Duration::from_secs(container.created?.try_into().ok()?),
             })
         });
@@ -51,8 +66,17 @@ impl Docker {
     }
 
     pub async fn exit(&self, id: ContainerId) -> Result<Exit, RuntimeError> {
-        let state = self.0.inspect_container(id.as_str(), None).await?.state.unwrap_or_default();
-        let options = LogsOptionsBuilder::default().stdout(true).stderr(true).tail(&LOG_LINES.to_string()).build();
+        let state = self
+            .0
+            .inspect_container(id.as_str(), None)
+            .await?
+            .state
+            .unwrap_or_default();
+        let options = LogsOptionsBuilder::default()
+            .stdout(true)
+            .stderr(true)
+            .tail(&LOG_LINES.to_string())
+            .build();
         let (mut log, mut chunks) = (String::new(), self.0.logs(id.as_str(), Some(options)));
         while (log.len() as u64) < LOG_LIMIT
             && let Some(Ok(chunk)) = chunks.next().await
@@ -69,12 +93,22 @@ impl Docker {
 }
 
 /// bollard would read a reply of any size, so the socket itself ends at the limit.
-async fn send(socket: PathBuf, mut request: BollardRequest) -> Result<http::Response<Incoming>, Error> {
+async fn send(
+    socket: PathBuf,
+    mut request: BollardRequest,
+) -> Result<http::Response<Incoming>, Error> {
     let (reader, writer) = UnixStream::connect(socket).await?.into_split();
     let limited = TokioIo::new(tokio::io::join(reader.take(SIZE_LIMIT as u64), writer));
     let (mut sender, connection) = hyper::client::conn::http1::handshake(limited).await?;
     tokio::spawn(connection);
-    *request.uri_mut() = request.uri().path_and_query().cloned().map(http::Uri::from).unwrap_or_default();
-    request.headers_mut().insert(http::header::HOST, http::HeaderValue::from_static("docker"));
+    *request.uri_mut() = request
+        .uri()
+        .path_and_query()
+        .cloned()
+        .map(http::Uri::from)
+        .unwrap_or_default();
+    request
+        .headers_mut()
+        .insert(http::header::HOST, http::HeaderValue::from_static("docker"));
     Ok(sender.send_request(request).await?)
 }

@@ -54,15 +54,23 @@ pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
         Part::Failed(_) => 1,
         _ => 2,
     };
-    cri.into_iter().chain(docker).min_by_key(rank).unwrap_or_else(|| {
-        Part::Failed(format!(
-            "there are manifests, and neither {} nor {} serves containers",
-            CRI_SOCKETS[0], DOCKER_SOCKETS[0]
-        ))
-    })
+    cri.into_iter()
+        .chain(docker)
+        .min_by_key(rank)
+        .unwrap_or_else(|| {
+            Part::Failed(format!(
+                "there are manifests, and neither {} nor {} serves containers",
+                CRI_SOCKETS[0], DOCKER_SOCKETS[0]
+            ))
+        })
 }
 
-async fn ask(root: &Root, sockets: &[&'static str], kind: RuntimeKind, pods: &[StaticPod]) -> Option<Part<Runtime>> {
+async fn ask(
+    root: &Root,
+    sockets: &[&'static str],
+    kind: RuntimeKind,
+    pods: &[StaticPod],
+) -> Option<Part<Runtime>> {
     let (name, socket) = match first_socket(root, sockets).await {
         Ok(found) => found?,
         Err(timeout) => return Some(Part::Failed(format!("{}: {timeout}", sockets[0]))),
@@ -71,22 +79,35 @@ async fn ask(root: &Root, sockets: &[&'static str], kind: RuntimeKind, pods: &[S
         match kind {
             RuntimeKind::Cri => {
                 let cri = Cri::connect(&socket).await?;
-                let Some(runs) = cri.runs().await? else { return Ok(None) };
+                let Some(runs) = cri.runs().await? else {
+                    return Ok(None);
+                };
                 Ok(Some(summarize(pods, runs, |id| cri.exit(id, root)).await))
             }
             RuntimeKind::Docker => {
                 let docker = Docker::connect(socket).await?;
-                Ok(Some(summarize(pods, docker.runs().await?, |id| docker.exit(id)).await))
+                Ok(Some(
+                    summarize(pods, docker.runs().await?, |id| docker.exit(id)).await,
+                ))
             }
         }
     };
-    match tokio::time::timeout(DEADLINE, Box::pin(read)).await.unwrap_or(Err(RuntimeError::TimedOut)) {
-        Ok(containers) => Some(Part::Read(Runtime { kind, containers: containers? })),
+    match tokio::time::timeout(DEADLINE, Box::pin(read))
+        .await
+        .unwrap_or(Err(RuntimeError::TimedOut))
+    {
+        Ok(containers) => Some(Part::Read(Runtime {
+            kind,
+            containers: containers?,
+        })),
         Err(why) => Some(Part::Failed(format!("{name}: {why}"))),
     }
 }
 
-async fn first_socket(root: &Root, names: &[&'static str]) -> Result<Option<(&'static str, PathBuf)>, DiskTimeout> {
+async fn first_socket(
+    root: &Root,
+    names: &[&'static str],
+) -> Result<Option<(&'static str, PathBuf)>, DiskTimeout> {
     for &name in names {
         if let Some(socket) = root.find(name).await? {
             return Ok(Some((name, socket)));
@@ -105,9 +126,13 @@ async fn summarize<F: Future<Output = Result<Exit, RuntimeError>>>(
     let mut containers = Vec::new();
     for pod in pods {
         for wanted in &pod.containers {
-            let its_runs: Vec<&Run> =
-                runs.iter().filter(|run| run.name == wanted.name && owner(pods, run) == Some(pod)).collect();
-            let Some(newest) = its_runs.first() else { continue };
+            let its_runs: Vec<&Run> = runs
+                .iter()
+                .filter(|run| run.name == wanted.name && owner(pods, run) == Some(pod))
+                .collect();
+            let Some(newest) = its_runs.first() else {
+                continue;
+            };
             let exit = match last_failure(&its_runs, now) {
                 // The kubelet may have removed it since it was listed.
                 Some(run) => exit_of(run.id.clone()).await.ok(),
@@ -126,8 +151,11 @@ async fn summarize<F: Future<Output = Result<Exit, RuntimeError>>>(
 
 /// The longest name wins, since `etcd-server-events-<node>` also starts with `etcd-server-`.
 fn owner<'a>(pods: &'a [StaticPod], run: &Run) -> Option<&'a StaticPod> {
-    let owns =
-        |pod: &&StaticPod| run.pod.strip_prefix(&pod.name).is_some_and(|node| node.is_empty() || node.starts_with('-'));
+    let owns = |pod: &&StaticPod| {
+        run.pod
+            .strip_prefix(&pod.name)
+            .is_some_and(|node| node.is_empty() || node.starts_with('-'))
+    };
     pods.iter().filter(owns).max_by_key(|pod| pod.name.len())
 }
 
@@ -136,8 +164,10 @@ fn last_failure<'a>(newest_first: &[&'a Run], now: Duration) -> Option<&'a Run> 
     match *newest_first {
         [newest, ..] if newest.exited => Some(newest),
         [newest, before, ..] => {
-            let looping = newest.attempt >= 2 && newest.created.saturating_sub(before.created) < LOOP_PERIOD;
-            (looping && before.exited && now.saturating_sub(newest.created) < STEADY).then_some(before)
+            let looping =
+                newest.attempt >= 2 && newest.created.saturating_sub(before.created) < LOOP_PERIOD;
+            (looping && before.exited && now.saturating_sub(newest.created) < STEADY)
+                .then_some(before)
         }
         _ => None,
     }
@@ -160,10 +190,20 @@ mod tests {
 
     #[test]
     fn a_loop_is_told_from_a_single_restart_and_from_recovery() {
-        let failure =
-            |runs: [Run; 2], now| last_failure(&[&runs[0], &runs[1]], Duration::from_secs(now)).map(|run| run.attempt);
-        assert_eq!(failure([run(5, false, 9000), run(4, true, 8900)], 9002), Some(4));
-        assert_eq!(failure([run(5, false, 9000), run(4, true, 8900)], 9100), None);
-        assert_eq!(failure([run(5, false, 9000), run(4, true, 100)], 9002), None);
+        let failure = |runs: [Run; 2], now| {
+            last_failure(&[&runs[0], &runs[1]], Duration::from_secs(now)).map(|run| run.attempt)
+        };
+        assert_eq!(
+            failure([run(5, false, 9000), run(4, true, 8900)], 9002),
+            Some(4)
+        );
+        assert_eq!(
+            failure([run(5, false, 9000), run(4, true, 8900)], 9100),
+            None
+        );
+        assert_eq!(
+            failure([run(5, false, 9000), run(4, true, 100)], 9002),
+            None
+        );
     }
 }

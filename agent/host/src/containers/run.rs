@@ -26,8 +26,12 @@ pub struct Run {
 }
 
 pub fn last_lines<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> Vec<String> {
-    let mut last: Vec<String> =
-        lines.rev().filter(|line| !line.trim().is_empty()).take(LOG_LINES).map(str::to_owned).collect();
+    let mut last: Vec<String> = lines
+        .rev()
+        .filter(|line| !line.trim().is_empty())
+        .take(LOG_LINES)
+        .map(str::to_owned)
+        .collect();
     last.reverse();
     last
 }

@@ -27,7 +27,9 @@ impl Aim {
                 .filter(|address| !other.contains(address))
                 .min_by_key(|&address| (is_placeholder(address), address))
         };
-        only_in(new, old).map(Aim::Add).or_else(|| only_in(old, new).map(Aim::Remove))
+        only_in(new, old)
+            .map(Aim::Add)
+            .or_else(|| only_in(old, new).map(Aim::Remove))
     }
 
     fn holds(self, addresses: &[IpAddr]) -> bool {
@@ -54,9 +56,15 @@ struct Change {
 impl Contest {
     pub fn written(&mut self, now: Time, old: &[IpAddr], new: &[IpAddr], timing: &Timing) {
         // What this master takes back itself, no other writer has undone.
-        self.0.iter_mut().for_each(|change| change.standing &= change.aim.holds(new));
+        self.0
+            .iter_mut()
+            .for_each(|change| change.standing &= change.aim.holds(new));
         let Some(aim) = Aim::of(old, new) else { return };
-        let earlier = self.0.iter().position(|change| change.aim == aim).map(|index| self.0.remove(index));
+        let earlier = self
+            .0
+            .iter()
+            .position(|change| change.aim == aim)
+            .map(|index| self.0.remove(index));
         let mut change = earlier.unwrap_or(Change {
             aim,
             standing: true,
@@ -75,7 +83,11 @@ impl Contest {
     }
 
     pub fn listed(&mut self, now: Time, addresses: &[IpAddr], timing: &Timing) {
-        for change in self.0.iter_mut().filter(|change| change.standing && !change.aim.holds(addresses)) {
+        for change in self
+            .0
+            .iter_mut()
+            .filter(|change| change.standing && !change.aim.holds(addresses))
+        {
             change.standing = false;
             change.undone.retain(|&at| now.since(at) <= WINDOW);
             change.undone.push(now);
@@ -88,20 +100,33 @@ impl Contest {
 
     /// Only a contested change waits. Any other goes ahead.
     pub fn retry_at(&self, aim: Option<Aim>) -> Time {
-        self.0.iter().find(|change| Some(change.aim) == aim).map_or(Time::BOOT, |change| change.retry_at)
+        self.0
+            .iter()
+            .find(|change| Some(change.aim) == aim)
+            .map_or(Time::BOOT, |change| change.retry_at)
     }
 
     pub fn hurry(&mut self) {
-        self.0.iter_mut().for_each(|change| change.retry_at = Time::BOOT);
+        self.0
+            .iter_mut()
+            .for_each(|change| change.retry_at = Time::BOOT);
     }
 
     /// When the last contest is over.
     pub fn open_until(&self) -> Time {
-        self.0.iter().map(|change| change.open_until).max().unwrap_or(Time::BOOT)
+        self.0
+            .iter()
+            .map(|change| change.open_until)
+            .max()
+            .unwrap_or(Time::BOOT)
     }
 
     pub fn times_undone(&self) -> usize {
-        self.0.iter().map(|change| change.undone.len()).max().unwrap_or(0)
+        self.0
+            .iter()
+            .map(|change| change.undone.len())
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -111,7 +136,11 @@ mod tests {
 
     #[test]
     fn a_fight_is_seen_when_a_join_and_a_removal_take_turns() {
-        let (me, dead, timing) = (IpAddr::from([10, 0, 0, 1]), IpAddr::from([10, 0, 0, 2]), Timing::default());
+        let (me, dead, timing) = (
+            IpAddr::from([10, 0, 0, 1]),
+            IpAddr::from([10, 0, 0, 2]),
+            Timing::default(),
+        );
         let mut contest = Contest::default();
         for minute in 0..3 {
             let now = Time::BOOT + Duration::from_secs(60 * minute);
@@ -120,13 +149,20 @@ mod tests {
             contest.written(now, &[me, dead], &[me], &timing);
             contest.listed(now, &[dead], &timing);
         }
-        assert_eq!(contest.retry_at(Some(Aim::Add(me))), Time::BOOT + Duration::from_secs(420));
+        assert_eq!(
+            contest.retry_at(Some(Aim::Add(me))),
+            Time::BOOT + Duration::from_secs(420)
+        );
         assert_eq!(contest.retry_at(Some(Aim::Remove(me))), Time::BOOT);
     }
 
     #[test]
     fn its_own_leaving_and_rejoining_is_no_fight() {
-        let (me, peer, timing) = (IpAddr::from([10, 0, 0, 1]), IpAddr::from([10, 0, 0, 2]), Timing::default());
+        let (me, peer, timing) = (
+            IpAddr::from([10, 0, 0, 1]),
+            IpAddr::from([10, 0, 0, 2]),
+            Timing::default(),
+        );
         let mut contest = Contest::default();
         for (old, new) in [(&[peer][..], &[me, peer][..]), (&[me, peer], &[peer])].repeat(4) {
             contest.written(Time::BOOT, old, new, &timing);

@@ -28,19 +28,44 @@ pub struct Pager {
 }
 
 impl Pager {
-    pub fn receive(&mut self, now: Time, start: &Cursor, page: RecordPage) -> Result<Option<Span>, AwsError> {
-        let Pager { mut sets, pages, .. } = std::mem::take(self);
+    pub fn receive(
+        &mut self,
+        now: Time,
+        start: &Cursor,
+        page: RecordPage,
+    ) -> Result<Option<Span>, AwsError> {
+        let Pager {
+            mut sets, pages, ..
+        } = std::mem::take(self);
         sets.extend(page.sets);
-        let (from, to) = (start.name.list_key(), page.next.as_ref().map(|next| next.name.list_key()));
+        let (from, to) = (
+            start.name.list_key(),
+            page.next.as_ref().map(|next| next.name.list_key()),
+        );
         if to.as_ref().is_none_or(|to| *to > from) {
-            return Ok(Some(Span { from, to, sets, received: now }));
+            return Ok(Some(Span {
+                from,
+                to,
+                sets,
+                received: now,
+            }));
         }
         match page.next {
-            Some(next) if next.name == start.name && next != *start && pages < PAGES_ON_ONE_NAME => {
-                *self = Pager { resume: Some(next), sets, pages: pages + 1 };
+            Some(next)
+                if next.name == start.name && next != *start && pages < PAGES_ON_ONE_NAME =>
+            {
+                *self = Pager {
+                    resume: Some(next),
+                    sets,
+                    pages: pages + 1,
+                };
                 Ok(None)
             }
-            _ => Err(AwsError::new(Failure::Server, Action::ListResourceRecordSets, "the listing does not advance")),
+            _ => Err(AwsError::new(
+                Failure::Server,
+                Action::ListResourceRecordSets,
+                "the listing does not advance",
+            )),
         }
     }
 }
@@ -54,11 +79,17 @@ struct Slot {
 
 impl Slot {
     fn new(name: Name) -> Slot {
-        Slot { key: name.list_key(), name, received: None, stale: true }
+        Slot {
+            key: name.list_key(),
+            name,
+            received: None,
+            stale: true,
+        }
     }
 
     fn is_older_than(&self, now: Time, window: Duration) -> bool {
-        self.received.is_some_and(|received| now.since(received) > window)
+        self.received
+            .is_some_and(|received| now.since(received) > window)
     }
 
     /// A listing starts at a name and does not filter, so each set's own name is checked.
@@ -69,7 +100,12 @@ impl Slot {
         }
         self.received = Some(span.received);
         self.stale = false;
-        Some(span.sets.iter().filter(|(name, _)| *name == self.name).map(|(_, listed)| listed))
+        Some(
+            span.sets
+                .iter()
+                .filter(|(name, _)| *name == self.name)
+                .map(|(_, listed)| listed),
+        )
     }
 }
 
@@ -85,7 +121,11 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(record: &Managed) -> Listing {
-        let prefix = if record.family() == Family::V4 { "a-" } else { "aaaa-" };
+        let prefix = if record.family() == Family::V4 {
+            "a-"
+        } else {
+            "aaaa-"
+        };
         Listing {
             family: record.family(),
             name: Slot::new(record.name.clone()),
@@ -110,15 +150,20 @@ impl Listing {
     pub fn receive(&mut self, span: &Span) -> bool {
         let mut covered = false;
         if let Some(mut sets) = self.marker.as_mut().and_then(|marker| marker.fill(span)) {
-            self.marked = sets.any(|listed| matches!(listed, Listed::Foreign(_, Foreign::ExternalDns)));
+            self.marked =
+                sets.any(|listed| matches!(listed, Listed::Foreign(_, Foreign::ExternalDns)));
             covered = true;
         }
         if let Some(sets) = self.name.fill(span) {
             self.at_name = Held::default();
             for listed in sets {
                 match listed {
-                    Listed::Plain(family, set) if *family == self.family => self.at_name.set = Some(set.clone()),
-                    Listed::Foreign(family, why) if family.is_none_or(|family| family == self.family) => {
+                    Listed::Plain(family, set) if *family == self.family => {
+                        self.at_name.set = Some(set.clone())
+                    }
+                    Listed::Foreign(family, why)
+                        if family.is_none_or(|family| family == self.family) =>
+                    {
                         self.at_name.foreign.get_or_insert(*why);
                     }
                     _ => {}
@@ -127,8 +172,14 @@ impl Listing {
             covered = true;
         }
         if covered && self.slots().all(|slot| slot.received.is_some()) {
-            let foreign = self.at_name.foreign.or(self.marked.then_some(Foreign::ExternalDns));
-            self.held = Some(Held { set: self.at_name.set.clone(), foreign });
+            let foreign = self
+                .at_name
+                .foreign
+                .or(self.marked.then_some(Foreign::ExternalDns));
+            self.held = Some(Held {
+                set: self.at_name.set.clone(),
+                foreign,
+            });
         }
         covered
     }
@@ -156,11 +207,13 @@ impl Listing {
 
     /// Whether it is beyond doubt, and was listed within `window`.
     pub fn is_fresh(&self, now: Time, window: Duration) -> bool {
-        self.slots().all(|slot| !slot.stale && !slot.is_older_than(now, window))
+        self.slots()
+            .all(|slot| !slot.stale && !slot.is_older_than(now, window))
     }
 
     pub fn doubt_older_than(&mut self, now: Time, window: Duration) {
-        self.slots_mut().for_each(|slot| slot.stale |= slot.is_older_than(now, window));
+        self.slots_mut()
+            .for_each(|slot| slot.stale |= slot.is_older_than(now, window));
     }
 
     pub fn oldest(&self) -> Option<Time> {
@@ -176,7 +229,10 @@ impl Listing {
 
     /// Where to list next. The marker sorts a little ahead, so its page most often covers both.
     pub fn start(&self) -> Option<&Name> {
-        self.slots().filter(|slot| slot.stale).min_by_key(|slot| &slot.key).map(|slot| &slot.name)
+        self.slots()
+            .filter(|slot| slot.stale)
+            .min_by_key(|slot| &slot.key)
+            .map(|slot| &slot.name)
     }
 
     /// A name at the zone's apex has its marker outside the zone.

@@ -66,16 +66,27 @@ impl Record {
     }
 
     pub fn is_denied(&self) -> bool {
-        self.refusal.as_ref().is_some_and(|refusal| refusal.error.failure == Failure::Denied)
+        self.refusal
+            .as_ref()
+            .is_some_and(|refusal| refusal.error.failure == Failure::Denied)
     }
 
     pub fn is_foreign(&self) -> bool {
-        self.listing.held().is_some_and(|held| held.foreign.is_some())
+        self.listing
+            .held()
+            .is_some_and(|held| held.foreign.is_some())
     }
 
     /// The other addresses of a set that the agent may change.
     pub fn peers(&self) -> impl Iterator<Item = IpAddr> + Clone {
-        peers(&self.managed, if self.is_foreign() { &[] } else { self.addresses() })
+        peers(
+            &self.managed,
+            if self.is_foreign() {
+                &[]
+            } else {
+                self.addresses()
+            },
+        )
     }
 
     pub fn lists_me(&self) -> bool {
@@ -83,7 +94,9 @@ impl Record {
     }
 
     pub fn is_visible(&self) -> bool {
-        self.watch.answers().any(|(_, answer)| answer.leads_to(self.managed.address))
+        self.watch
+            .answers()
+            .any(|(_, answer)| answer.leads_to(self.managed.address))
     }
 
     pub fn proposal(&self) -> Option<&Proposal> {
@@ -106,7 +119,9 @@ impl Record {
         if !self.listing.receive(span) {
             return;
         }
-        let Some(held) = self.listing.held() else { return };
+        let Some(held) = self.listing.held() else {
+            return;
+        };
         self.watch.listed(now, held, trusted && self.lists_me());
         self.contest.listed(now, held.addresses(), timing);
         if old.as_ref() != Some(held) {
@@ -116,7 +131,12 @@ impl Record {
 
     pub fn written(&mut self, now: Time, swap: &Swap, change: &ChangeId, timing: &Timing) {
         let old = self.listing.held().cloned();
-        self.contest.written(now, old.as_ref().map_or(&[], Held::addresses), &swap.new.addresses, timing);
+        self.contest.written(
+            now,
+            old.as_ref().map_or(&[], Held::addresses),
+            &swap.new.addresses,
+            timing,
+        );
         self.listing.written(now, swap.new.clone());
         self.watch.written(now, change);
         self.changed(now, old.as_ref(), timing);

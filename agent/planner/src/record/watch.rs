@@ -15,7 +15,8 @@ use crate::pace::{Source, Turn, doubled};
 /// Enough for every cache to be one change or two behind.
 const EXPLAINED_LIMIT: usize = 4;
 
-/// Whether the name may be queried. A query that comes too early is cached as NXDOMAIN for 15 minutes.
+/// Whether the name may be queried. A query that comes too early is cached as NXDOMAIN for 15
+/// minutes.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Gate {
     #[default]
@@ -44,21 +45,34 @@ pub struct Watch {
 impl Watch {
     /// `trusted` says that this master's own address in the set is old enough to be served.
     pub fn listed(&mut self, now: Time, held: &Held, trusted: bool) {
-        let old = trusted || held.foreign.is_some() || held.addresses().iter().any(|&address| is_placeholder(address));
+        let old = trusted
+            || held.foreign.is_some()
+            || held
+                .addresses()
+                .iter()
+                .any(|&address| is_placeholder(address));
         match self.gate {
             _ if held.is_absent() => {
                 self.gate = Gate::Absent;
                 self.answers.clear();
             }
             Gate::Unlisted if old => self.gate = Gate::Open,
-            Gate::Unlisted | Gate::Absent => self.gate = Gate::Settling { since: now, change: None },
+            Gate::Unlisted | Gate::Absent => {
+                self.gate = Gate::Settling {
+                    since: now,
+                    change: None,
+                }
+            }
             _ => {}
         }
     }
 
     pub fn written(&mut self, now: Time, change: &ChangeId) {
         if self.gate != Gate::Open {
-            self.gate = Gate::Settling { since: now, change: Some(change.clone()) };
+            self.gate = Gate::Settling {
+                since: now,
+                change: Some(change.clone()),
+            };
         }
     }
 
@@ -66,16 +80,22 @@ impl Watch {
     pub fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
         self.changed_at = now;
         self.relistings = 0;
-        let ttl = old.and_then(|old| old.set.as_ref()).map_or(0, |set| set.ttl);
-        self.relist_at =
-            now + (timing.propagation + Duration::from_secs(ttl.into()) + timing.interval).min(timing.slow());
+        let ttl = old
+            .and_then(|old| old.set.as_ref())
+            .map_or(0, |set| set.ttl);
+        self.relist_at = now
+            + (timing.propagation + Duration::from_secs(ttl.into()) + timing.interval)
+                .min(timing.slow());
         if let Some(old) = old {
             self.explain(old.addresses());
         }
     }
 
     fn explain(&mut self, addresses: &[IpAddr]) -> bool {
-        let new = !self.explained.iter().any(|known| same_addresses(known, addresses));
+        let new = !self
+            .explained
+            .iter()
+            .any(|known| same_addresses(known, addresses));
         if new {
             if self.explained.len() == EXPLAINED_LIMIT {
                 self.explained.remove(0);
@@ -94,8 +114,13 @@ impl Watch {
         held: Option<&Held>,
         timing: &Timing,
     ) -> bool {
-        let Some((_, source)) = self.answers.iter_mut().find(|(asked, _)| *asked == server) else { return false };
-        let Some(reading) = source.receive(answer).filter(|reading| reading.value.is_usable()) else {
+        let Some((_, source)) = self.answers.iter_mut().find(|(asked, _)| *asked == server) else {
+            return false;
+        };
+        let Some(reading) = source
+            .receive(answer)
+            .filter(|reading| reading.value.is_usable())
+        else {
             return false;
         };
         self.answered_at = now;
@@ -112,14 +137,18 @@ impl Watch {
         let relist = self.explain(&addresses) || (held.set.is_some() && now >= self.relist_at);
         if relist {
             let ttl = Duration::from_secs(held.set.as_ref().map_or(0, |set| set.ttl).into());
-            self.relist_at = now + doubled(ttl.max(timing.interval), self.relistings, timing.slow());
+            self.relist_at =
+                now + doubled(ttl.max(timing.interval), self.relistings, timing.slow());
             self.relistings += 1;
         }
         relist
     }
 
     pub fn open_if_settled(&mut self, turn: &mut Turn, timing: &Timing) {
-        if let Gate::Settling { since, change: None } = self.gate
+        if let Gate::Settling {
+            since,
+            change: None,
+        } = self.gate
             && turn.reached(since + timing.propagation)
         {
             self.gate = Gate::Open;
@@ -140,14 +169,19 @@ impl Watch {
             let mut old = std::mem::take(&mut self.answers);
             for &server in servers {
                 let kept = old.iter().position(|(asked, _)| *asked == server);
-                self.answers.push(kept.map_or_else(|| (server, Source::default()), |index| old.swap_remove(index)));
+                self.answers.push(kept.map_or_else(
+                    || (server, Source::default()),
+                    |index| old.swap_remove(index),
+                ));
             }
         }
         let fresh_change = turn.now.since(self.changed_at) < period * 24;
         let round = period * u32::try_from(servers.len()).unwrap_or(1);
         for (index, (server, source)) in (0..).zip(&mut self.answers) {
             let due = match source.value().zip(held) {
-                Some((answer, held)) if !agrees(answer, held) && fresh_change => source.starts(turn, period / 5),
+                Some((answer, held)) if !agrees(answer, held) && fresh_change => {
+                    source.starts(turn, period / 5)
+                }
                 _ => source.starts_in_phase(turn, round, period * index),
             };
             if due {
@@ -163,15 +197,21 @@ impl Watch {
     }
 
     pub fn answers(&self) -> impl Iterator<Item = (SocketAddr, &Answer)> + Clone {
-        self.answers.iter().filter_map(|(server, source)| Some((*server, source.value()?)))
+        self.answers
+            .iter()
+            .filter_map(|(server, source)| Some((*server, source.value()?)))
     }
 
     pub fn is_asking(&self) -> bool {
-        self.answers.iter().any(|(_, source)| source.latest.is_none())
+        self.answers
+            .iter()
+            .any(|(_, source)| source.latest.is_none())
     }
 
     pub fn hurry(&mut self) {
-        self.answers.iter_mut().for_each(|(_, source)| source.hurry());
+        self.answers
+            .iter_mut()
+            .for_each(|(_, source)| source.hurry());
     }
 }
 

@@ -1,4 +1,5 @@
-//! Chooses a zone's next Route 53 call: a write if one is ready, and else the read that matters most.
+//! Chooses a zone's next Route 53 call: a write if one is ready, and else the read that matters
+//! most.
 
 use std::time::Duration;
 
@@ -65,26 +66,43 @@ impl Session {
         }
         self.audit(turn, timing, last_call);
         if let Some(name) = self.next_to_list() {
-            let start = Cursor { name: name.clone(), record_type: None, identifier: None };
+            let start = Cursor {
+                name: name.clone(),
+                record_type: None,
+                identifier: None,
+            };
             return Some(Call::Read(Read::Sets { zone, start }));
         }
-        // Nothing is left to list: neither an old error nor a refusal of a name that has gone holds now.
+        // Nothing is left to list: neither an old error nor a refusal of a name that has gone holds
+        // now.
         self.retry.reads = Default::default();
         self.refused = None;
         if let Some(change) = self.change_to_poll(turn) {
             return Some(Call::Read(Read::Change(change)));
         }
         // The zone's name servers and VPCs may tell why a written name does not resolve.
-        let details_due = self.finder.read_at.map_or(Time::BOOT, |at| at + timing.slow());
+        let details_due = self
+            .finder
+            .read_at
+            .map_or(Time::BOOT, |at| at + timing.slow());
         (unserved && turn.reached(details_due)).then_some(Call::Read(Read::Zone(zone)))
     }
 
     /// Carries out the registrar's decision on each name.
-    fn ready_swaps(&mut self, turn: &mut Turn, evidence: &Evidence<'_>, needs: &mut Vec<Need>) -> Vec<Swap> {
+    fn ready_swaps(
+        &mut self,
+        turn: &mut Turn,
+        evidence: &Evidence<'_>,
+        needs: &mut Vec<Need>,
+    ) -> Vec<Swap> {
         let treatment = Treatment {
             throttled: self.retry.is_throttled(),
             refusal_unexplained: self.refused.is_some(),
-            first_refused_at: self.records.iter().filter_map(|record| Some(record.refusal.as_ref()?.at)).min(),
+            first_refused_at: self
+                .records
+                .iter()
+                .filter_map(|record| Some(record.refusal.as_ref()?.at))
+                .min(),
             refused_not_before: self.retry.refused_not_before,
         };
         let mut ready = Vec::new();
@@ -98,29 +116,49 @@ impl Session {
         }
         let swaps = registrar::batch(ready);
         for swap in &swaps {
-            self.records.iter_mut().filter(|record| record.is_about(swap)).for_each(|record| record.sending(swap));
+            self.records
+                .iter_mut()
+                .filter(|record| record.is_about(swap))
+                .for_each(|record| record.sending(swap));
         }
         swaps
     }
 
     /// A name that waits to be written is listed first.
     fn next_to_list(&self) -> Option<&Name> {
-        let stale = self.records.iter().filter(|record| !record.is_outside_zone() && record.listing.is_stale());
+        let stale = self
+            .records
+            .iter()
+            .filter(|record| !record.is_outside_zone() && record.listing.is_stale());
         if self.retry.is_throttled() {
-            // Calls are scarce, and the page from the first name on is the likeliest to cover them all.
-            return stale.filter_map(|record| record.listing.start()).min_by_key(|name| name.list_key());
+            // Calls are scarce, and the page from the first name on is the likeliest to cover them
+            // all.
+            return stale
+                .filter_map(|record| record.listing.start())
+                .min_by_key(|name| name.list_key());
         }
-        stale.min_by_key(|record| (record.refusal.is_some(), record.proposal().is_none()))?.listing.start()
+        stale
+            .min_by_key(|record| (record.refusal.is_some(), record.proposal().is_none()))?
+            .listing
+            .start()
     }
 
     fn audit(&mut self, turn: &mut Turn, timing: &Timing, last_call: Time) {
-        for record in self.records.iter_mut().filter(|record| record.watch.gate == Gate::Open) {
+        for record in self
+            .records
+            .iter_mut()
+            .filter(|record| record.watch.gate == Gate::Open)
+        {
             // With DNS silent, only a listing can show drift.
-            if turn.reached(record.watch.answered_at.max(record.listing.known_at()) + timing.slow()) {
+            if turn.reached(record.watch.answered_at.max(record.listing.known_at()) + timing.slow())
+            {
                 record.listing.doubt();
             }
         }
-        let inside = self.records.iter_mut().filter(|record| !record.is_outside_zone());
+        let inside = self
+            .records
+            .iter_mut()
+            .filter(|record| !record.is_outside_zone());
         let listed = inside.filter_map(|record| Some((record.listing.oldest()?, record)));
         if let Some((listed_at, record)) = listed.min_by_key(|(listed_at, _)| *listed_at)
             && turn.reached((listed_at + AUDIT_AGE).max(last_call + AUDIT_SPACING))
@@ -134,10 +172,18 @@ impl Session {
         if matches!(self.finder.choice, Some(ZoneChoice::Id(_))) {
             return None;
         }
-        let denied = self.error().is_some_and(|error| error.failure == Failure::Denied)
+        let denied = self
+            .error()
+            .is_some_and(|error| error.failure == Failure::Denied)
             || self.records.iter().any(Record::is_denied);
-        if self.second_search.is_none() && (denied || unserved) && turn.reached(self.search_again_at) {
-            self.second_search = Some(ZoneFinder::new(self.finder.choice.clone(), self.finder.cluster.clone()));
+        if self.second_search.is_none()
+            && (denied || unserved)
+            && turn.reached(self.search_again_at)
+        {
+            self.second_search = Some(ZoneFinder::new(
+                self.finder.choice.clone(),
+                self.finder.cluster.clone(),
+            ));
             self.search_again_at = turn.now + timing.slow();
         }
         self.second_search.as_ref().map(ZoneFinder::next_read)

@@ -43,14 +43,25 @@ pub struct ZoneFinder {
 
 impl ZoneFinder {
     pub fn new(choice: Option<ZoneChoice>, cluster: Name) -> ZoneFinder {
-        ZoneFinder { choice, cluster, search: Search::Start, zone: None, problem: None, read_at: None }
+        ZoneFinder {
+            choice,
+            cluster,
+            search: Search::Start,
+            zone: None,
+            problem: None,
+            read_at: None,
+        }
     }
 
     pub fn next_read(&self) -> Read {
         match (&self.search, &self.choice) {
             (_, Some(ZoneChoice::Id(id))) => Read::Zone(id.clone()),
-            (Search::Reading { unread, .. }, _) if !unread.is_empty() => Read::Zone(unread[0].id.clone()),
-            (Search::Listing { marker, .. }, _) => Read::Zones { marker: Some(marker.clone()) },
+            (Search::Reading { unread, .. }, _) if !unread.is_empty() => {
+                Read::Zone(unread[0].id.clone())
+            }
+            (Search::Listing { marker, .. }, _) => Read::Zones {
+                marker: Some(marker.clone()),
+            },
             _ => Read::Zones { marker: None },
         }
     }
@@ -61,7 +72,12 @@ impl ZoneFinder {
     }
 
     /// Returns the error unless it is itself an answer to the search.
-    pub fn receive(&mut self, now: Time, read: &Read, result: Result<Reply, AwsError>) -> Result<(), AwsError> {
+    pub fn receive(
+        &mut self,
+        now: Time,
+        read: &Read,
+        result: Result<Reply, AwsError>,
+    ) -> Result<(), AwsError> {
         match (read, result) {
             (Read::Zone(id), Ok(Reply::Zone(zone))) => self.receive_zone(now, id, Ok(zone)),
             (Read::Zone(id), Err(error)) => self.receive_zone(now, id, Err(error)),
@@ -80,21 +96,36 @@ impl ZoneFinder {
         }
         if let Some(marker) = next {
             if found.markers.len() == PAGE_LIMIT || found.markers.contains(&marker) {
-                return Err(AwsError::new(Failure::Server, Action::ListHostedZones, "the list of zones never ends"));
+                return Err(AwsError::new(
+                    Failure::Server,
+                    Action::ListHostedZones,
+                    "the list of zones never ends",
+                ));
             }
             found.markers.push(marker.clone());
             self.search = Search::Listing { marker, found };
         } else if found.best.len() > 1 {
-            self.search = Search::Reading { unread: found.best, readable: Vec::new() };
+            self.search = Search::Reading {
+                unread: found.best,
+                readable: Vec::new(),
+            };
         } else if let Some(zone) = found.best.pop() {
             self.settle(zone);
         } else {
-            self.problem = Some(ZoneProblem::NoMatch { zones: found.zones, examples: found.examples });
+            self.problem = Some(ZoneProblem::NoMatch {
+                zones: found.zones,
+                examples: found.examples,
+            });
         }
         Ok(())
     }
 
-    fn receive_zone(&mut self, now: Time, id: &ZoneId, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+    fn receive_zone(
+        &mut self,
+        now: Time,
+        id: &ZoneId,
+        result: Result<Zone, AwsError>,
+    ) -> Result<(), AwsError> {
         if let Some(chosen) = &mut self.zone {
             // Only its details were wanted, and the agent can do without them.
             self.read_at = Some(now);
@@ -111,7 +142,9 @@ impl ZoneFinder {
                 readable.push(zone);
                 None
             }
-            Err(error) if matches!(error.failure, Failure::Denied | Failure::NoSuchZone) => Some(error),
+            Err(error) if matches!(error.failure, Failure::Denied | Failure::NoSuchZone) => {
+                Some(error)
+            }
             Err(error) => return Err(error),
         };
         unread.retain(|zone| zone.id != *id);
@@ -127,14 +160,22 @@ impl ZoneFinder {
         Ok(())
     }
 
-    fn receive_configured(&mut self, now: Time, id: &ZoneId, result: Result<Zone, AwsError>) -> Result<(), AwsError> {
+    fn receive_configured(
+        &mut self,
+        now: Time,
+        id: &ZoneId,
+        result: Result<Zone, AwsError>,
+    ) -> Result<(), AwsError> {
         self.read_at = Some(now);
         match result {
             Ok(zone) => self.settle(zone),
             // The right to read a zone is not needed to write its records.
-            Err(error) if error.failure == Failure::Denied => {
-                self.settle(Zone { id: id.clone(), name: None, private: None, details: None })
-            }
+            Err(error) if error.failure == Failure::Denied => self.settle(Zone {
+                id: id.clone(),
+                name: None,
+                private: None,
+                details: None,
+            }),
             Err(error) if error.failure == Failure::NoSuchZone => {
                 self.problem = Some(ZoneProblem::NoSuchId(id.clone()))
             }
@@ -144,7 +185,11 @@ impl ZoneFinder {
     }
 
     fn settle(&mut self, zone: Zone) {
-        if zone.name.as_ref().is_none_or(|name| self.cluster.is_within(name)) {
+        if zone
+            .name
+            .as_ref()
+            .is_none_or(|name| self.cluster.is_within(name))
+        {
             self.zone = Some(zone);
             self.problem = None;
         } else {
@@ -188,7 +233,11 @@ mod tests {
     fn a_list_of_zones_that_never_ends_is_refused() {
         let pages_until_refused = |marker: fn(usize) -> usize| {
             let mut finder = ZoneFinder::new(None, Name::unchecked("c.example.com"));
-            (0..1000).position(|page| finder.receive_page(Vec::new(), Some(marker(page).to_string())).is_err())
+            (0..1000).position(|page| {
+                finder
+                    .receive_page(Vec::new(), Some(marker(page).to_string()))
+                    .is_err()
+            })
         };
         assert_eq!(pages_until_refused(|page| page % 2), Some(2));
         assert_eq!(pages_until_refused(|page| page), Some(PAGE_LIMIT));

@@ -69,7 +69,11 @@ impl Session {
 
     /// The error that stands between the agent and the zone as a whole.
     pub fn error(&self) -> Option<&AwsError> {
-        self.retry.writes.error.as_ref().or(self.retry.reads.error.as_ref())
+        self.retry
+            .writes
+            .error
+            .as_ref()
+            .or(self.retry.reads.error.as_ref())
     }
 
     /// Searches anew if the cluster or the configured zone has changed.
@@ -84,10 +88,14 @@ impl Session {
     pub fn follow(&mut self, now: Time, timing: &Timing, wanted: &[Managed], synced: bool) {
         let mut old = std::mem::take(&mut self.records);
         for managed in wanted {
-            let same =
-                |record: &Record| record.managed.name == managed.name && record.managed.address == managed.address;
+            let same = |record: &Record| {
+                record.managed.name == managed.name && record.managed.address == managed.address
+            };
             let record = match old.iter().position(same) {
-                Some(index) => Record { managed: managed.clone(), ..old.swap_remove(index) },
+                Some(index) => Record {
+                    managed: managed.clone(),
+                    ..old.swap_remove(index)
+                },
                 None => {
                     let mut record = Record::new(managed.clone());
                     if let Some(span) = &self.last_span {
@@ -128,16 +136,24 @@ impl Session {
 
     /// Such a master may use the budget's reserve.
     pub fn is_leaving(&self, evidence: &Evidence<'_>) -> bool {
-        let must_leave = |record: &Record| record.lists_me() && record.step != Step::Hold(Hold::Registered);
+        let must_leave =
+            |record: &Record| record.lists_me() && record.step != Step::Hold(Hold::Registered);
         evidence.departure.is_some() && self.records.iter().any(must_leave)
     }
 
-    /// Decides anew what each name should hold, and forgets the failures of changes that are no longer wanted.
+    /// Decides anew what each name should hold, and forgets the failures of changes that are no
+    /// longer wanted.
     pub fn update_steps(&mut self, evidence: &Evidence<'_>, calling: bool) {
-        let zone = self.finder.zone.as_ref().and_then(|zone| zone.name.as_ref());
+        let zone = self
+            .finder
+            .zone
+            .as_ref()
+            .and_then(|zone| zone.name.as_ref());
         for record in &mut self.records {
             record.step = match (record.listing.held(), zone) {
-                (_, Some(zone)) if !record.managed.name.is_within(zone) => Step::Hold(Hold::OutsideZone),
+                (_, Some(zone)) if !record.managed.name.is_within(zone) => {
+                    Step::Hold(Hold::OutsideZone)
+                }
                 (Some(held), _) => swap::plan(&record.managed, held, record.left_unready, evidence),
                 (None, zone) => {
                     if let Some(zone) = zone {
@@ -147,7 +163,8 @@ impl Session {
                 }
             };
             // A leave that was sent has come to nothing, and is no longer wanted.
-            record.left_unready &= record.step != Step::Hold(Hold::Registered) || record.listing.is_stale() || calling;
+            record.left_unready &=
+                record.step != Step::Hold(Hold::Registered) || record.listing.is_stale() || calling;
             if record.proposal().is_none() || !evidence.writable {
                 record.forget_refusal();
             }
@@ -155,7 +172,12 @@ impl Session {
         if self.records.iter().all(|record| record.refusal.is_none()) {
             self.retry.refusals_ended();
         }
-        if !evidence.writable || self.records.iter().all(|record| record.proposal().is_none()) {
+        if !evidence.writable
+            || self
+                .records
+                .iter()
+                .all(|record| record.proposal().is_none())
+        {
             self.retry.writes = Default::default();
         }
     }

@@ -23,9 +23,17 @@ pub struct Moment<'a> {
 
 impl Session {
     /// `synced` says that no write of an earlier process can still be spreading.
-    pub fn receive(&mut self, at: Moment<'_>, call: Call, result: Result<Reply, AwsError>, synced: bool) {
+    pub fn receive(
+        &mut self,
+        at: Moment<'_>,
+        call: Call,
+        result: Result<Reply, AwsError>,
+        synced: bool,
+    ) {
         match call {
-            Call::Read(read) if self.still_wants(&read) => self.receive_read(at, &read, result, synced),
+            Call::Read(read) if self.still_wants(&read) => {
+                self.receive_read(at, &read, result, synced)
+            }
             Call::Write(batch) if self.uses(&batch.zone) => self.receive_write(at, batch, result),
             Call::Search(read) => self.receive_search(at.now, &read, result),
             _ => {}
@@ -34,7 +42,9 @@ impl Session {
 
     /// Only another zone changes anything. A search that fails is tried again in its time.
     fn receive_search(&mut self, now: Time, read: &Read, result: Result<Reply, AwsError>) {
-        let Some(mut search) = self.second_search.take() else { return };
+        let Some(mut search) = self.second_search.take() else {
+            return;
+        };
         let going_on = search.receive(now, read, result).is_ok() && !search.gave_up();
         match search.zone.as_ref().map(|zone| self.uses(&zone.id)) {
             Some(false) => {
@@ -61,12 +71,20 @@ impl Session {
         self.zone().is_some_and(|zone| zone.id == *id)
     }
 
-    fn receive_read(&mut self, at: Moment<'_>, read: &Read, result: Result<Reply, AwsError>, synced: bool) {
+    fn receive_read(
+        &mut self,
+        at: Moment<'_>,
+        read: &Read,
+        result: Result<Reply, AwsError>,
+        synced: bool,
+    ) {
         let searching = self.zone().is_none();
         let outcome = match (read, result) {
             (Read::Change(change), result) => return self.receive_change(at, change, result),
 
-            (Read::Sets { start, .. }, Ok(Reply::Sets(page))) => self.receive_page(at, start, page, synced),
+            (Read::Sets { start, .. }, Ok(Reply::Sets(page))) => {
+                self.receive_page(at, start, page, synced)
+            }
             (_, result) => self.finder.receive(at.now, read, result),
         };
         match outcome {
@@ -89,12 +107,21 @@ impl Session {
             self.forget_listings();
             self.retry.found_no_zone(at.now, at.jitter, at.timing);
         } else {
-            self.retry.failed(at.now, at.jitter, at.timing, error, write);
+            self.retry
+                .failed(at.now, at.jitter, at.timing, error, write);
         }
     }
 
-    fn receive_page(&mut self, at: Moment<'_>, start: &Cursor, page: RecordPage, synced: bool) -> Result<(), AwsError> {
-        let Some(span) = self.pager.receive(at.now, start, page)? else { return Ok(()) };
+    fn receive_page(
+        &mut self,
+        at: Moment<'_>,
+        start: &Cursor,
+        page: RecordPage,
+        synced: bool,
+    ) -> Result<(), AwsError> {
+        let Some(span) = self.pager.receive(at.now, start, page)? else {
+            return Ok(());
+        };
         for record in &mut self.records {
             record.receive(at.now, &span, at.timing, synced);
             if self.single_pass && matches!(record.watch.gate, Gate::Settling { .. }) {
@@ -108,13 +135,21 @@ impl Session {
 
     /// If any set of a refused batch has moved, it was a race. If none has, the refusal is real.
     fn judge_refusal(&mut self, at: Moment<'_>) {
-        let Some((batch, _)) = &self.refused else { return };
+        let Some((batch, _)) = &self.refused else {
+            return;
+        };
         let mut unjudged = false;
         for swap in &batch.swaps {
-            let Some(record) = self.records.iter_mut().find(|record| record.is_about(swap)) else { continue };
+            let Some(record) = self.records.iter_mut().find(|record| record.is_about(swap)) else {
+                continue;
+            };
             if record.listing.is_stale() {
                 unjudged = true;
-            } else if record.listing.held().is_some_and(|held| held.set != swap.old || held.foreign.is_some()) {
+            } else if record
+                .listing
+                .held()
+                .is_some_and(|held| held.set != swap.old || held.foreign.is_some())
+            {
                 record.refusal = None;
                 self.refused = None;
                 return;
@@ -127,10 +162,17 @@ impl Session {
 
     /// A batch fails as a whole, so only a name that was alone in it is at fault for sure.
     fn blame(&mut self, at: Moment<'_>, batch: &Batch, error: &AwsError) {
-        for record in self.records.iter_mut().filter(|record| batch.swaps.iter().any(|swap| record.is_about(swap))) {
+        for record in self
+            .records
+            .iter_mut()
+            .filter(|record| batch.swaps.iter().any(|swap| record.is_about(swap)))
+        {
             record.alone = true;
             if batch.swaps.len() == 1 {
-                let before = record.refusal.as_ref().filter(|earlier| earlier.error.failure == error.failure);
+                let before = record
+                    .refusal
+                    .as_ref()
+                    .filter(|earlier| earlier.error.failure == error.failure);
                 record.refusal = Some(Refusal {
                     error: error.clone(),
                     times: before.map_or(1, |earlier| earlier.times + 1),
@@ -139,7 +181,11 @@ impl Session {
             }
         }
         if batch.swaps.len() == 1 {
-            let names = self.records.iter().filter(|record| record.refusal.is_some()).count();
+            let names = self
+                .records
+                .iter()
+                .filter(|record| record.refusal.is_some())
+                .count();
             self.retry.refused(at.now, at.jitter, at.timing, names);
         }
     }
@@ -152,7 +198,10 @@ impl Session {
         };
         // Only these may have found the set changed, or have changed it.
         if error.failure == Failure::Refused || error.failure.may_have_applied() {
-            let sent = self.records.iter_mut().filter(|record| batch.swaps.iter().any(|swap| record.is_about(swap)));
+            let sent = self
+                .records
+                .iter_mut()
+                .filter(|record| batch.swaps.iter().any(|swap| record.is_about(swap)));
             sent.for_each(|record| record.listing.doubt());
         }
         match error.failure {
@@ -172,7 +221,9 @@ impl Session {
     fn accept(&mut self, at: Moment<'_>, batch: &Batch, change: &ChangeId, in_sync: bool) {
         self.retry.succeeded(true);
         for swap in &batch.swaps {
-            let Some(record) = self.records.iter_mut().find(|record| record.is_about(swap)) else { continue };
+            let Some(record) = self.records.iter_mut().find(|record| record.is_about(swap)) else {
+                continue;
+            };
             if record.refusal.is_some() {
                 self.retry.refusals_ended();
             }
@@ -180,21 +231,41 @@ impl Session {
         }
         self.poll_change_at = at.now + at.timing.interval / 5;
         if in_sync {
-            self.receive_change(at, change, Ok(Reply::Change { id: change.clone(), in_sync }));
+            self.receive_change(
+                at,
+                change,
+                Ok(Reply::Change {
+                    id: change.clone(),
+                    in_sync,
+                }),
+            );
         }
     }
 
     /// A change that cannot be tracked is simply given the time that Route 53 may need.
-    fn receive_change(&mut self, at: Moment<'_>, asked: &ChangeId, result: Result<Reply, AwsError>) {
+    fn receive_change(
+        &mut self,
+        at: Moment<'_>,
+        asked: &ChangeId,
+        result: Result<Reply, AwsError>,
+    ) {
         for record in &mut self.records {
-            let Gate::Settling { since, change } = &mut record.watch.gate else { continue };
+            let Gate::Settling { since, change } = &mut record.watch.gate else {
+                continue;
+            };
             match &result {
                 _ if change.as_ref() != Some(asked) => {}
                 Ok(Reply::Change { in_sync: true, .. }) => record.watch.gate = Gate::Open,
                 Ok(_) => {
                     let waited = at.now.since(*since).max(at.timing.interval / 5);
-                    self.poll_change_at =
-                        at.now + doubled(waited, 1, (at.timing.intervals(4)).max(waited / 2).min(at.timing.slow()));
+                    self.poll_change_at = at.now
+                        + doubled(
+                            waited,
+                            1,
+                            (at.timing.intervals(4))
+                                .max(waited / 2)
+                                .min(at.timing.slow()),
+                        );
                 }
                 Err(_) => *change = None,
             }

@@ -21,7 +21,8 @@ pub struct Retry {
     pub not_before: Time,
     pub reads: Failing,
     pub writes: Failing,
-    /// The names that Route 53 turns down share one back-off, so that they cannot use up the budget.
+    /// The names that Route 53 turns down share one back-off, so that they cannot use up the
+    /// budget.
     pub refused_not_before: Time,
     refusals: u32,
     races: u32,
@@ -40,13 +41,28 @@ impl Retry {
         self.reads.times + self.writes.times > 0
     }
 
-    pub fn failed(&mut self, now: Time, jitter: f64, timing: &Timing, error: AwsError, write: bool) {
-        let failing = if write { &mut self.writes } else { &mut self.reads };
+    pub fn failed(
+        &mut self,
+        now: Time,
+        jitter: f64,
+        timing: &Timing,
+        error: AwsError,
+        write: bool,
+    ) {
+        let failing = if write {
+            &mut self.writes
+        } else {
+            &mut self.reads
+        };
         let wait = if error.failure == Failure::Throttled {
-            self.pressure = self.pressure + 1;
-            failing.throttled = failing.throttled + 1;
+            self.pressure += 1;
+            failing.throttled += 1;
             // A write that waits long loses its race, and the listing before it was then wasted.
-            let times = if write { failing.throttled } else { self.pressure };
+            let times = if write {
+                failing.throttled
+            } else {
+                self.pressure
+            };
             doubled(timing.interval / 10, times - 1, timing.intervals(12))
         } else {
             failing.times += 1;
@@ -57,7 +73,11 @@ impl Retry {
     }
 
     pub fn succeeded(&mut self, write: bool) {
-        *(if write { &mut self.writes } else { &mut self.reads }) = Failing::default();
+        *(if write {
+            &mut self.writes
+        } else {
+            &mut self.reads
+        }) = Failing::default();
         self.pressure = self.pressure.min(8).saturating_sub(1);
         if write {
             self.races = 0;
@@ -66,15 +86,17 @@ impl Retry {
 
     /// Masters that lost the same race must not meet again.
     pub fn lost_race(&mut self, now: Time, jitter: f64, timing: &Timing) {
-        self.not_before =
-            now + doubled(first_wait(timing), self.races, timing.interval).mul_f64(jitter.clamp(0.0, 1.0));
+        self.not_before = now
+            + doubled(first_wait(timing), self.races, timing.interval)
+                .mul_f64(jitter.clamp(0.0, 1.0));
         self.races += 1;
     }
 
     /// The ceiling is divided, so that each of `names` is still tried within one full back-off.
     pub fn refused(&mut self, now: Time, jitter: f64, timing: &Timing, names: usize) {
         let ceiling = timing.slow() / u32::try_from(names.max(1)).unwrap_or(1);
-        self.refused_not_before = now + spread(doubled(timing.interval / 5, self.refusals, ceiling), jitter);
+        self.refused_not_before =
+            now + spread(doubled(timing.interval / 5, self.refusals, ceiling), jitter);
         self.refusals += 1;
     }
 
@@ -84,7 +106,11 @@ impl Retry {
     }
 
     pub fn found_no_zone(&mut self, now: Time, jitter: f64, timing: &Timing) {
-        self.not_before = now + spread(doubled(timing.interval, self.searches, timing.slow()), jitter);
+        self.not_before = now
+            + spread(
+                doubled(timing.interval, self.searches, timing.slow()),
+                jitter,
+            );
         self.searches += 1;
     }
 

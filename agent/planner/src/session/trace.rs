@@ -17,15 +17,32 @@ pub struct Trace {
 
 impl Trace {
     /// Asks each server for the zone's name servers, and for the name's address and authority.
-    pub fn plan(&mut self, turn: &mut Turn, timing: &Timing, record: &Managed, zone: &Name, servers: &[SocketAddr]) {
-        let asks =
-            [(zone, Ask::NameServers), (&record.name, Ask::Authority), (&record.name, Ask::Address(record.family()))];
+    pub fn plan(
+        &mut self,
+        turn: &mut Turn,
+        timing: &Timing,
+        record: &Managed,
+        zone: &Name,
+        servers: &[SocketAddr],
+    ) {
+        let asks = [
+            (zone, Ask::NameServers),
+            (&record.name, Ask::Authority),
+            (&record.name, Ask::Address(record.family())),
+        ];
         let mut old = std::mem::take(&mut self.questions);
         for &server in servers {
             for (name, ask) in asks {
-                let question = Question { server, name: name.clone(), ask, transport: Transport::Udp };
+                let question = Question {
+                    server,
+                    name: name.clone(),
+                    ask,
+                    transport: Transport::Udp,
+                };
                 let kept = old.iter().position(|(asked, _)| *asked == question);
-                let mut source = kept.map(|index| old.swap_remove(index).1).unwrap_or_default();
+                let mut source = kept
+                    .map(|index| old.swap_remove(index).1)
+                    .unwrap_or_default();
                 if source.starts(turn, timing.intervals(2)) {
                     turn.ask(Request::Query(Purpose::Trace, question.clone()));
                 }
@@ -39,12 +56,18 @@ impl Trace {
     }
 
     pub fn receive(&mut self, question: &Question, answer: &Answer) {
-        if let Some((_, source)) = self.questions.iter_mut().find(|(asked, _)| asked == question) {
+        if let Some((_, source)) = self
+            .questions
+            .iter_mut()
+            .find(|(asked, _)| asked == question)
+        {
             source.receive(answer.clone());
         }
     }
 
     pub fn answers(&self) -> impl Iterator<Item = (&Question, &Answer)> {
-        self.questions.iter().filter_map(|(question, source)| Some((question, source.value()?)))
+        self.questions
+            .iter()
+            .filter_map(|(question, source)| Some((question, source.value()?)))
     }
 }

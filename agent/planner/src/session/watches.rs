@@ -23,35 +23,75 @@ pub struct Servers {
 
 impl Session {
     /// `was_registered` lets a restart during a Route 53 outage still see that its names work.
-    pub fn plan_watches(&mut self, turn: &mut Turn, timing: &Timing, servers: &Servers, was_registered: bool) {
-        let unserved = self.unserved_record(turn.now, timing).map(|record| record.managed.clone());
-        let period = timing.interval * u32::try_from(self.records.len().div_ceil(QUERIES_PER_INTERVAL)).unwrap_or(1);
+    pub fn plan_watches(
+        &mut self,
+        turn: &mut Turn,
+        timing: &Timing,
+        servers: &Servers,
+        was_registered: bool,
+    ) {
+        let unserved = self
+            .unserved_record(turn.now, timing)
+            .map(|record| record.managed.clone());
+        let period = timing.interval
+            * u32::try_from(self.records.len().div_ceil(QUERIES_PER_INTERVAL)).unwrap_or(1);
         let unlistable = was_registered && self.error().is_some();
         for record in &mut self.records {
             record.watch.open_if_settled(turn, timing);
             // A name behind a port may never have existed.
-            let known_to_exist =
-                unlistable && record.watch.gate == Gate::Unlisted && !matches!(record.managed.test, Test::Port(_));
+            let known_to_exist = unlistable
+                && record.watch.gate == Gate::Unlisted
+                && !matches!(record.managed.test, Test::Port(_));
             if record.watch.gate == Gate::Open || known_to_exist {
-                record.watch.plan(turn, &record.managed, record.listing.held(), &servers.usable, period);
+                record.watch.plan(
+                    turn,
+                    &record.managed,
+                    record.listing.held(),
+                    &servers.usable,
+                    period,
+                );
             }
         }
         match (unserved, &self.finder.zone) {
-            (Some(record), Some(Zone { name: Some(zone), private, .. })) => {
+            (
+                Some(record),
+                Some(Zone {
+                    name: Some(zone),
+                    private,
+                    ..
+                }),
+            ) => {
                 let mut asked: Vec<SocketAddr> = servers.usable.iter().copied().take(1).collect();
-                asked.extend(servers.vpc_resolver.filter(|vpc| *private == Some(true) && !asked.contains(vpc)));
+                asked.extend(
+                    servers
+                        .vpc_resolver
+                        .filter(|vpc| *private == Some(true) && !asked.contains(vpc)),
+                );
                 self.trace.plan(turn, timing, &record, zone, &asked);
             }
             _ => self.trace.stop(),
         }
     }
 
-    pub fn receive_answer(&mut self, now: Time, timing: &Timing, question: &Question, answer: &Answer) {
+    pub fn receive_answer(
+        &mut self,
+        now: Time,
+        timing: &Timing,
+        question: &Question,
+        answer: &Answer,
+    ) {
         let asked = |record: &&mut Record| {
-            record.managed.name == question.name && Ask::Address(record.managed.family()) == question.ask
+            record.managed.name == question.name
+                && Ask::Address(record.managed.family()) == question.ask
         };
         if let Some(record) = self.records.iter_mut().find(asked)
-            && record.watch.receive(now, question.server, answer.clone(), record.listing.held(), timing)
+            && record.watch.receive(
+                now,
+                question.server,
+                answer.clone(),
+                record.listing.held(),
+                timing,
+            )
         {
             record.listing.doubt_all();
         }
@@ -60,7 +100,9 @@ impl Session {
     /// A name that was written, and has stayed out of DNS for longer than a blip.
     pub fn unserved_record(&self, now: Time, timing: &Timing) -> Option<&Record> {
         self.records.iter().find(|record| {
-            let waited = record.listed_since.is_some_and(|since| now.since(since) >= timing.short_grace());
+            let waited = record
+                .listed_since
+                .is_some_and(|since| now.since(since) >= timing.short_grace());
             let missing = record.watch.answers().next().is_some() && !record.is_visible();
             missing && !record.is_foreign() && (waited || (self.single_pass && record.lists_me()))
         })

@@ -43,11 +43,22 @@ pub fn managed(kind: Kind) -> Managed {
         Kind::Shared => ("api.c.test", Test::ApiReady, Service::Api),
         _ => ("etcd-a.c.test", Test::Always, Service::Etcd),
     };
-    Managed { name: Name::unchecked(name), address: ME, kind, test, service, advisory: false }
+    Managed {
+        name: Name::unchecked(name),
+        address: ME,
+        kind,
+        test,
+        service,
+        advisory: false,
+    }
 }
 
 pub fn set(addresses: &[IpAddr]) -> AddressSet {
-    AddressSet { ttl: 60, addresses: addresses.to_vec(), spelling: None }
+    AddressSet {
+        ttl: 60,
+        addresses: addresses.to_vec(),
+        spelling: None,
+    }
 }
 
 pub fn plain(addresses: &[IpAddr]) -> Listed {
@@ -55,29 +66,69 @@ pub fn plain(addresses: &[IpAddr]) -> Listed {
 }
 
 pub fn cursor(name: &str) -> Cursor {
-    Cursor { name: Name::unchecked(name), record_type: None, identifier: None }
+    Cursor {
+        name: Name::unchecked(name),
+        record_type: None,
+        identifier: None,
+    }
 }
 
 /// A listing from `from` up to `next`, or to the end of the zone.
 pub fn span(now: Time, from: &str, sets: &[(&str, Listed)], next: Option<&str>) -> Span {
-    let sets = sets.iter().map(|(name, listed)| (Name::unchecked(name), listed.clone())).collect();
-    Pager::default().receive(now, &cursor(from), RecordPage { sets, next: next.map(cursor) }).unwrap().unwrap()
+    let sets = sets
+        .iter()
+        .map(|(name, listed)| (Name::unchecked(name), listed.clone()))
+        .collect();
+    Pager::default()
+        .receive(
+            now,
+            &cursor(from),
+            RecordPage {
+                sets,
+                next: next.map(cursor),
+            },
+        )
+        .unwrap()
+        .unwrap()
 }
 
 pub fn instance(address: IpAddr) -> Instance {
-    let id = format!("i-{}", address.to_string().replace('.', "-")).parse().unwrap();
-    Instance { id, running: true, primary: Some(address), addresses: vec![address], cluster_tag: None, role: None }
+    let id = format!("i-{}", address.to_string().replace('.', "-"))
+        .parse()
+        .unwrap();
+    Instance {
+        id,
+        running: true,
+        primary: Some(address),
+        addresses: vec![address],
+        cluster_tag: None,
+        role: None,
+    }
 }
 
 pub fn volume(etcd_cluster: &str, cluster: Option<&str>) -> EtcdVolume {
     let (etcd_cluster, member) = (etcd_cluster.to_owned(), "a".to_owned());
-    EtcdVolume { id: "vol-1".parse().unwrap(), etcd_cluster, member, cluster: cluster.map(str::to_owned) }
+    EtcdVolume {
+        id: "vol-1".parse().unwrap(),
+        etcd_cluster,
+        member,
+        cluster: cluster.map(str::to_owned),
+    }
 }
 
 /// Has `source` ask at that time, so that it takes the next answer.
 pub fn ask<T>(source: &mut Source<T>, now: Time) {
     source.hurry();
-    assert!(source.starts(&mut Turn { now, plan: Plan { requests: Vec::new(), wake: Time::NEVER } }, Duration::ZERO));
+    assert!(source.starts(
+        &mut Turn {
+            now,
+            plan: Plan {
+                requests: Vec::new(),
+                wake: Time::NEVER
+            }
+        },
+        Duration::ZERO
+    ));
 }
 
 /// What one master knows. Every reading ends at `NOW`.

@@ -45,11 +45,27 @@ fn only_what_is_in_doubt_is_listed_again() {
 #[test]
 fn pages_on_one_name_are_joined_up_to_a_limit() {
     let page = |number: u32| {
-        let next = Cursor { identifier: Some(number.to_string()), ..cursor(NAME) };
-        RecordPage { sets: Vec::new(), next: Some(next) }
+        let next = Cursor {
+            identifier: Some(number.to_string()),
+            ..cursor(NAME)
+        };
+        RecordPage {
+            sets: Vec::new(),
+            next: Some(next),
+        }
     };
     let mut pager = Pager::default();
-    assert_eq!((0..100).position(|number| pager.receive(at(0), &cursor(NAME), page(number)).is_err()), Some(10));
-    let backwards = RecordPage { sets: Vec::new(), next: Some(cursor(MARKER)) };
-    assert!(Pager::default().receive(at(0), &cursor(NAME), backwards).is_err());
+    assert_eq!(
+        (0..100).position(|number| pager.receive(at(0), &cursor(NAME), page(number)).is_err()),
+        Some(10)
+    );
+    let backwards = RecordPage {
+        sets: Vec::new(),
+        next: Some(cursor(MARKER)),
+    };
+    assert!(
+        Pager::default()
+            .receive(at(0), &cursor(NAME), backwards)
+            .is_err()
+    );
 }

@@ -13,9 +13,19 @@ use crate::swap;
 
 fn listed(held: &[IpAddr], listed_at: u64, known: &Known) -> Record {
     let mut record = Record::new(managed(Kind::Shared));
-    let span = span(at(listed_at), "a-api.c.test", &[("api.c.test", plain(held))], None);
+    let span = span(
+        at(listed_at),
+        "a-api.c.test",
+        &[("api.c.test", plain(held))],
+        None,
+    );
     record.receive(at(listed_at), &span, &known.settings.timing, true);
-    record.step = swap::plan(&record.managed, record.listing.held().unwrap(), false, &known.evidence());
+    record.step = swap::plan(
+        &record.managed,
+        record.listing.held().unwrap(),
+        false,
+        &known.evidence(),
+    );
     record
 }
 
@@ -31,12 +41,22 @@ fn refusal(seconds: u64) -> Option<Refusal> {
 fn a_removal_needs_a_young_listing_and_younger_evidence() {
     let known = ready().probed(B, SILENT, 30).live(&[]);
     let decision = |listed_at, now| {
-        decide(at(now), &listed(&[ME, B], listed_at, &known), &Treatment::default(), &known.evidence())
+        decide(
+            at(now),
+            &listed(&[ME, B], listed_at, &known),
+            &Treatment::default(),
+            &known.evidence(),
+        )
     };
-    let Decision::Write(swap) = decision(NOW, NOW + 30) else { panic!("no write") };
+    let Decision::Write(swap) = decision(NOW, NOW + 30) else {
+        panic!("no write")
+    };
     assert_eq!((swap.old, swap.new), (Some(set(&[ME, B])), set(&[ME])));
     assert_eq!(decision(NOW, NOW + 31), Decision::List(PASS_LIMIT));
-    let needs = vec![Need::Probe((Some(B), Test::ApiReady), at(NOW + 1)), Need::Instances(at(NOW + 1))];
+    let needs = vec![
+        Need::Probe((Some(B), Test::ApiReady), at(NOW + 1)),
+        Need::Instances(at(NOW + 1)),
+    ];
     assert_eq!(decision(NOW + 1, NOW + 1), Decision::Read(needs));
 }
 
@@ -47,39 +67,76 @@ fn a_join_needs_a_recent_probe_and_in_a_crowded_account_no_second_listing() {
         decide(
             at(now),
             &listed(&[B], listed_at, &known),
-            &Treatment { throttled, ..Treatment::default() },
+            &Treatment {
+                throttled,
+                ..Treatment::default()
+            },
             &known.evidence(),
         )
     };
     assert!(matches!(decision(NOW, NOW + 10, false), Decision::Write(_)));
-    assert_eq!(decision(NOW, NOW + 11, false), Decision::Read(vec![Need::Probe((None, Test::ApiReady), at(NOW + 1))]));
+    assert_eq!(
+        decision(NOW, NOW + 11, false),
+        Decision::Read(vec![Need::Probe((None, Test::ApiReady), at(NOW + 1))])
+    );
     assert!(matches!(decision(NOW - 200, NOW, true), Decision::Write(_)));
-    assert_eq!(decision(NOW - 301, NOW, true), Decision::List(LONGEST_BACKOFF));
+    assert_eq!(
+        decision(NOW - 301, NOW, true),
+        Decision::List(LONGEST_BACKOFF)
+    );
 }
 
 #[test]
 fn each_wait_has_its_reason() {
-    let wait = |record: &Record, treatment, known: &Known| match decide(at(NOW), record, &treatment, &known.evidence())
-    {
+    let wait = |record: &Record, treatment, known: &Known| match decide(
+        at(NOW),
+        record,
+        &treatment,
+        &known.evidence(),
+    ) {
         Decision::Wait(wait) => wait,
         other => panic!("{other:?}"),
     };
     let (mut known, calm) = (ready(), Treatment::default());
-    assert_eq!(wait(&listed(&[ME], NOW, &known), calm, &known), Wait::Held(Hold::Registered));
+    assert_eq!(
+        wait(&listed(&[ME], NOW, &known), calm, &known),
+        Wait::Held(Hold::Registered)
+    );
 
     let mut record = listed(&[B], NOW, &known);
-    assert_eq!(wait(&record, Treatment { refusal_unexplained: true, ..calm }, &known), Wait::RefusalUnexplained);
+    assert_eq!(
+        wait(
+            &record,
+            Treatment {
+                refusal_unexplained: true,
+                ..calm
+            },
+            &known
+        ),
+        Wait::RefusalUnexplained
+    );
     record.refusal = refusal(900);
     let until = at(NOW + 5);
-    let first = |seconds| Treatment { first_refused_at: Some(at(seconds)), refused_not_before: until, ..calm };
+    let first = |seconds| Treatment {
+        first_refused_at: Some(at(seconds)),
+        refused_not_before: until,
+        ..calm
+    };
     assert_eq!(wait(&record, first(900), &known), Wait::Refused { until });
     assert_eq!(wait(&record, first(800), &known), Wait::NotItsTurn);
 
     for _ in 0..3 {
-        record.contest.written(at(NOW), &[B], &[ME, B], &known.settings.timing);
+        record
+            .contest
+            .written(at(NOW), &[B], &[ME, B], &known.settings.timing);
         record.contest.listed(at(NOW), &[B], &known.settings.timing);
     }
-    assert_eq!(wait(&record, calm, &known), Wait::Contested { until: at(NOW + 300) });
+    assert_eq!(
+        wait(&record, calm, &known),
+        Wait::Contested {
+            until: at(NOW + 300)
+        }
+    );
     known.writable = false;
     assert_eq!(wait(&record, calm, &known), Wait::WritesStopped);
 }
@@ -88,11 +145,12 @@ fn each_wait_has_its_reason() {
 fn a_name_that_has_spoiled_a_batch_goes_alone_and_last() {
     let known = ready();
     let mut records = [B, C, ip(4), ip(5)].map(|peer| listed(&[peer], NOW, &known));
-    let swaps =
-        records.each_ref().map(|record| match decide(at(NOW), record, &Treatment::default(), &known.evidence()) {
+    let swaps = records.each_ref().map(|record| {
+        match decide(at(NOW), record, &Treatment::default(), &known.evidence()) {
             Decision::Write(swap) => swap,
             other => panic!("{other:?}"),
-        });
+        }
+    });
     records[0].refusal = refusal(900);
     records[0].alone = true;
     records[1].alone = true;

@@ -22,7 +22,10 @@ fn name(label: &str) -> Name {
 }
 
 fn kube_env(cluster: &str, role: Role) -> Option<KubeEnv> {
-    Some(KubeEnv { cluster: Some(Name::unchecked(cluster)), role: Some(role) })
+    Some(KubeEnv {
+        cluster: Some(Name::unchecked(cluster)),
+        role: Some(role),
+    })
 }
 
 fn names_after(change: fn(&mut Host)) -> String {
@@ -47,32 +50,73 @@ fn names_after(change: fn(&mut Host)) -> String {
         api_manifest: Manifest::Read(manifest),
         ..HostFiles::default()
     };
-    let mut host = Host { settings: Settings::default(), identity, files, fleet: nothing().with_volume().fleet };
+    let mut host = Host {
+        settings: Settings::default(),
+        identity,
+        files,
+        fleet: nothing().with_volume().fleet,
+    };
     change(&mut host);
-    let scope = scope_of(&host.settings, Some(&host.identity), Some(&host.files), &host.fleet);
-    let names = names_of(&scope, &host.settings, &host.identity, &host.files, &host.fleet);
+    let scope = scope_of(
+        &host.settings,
+        Some(&host.identity),
+        Some(&host.files),
+        &host.fleet,
+    );
+    let names = names_of(
+        &scope,
+        &host.settings,
+        &host.identity,
+        &host.files,
+        &host.fleet,
+    );
     let brief = names.iter().map(|managed| {
-        let suffix = if managed.family() == Family::V6 { "/AAAA" } else { "" };
-        managed.name.as_str().replace(".c.test", "").replace(".internal", ".i").replace("kops-controller", "kops")
+        let suffix = if managed.family() == Family::V6 {
+            "/AAAA"
+        } else {
+            ""
+        };
+        managed
+            .name
+            .as_str()
+            .replace(".c.test", "")
+            .replace(".internal", ".i")
+            .replace("kops-controller", "kops")
             + suffix
     });
     joined(brief, " ")
 }
 
 fn by_tags(host: &mut Host) {
-    let tag = ClusterTag { key: String::new(), value: String::new(), cluster: "C.test".into() };
+    let tag = ClusterTag {
+        key: String::new(),
+        value: String::new(),
+        cluster: "C.test".into(),
+    };
     host.files.kube_env = None;
-    host.fleet.own.last_good = Some(model::identity::Instance { cluster_tag: Some(tag), ..instance(ME) });
+    host.fleet.own.last_good = Some(model::identity::Instance {
+        cluster_tag: Some(tag),
+        ..instance(ME)
+    });
 }
 
 fn dns_none(host: &mut Host) {
-    host.files.hosts =
-        vec![HostsEntry { name: name("api.internal"), address: [127, 0, 0, 1].into(), line: 1, managed_by_kops: true }];
+    host.files.hosts = vec![HostsEntry {
+        name: name("api.internal"),
+        address: [127, 0, 0, 1].into(),
+        line: 1,
+        managed_by_kops: true,
+    }];
 }
 
 fn extras(host: &mut Host) {
     host.settings.extra = ["vault", "api"]
-        .map(|label| ExtraRecord { name: name(label), shared: true, public: false, ready_port: None })
+        .map(|label| ExtraRecord {
+            name: name(label),
+            shared: true,
+            public: false,
+            ready_port: None,
+        })
         .into();
 }
 

@@ -23,7 +23,10 @@ fn writes(addresses: &[IpAddr], reason: Reason) -> Outcome {
 #[track_caller]
 fn check<const N: usize>(kind: Kind, left_unready: bool, rows: [Row<'_>; N]) {
     for (case, held, known, expected) in rows {
-        let held = Held { set: (!held.is_empty()).then(|| set(held)), foreign: None };
+        let held = Held {
+            set: (!held.is_empty()).then(|| set(held)),
+            foreign: None,
+        };
         let outcome = match plan(&managed(kind), &held, left_unready, &known.evidence()) {
             Step::Change(proposal) => Ok((proposal.addresses, proposal.reason)),
             Step::Hold(hold) => Err(hold),
@@ -120,7 +123,10 @@ fn taking_an_own_name() {
 
 #[test]
 fn another_tools_name_is_never_changed() {
-    let held = Held { set: Some(set(&[PLACEHOLDER])), foreign: Some(Foreign::ExternalDns) };
+    let held = Held {
+        set: Some(set(&[PLACEHOLDER])),
+        foreign: Some(Foreign::ExternalDns),
+    };
     for kind in [Shared, OwnByVolume] {
         assert_eq!(
             plan(&managed(kind), &held, false, &ready().evidence()),

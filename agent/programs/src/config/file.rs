@@ -1,4 +1,5 @@
-//! Every configuration key, declared once. Reading, checking and showing all follow from these structs.
+//! Every configuration key, declared once. Reading, checking and showing all follow from these
+//! structs.
 
 use std::time::Duration;
 
@@ -9,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use super::values::Optional::{self, Unset};
-use super::values::{AddressKind, FullName, Key, ListenAddress, Members, Port, Sharing, Span, Ttl, Url};
+use super::values::{
+    AddressKind, FullName, Key, ListenAddress, Members, Port, Sharing, Span, Ttl, Url,
+};
 
 const MINUTES_5: u64 = model::settings::LONGEST_BACKOFF.as_secs();
 const DAY: u64 = 86_400;
@@ -108,12 +111,20 @@ impl File {
     /// The defaults, with one entry in each list of tables, so that every key shows.
     pub fn with_every_key() -> File {
         let mut file = File::default();
-        file.records.extra.push(toml::Spanned::new(0..0, Extra::default()));
+        file.records
+            .extra
+            .push(toml::Spanned::new(0..0, Extra::default()));
         file
     }
 
     pub fn settings(&self) -> Settings {
-        let File { etcd, api, records, timing, .. } = self;
+        let File {
+            etcd,
+            api,
+            records,
+            timing,
+            ..
+        } = self;
         Settings {
             cluster: self.cluster.get().map(|name| name.0),
             zone: self.zone.get(),
@@ -125,7 +136,11 @@ impl File {
             ttl: records.ttl.0.0,
             family: records.family.get(),
             skip: records.skip.0.iter().map(|name| name.0.clone()).collect(),
-            extra: records.extra.iter().filter_map(|extra| extra.get_ref().record()).collect(),
+            extra: records
+                .extra
+                .iter()
+                .filter_map(|extra| extra.get_ref().record())
+                .collect(),
             timing: Timing {
                 interval: timing.interval.0.0,
                 stuck_after: timing.stuck_after.0.0,

@@ -67,22 +67,41 @@ pub struct Merger<'a> {
 
 impl<'a> Merger<'a> {
     pub fn new() -> Merger<'a> {
-        Merger { schema: Schema::new(), merged: DeTable::new(), file: File::default(), origins: BTreeMap::new() }
+        Merger {
+            schema: Schema::new(),
+            merged: DeTable::new(),
+            file: File::default(),
+            origins: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, path: &Path, text: &'a str) -> Result<(), ConfigError> {
-        let line = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        let line = |offset: usize| {
+            text.bytes()
+                .take(offset)
+                .filter(|&byte| byte == b'\n')
+                .count()
+        };
         let place = |offset: usize| Place(path.to_owned(), line(offset) + 1);
-        let refuse = |(offset, key, why): Mistake| ConfigError::Key { place: place(offset), key, why };
+        let refuse = |(offset, key, why): Mistake| ConfigError::Key {
+            place: place(offset),
+            key,
+            why,
+        };
         let table = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let key = text.lines().nth(line(offset)).and_then(|line| line.split('=').next()).unwrap_or_default();
+            let key = text
+                .lines()
+                .nth(line(offset))
+                .and_then(|line| line.split('=').next())
+                .unwrap_or_default();
             refuse((offset, key.trim().to_owned(), KeyError::Toml(error.into())))
         })?;
         let mut assignments = self.assignments("", table.into_inner());
         assignments.sort_by_key(|assignment| assignment.offset);
         for assignment in assignments {
-            self.origins.insert(assignment.key.clone(), place(assignment.offset));
+            self.origins
+                .insert(assignment.key.clone(), place(assignment.offset));
             self.assign(assignment).map_err(refuse)?;
         }
         Ok(())
@@ -96,7 +115,11 @@ impl<'a> Merger<'a> {
                 DeValue::Table(keys) if self.schema.is_section(&key) => {
                     assignments.extend(self.assignments(&key, keys.clone()))
                 }
-                _ => assignments.push(Assignment { key, offset: name.span().start, value }),
+                _ => assignments.push(Assignment {
+                    key,
+                    offset: name.span().start,
+                    value,
+                }),
             }
         }
         assignments
@@ -105,26 +128,41 @@ impl<'a> Merger<'a> {
     /// All that was merged before is valid, so whatever is wrong now is this key's doing.
     fn assign(&mut self, assignment: Assignment<'a>) -> Result<(), Mistake> {
         let Assignment { key, offset, value } = &assignment;
-        let setting = self.schema.find(key).ok_or_else(|| (*offset, key.clone(), self.unknown(key)))?;
+        let setting = self
+            .schema
+            .find(key)
+            .ok_or_else(|| (*offset, key.clone(), self.unknown(key)))?;
         let inner_keys = inner_keys(setting, &assignment)?;
         let spanned = |name: &str| Spanned::new(value.span(), name.to_owned().into());
         let mut table = &mut self.merged;
         if !setting.section.is_empty() {
             let empty = Spanned::new(value.span(), DeValue::Table(DeTable::new()));
-            let DeValue::Table(section) = table.entry(spanned(&setting.section)).or_insert(empty).get_mut() else {
-                return Err((*offset, key.clone(), KeyError::NotASection(setting.section.clone())));
+            let DeValue::Table(section) = table
+                .entry(spanned(&setting.section))
+                .or_insert(empty)
+                .get_mut()
+            else {
+                return Err((
+                    *offset,
+                    key.clone(),
+                    KeyError::NotASection(setting.section.clone()),
+                ));
             };
             table = section;
         }
         table.insert(spanned(&setting.name), value.clone());
-        self.file =
-            File::deserialize(Deserializer::from(Spanned::new(0..0, self.merged.clone()))).map_err(|error| {
+        self.file = File::deserialize(Deserializer::from(Spanned::new(0..0, self.merged.clone())))
+            .map_err(|error| {
                 let at = error.span().map_or(0, |span| span.start);
-                let inner = inner_keys.into_iter().filter(|(start, _)| *start <= at).max();
+                let inner = inner_keys
+                    .into_iter()
+                    .filter(|(start, _)| *start <= at)
+                    .max();
                 let (offset, key) = inner.unwrap_or((*offset, key.clone()));
                 (offset, key, KeyError::Toml(error.into()))
             })?;
-        self.check_extras().map_err(|(offset, why)| (offset, key.clone(), why))
+        self.check_extras()
+            .map_err(|(offset, why)| (offset, key.clone(), why))
     }
 
     fn unknown(&self, key: &str) -> KeyError {
@@ -134,7 +172,11 @@ impl<'a> Merger<'a> {
             Some("") => KeyError::BelongsAtTheTop,
             Some(home) => KeyError::BelongsIn(home.to_owned()),
             None => KeyError::Unknown {
-                place: if section.is_empty() { "the top level".to_owned() } else { format!("[{section}]") },
+                place: if section.is_empty() {
+                    "the top level".to_owned()
+                } else {
+                    format!("[{section}]")
+                },
                 keys: self.schema.keys_in(section),
             },
         }
@@ -144,7 +186,12 @@ impl<'a> Merger<'a> {
         let mut names = Vec::new();
         for extra in &self.file.records.extra {
             let offset = extra.span().start;
-            let name = extra.get_ref().name.get().ok_or((offset, KeyError::Nameless))?.0;
+            let name = extra
+                .get_ref()
+                .name
+                .get()
+                .ok_or((offset, KeyError::Nameless))?
+                .0;
             if names.contains(&name) {
                 return Err((offset, KeyError::Repeated(name)));
             }
@@ -158,17 +205,40 @@ impl<'a> Merger<'a> {
 }
 
 /// For a list of tables, the offset and the path of each key inside it. Each must be a known one.
-fn inner_keys(setting: &Setting, assignment: &Assignment<'_>) -> Result<Vec<(usize, String)>, Mistake> {
-    let Some(known) = setting.value.get(0).and_then(toml::Value::as_table) else { return Ok(Vec::new()) };
+fn inner_keys(
+    setting: &Setting,
+    assignment: &Assignment<'_>,
+) -> Result<Vec<(usize, String)>, Mistake> {
+    let Some(known) = setting.value.get(0).and_then(toml::Value::as_table) else {
+        return Ok(Vec::new());
+    };
     let key = &assignment.key;
     let not_sections = |offset| (offset, key.clone(), KeyError::NotSections(key.clone()));
     let mut keys = Vec::new();
-    for item in assignment.value.get_ref().as_array().ok_or_else(|| not_sections(assignment.offset))?.iter() {
-        for name in item.get_ref().as_table().ok_or_else(|| not_sections(item.span().start))?.keys() {
+    for item in assignment
+        .value
+        .get_ref()
+        .as_array()
+        .ok_or_else(|| not_sections(assignment.offset))?
+        .iter()
+    {
+        for name in item
+            .get_ref()
+            .as_table()
+            .ok_or_else(|| not_sections(item.span().start))?
+            .keys()
+        {
             let (offset, inner) = (name.span().start, path(key, name.get_ref()));
             if !known.contains_key(name.get_ref().as_ref()) {
                 let keys = model::text::joined(known.keys(), ", ");
-                return Err((offset, inner, KeyError::Unknown { place: format!("[[{key}]]"), keys }));
+                return Err((
+                    offset,
+                    inner,
+                    KeyError::Unknown {
+                        place: format!("[[{key}]]"),
+                        keys,
+                    },
+                ));
             }
             keys.push((offset, inner));
         }

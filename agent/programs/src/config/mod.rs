@@ -40,7 +40,11 @@ pub enum ConfigError {
     #[error("{0}: more than {FILE_LIMIT} files")]
     TooManyFiles(PathBuf),
     #[error("{place}: {}: {why}", clean(key))]
-    Key { place: Place, key: String, why: KeyError },
+    Key {
+        place: Place,
+        key: String,
+        why: KeyError,
+    },
     #[error(transparent)]
     Disk(#[from] files::DiskTimeout),
 }
@@ -54,12 +58,20 @@ pub fn load(named: Option<&Path>) -> Result<Config, ConfigError> {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(ConfigError::Unreadable(drop_ins, error)),
     };
-    let ignored = paths.extract_if(.., |path| path.extension().is_none_or(|extension| extension != "toml")).collect();
+    let ignored = paths
+        .extract_if(.., |path| {
+            path.extension().is_none_or(|extension| extension != "toml")
+        })
+        .collect();
     if paths.len() > FILE_LIMIT {
         return Err(ConfigError::TooManyFiles(drop_ins));
     }
     // A link that leads nowhere is a mistake, not an absent file.
-    if named.is_some() || !main.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+    if named.is_some()
+        || !main
+            .symlink_metadata()
+            .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    {
         paths.insert(0, main.to_owned());
     }
 
@@ -68,7 +80,10 @@ pub fn load(named: Option<&Path>) -> Result<Config, ConfigError> {
         Err(error) => Err(ConfigError::Unreadable(path, error)),
     };
     let texts = paths.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    Ok(Config { ignored, ..merge(&texts)? })
+    Ok(Config {
+        ignored,
+        ..merge(&texts)?
+    })
 }
 
 fn merge(texts: &[(PathBuf, String)]) -> Result<Config, ConfigError> {
@@ -96,29 +111,71 @@ mod tests {
     #[test]
     fn an_error_names_the_file_the_line_and_the_key() {
         for (text, expected) in [
-            ("\n[timing]\nintervall = \"5s\"", "c.toml:3: timing.intervall: unknown key; [timing] takes interval,"),
+            (
+                "\n[timing]\nintervall = \"5s\"",
+                "c.toml:3: timing.intervall: unknown key; [timing] takes interval,",
+            ),
             (
                 "[records]\nzone = \"Z1\"",
                 "c.toml:2: records.zone: unknown key here; it belongs above the first [section]",
             ),
-            ("[timing]\ninterval = 5", "c.toml:2: timing.interval: expected a duration in quotes"),
-            ("[timing]\ninterval = \"0s\"", "c.toml:2: timing.interval: must be from 10ms to 5m"),
-            ("[records]\nskip = [\"api\"]", "c.toml:2: records.skip: \"api\" is not a full name"),
-            ("mode = \"managed\"", "c.toml:1: mode: expected \"manage\" or \"observe\""),
+            (
+                "[timing]\ninterval = 5",
+                "c.toml:2: timing.interval: expected a duration in quotes",
+            ),
+            (
+                "[timing]\ninterval = \"0s\"",
+                "c.toml:2: timing.interval: must be from 10ms to 5m",
+            ),
+            (
+                "[records]\nskip = [\"api\"]",
+                "c.toml:2: records.skip: \"api\" is not a full name",
+            ),
+            (
+                "mode = \"managed\"",
+                "c.toml:1: mode: expected \"manage\" or \"observe\"",
+            ),
             ("cluster = prod", "c.toml:1: cluster: "),
-            ("[api]\nport = 70000", "c.toml:2: api.port: expected a whole number from 1 to 65535"),
-            ("[api]\nready_url = \"http://api.example.com/\"", "c.toml:2: api.ready_url: its host must be an address"),
-            ("[[records.extra]]\nname = \"a.b\"\nkinds = \"own\"", "c.toml:3: records.extra.kinds: unknown key"),
-            ("[[records.extra]]\nkind = \"own\"", "c.toml:1: records.extra: each needs a name"),
+            (
+                "[api]\nport = 70000",
+                "c.toml:2: api.port: expected a whole number from 1 to 65535",
+            ),
+            (
+                "[api]\nready_url = \"http://api.example.com/\"",
+                "c.toml:2: api.ready_url: its host must be an address",
+            ),
+            (
+                "[[records.extra]]\nname = \"a.b\"\nkinds = \"own\"",
+                "c.toml:3: records.extra.kinds: unknown key",
+            ),
+            (
+                "[[records.extra]]\nkind = \"own\"",
+                "c.toml:1: records.extra: each needs a name",
+            ),
             (
                 "[[records.extra]]\nname = \"a.b\"\n[[records.extra]]\nname = \"A.b.\"",
                 "c.toml:3: records.extra: a.b is given twice",
             ),
-            ("[etcd]\nmembers = { main = \"a.b\" }", "c.toml:2: etcd.members: "),
-            ("timing = 5", "c.toml:1: timing: expected a section, written [timing]"),
-            ("ttl = 5", "c.toml:1: ttl: unknown key here; it belongs in [records]"),
-            ("[records]\nextra = 5", "c.toml:2: records.extra: expected [[records.extra]] sections"),
-            ("[records]\nskip = \"a.b\"", "c.toml:2: records.skip: expected a list, found string"),
+            (
+                "[etcd]\nmembers = { main = \"a.b\" }",
+                "c.toml:2: etcd.members: ",
+            ),
+            (
+                "timing = 5",
+                "c.toml:1: timing: expected a section, written [timing]",
+            ),
+            (
+                "ttl = 5",
+                "c.toml:1: ttl: unknown key here; it belongs in [records]",
+            ),
+            (
+                "[records]\nextra = 5",
+                "c.toml:2: records.extra: expected [[records.extra]] sections",
+            ),
+            (
+                "[records]\nskip = \"a.b\"",
+                "c.toml:2: records.skip: expected a list, found string",
+            ),
             (
                 "[[records.extra]]\nkind = \"mine\"\nname = \"a.b\"",
                 "c.toml:2: records.extra.kind: expected \"shared\" or \"own\"",
@@ -147,9 +204,16 @@ mod tests {
         assert_eq!(merged(example).unwrap().settings, Settings::default());
         let uncommented: Vec<&str> = example
             .lines()
-            .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line))
+            .map(|line| {
+                line.strip_prefix('#')
+                    .filter(|rest| !rest.starts_with(' '))
+                    .unwrap_or(line)
+            })
             .collect();
         let config = merged(&uncommented.join("\n")).unwrap();
-        assert_eq!(config.origins.len(), schema::settings_of(&config.file).len());
+        assert_eq!(
+            config.origins.len(),
+            schema::settings_of(&config.file).len()
+        );
     }
 }

@@ -21,7 +21,11 @@ impl Setting {
 }
 
 pub fn path(section: &str, name: &str) -> String {
-    if section.is_empty() { name.to_owned() } else { format!("{section}.{name}") }
+    if section.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{section}.{name}")
+    }
 }
 
 /// What happens instead, if the value stands for a key that is not set.
@@ -41,7 +45,11 @@ pub fn settings_of(file: &File) -> Vec<Setting> {
                     value,
                 }));
             }
-            value => settings.push(Setting { section: String::new(), name, value }),
+            value => settings.push(Setting {
+                section: String::new(),
+                name,
+                value,
+            }),
         }
     }
     settings
@@ -64,10 +72,19 @@ impl Schema {
 
     /// The section that has a key of this name.
     pub fn home_of(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|setting| setting.name == name).map(|setting| setting.section.as_str())
+        self.0
+            .iter()
+            .find(|setting| setting.name == name)
+            .map(|setting| setting.section.as_str())
     }
 
     pub fn keys_in(&self, section: &str) -> String {
-        joined(self.0.iter().filter(|setting| setting.section == section).map(|setting| &setting.name), ", ")
+        joined(
+            self.0
+                .iter()
+                .filter(|setting| setting.section == section)
+                .map(|setting| &setting.name),
+            ", ",
+        )
     }
 }

@@ -14,11 +14,16 @@ pub fn show(config: &Config) -> String {
             section.clone_from(&setting.section);
             lines.push(format!("\n[{section}]"));
         }
-        let origin =
-            config.origins.get(&setting.path()).map_or_else(|| "default".to_owned(), |place| clean(&place.to_string()));
+        let origin = config
+            .origins
+            .get(&setting.path())
+            .map_or_else(|| "default".to_owned(), |place| clean(&place.to_string()));
         lines.push(match unset(&setting.value) {
             Some(instead) => format!("# {} is not set: {instead}", setting.name),
-            None => format!("{:<44} # {origin}", format!("{} = {}", setting.name, inline(&setting.value))),
+            None => format!(
+                "{:<44} # {origin}",
+                format!("{} = {}", setting.name, inline(&setting.value))
+            ),
         });
     }
     lines.join("\n") + "\n"
@@ -29,7 +34,13 @@ fn inline(value: &Value) -> String {
         Value::Array(items) => format!("[{}]", joined(items.iter().map(inline), ", ")),
         Value::Table(table) => {
             let set = table.iter().filter(|(_, value)| unset(value).is_none());
-            format!("{{ {} }}", joined(set.map(|(key, value)| format!("{key} = {}", inline(value))), ", "))
+            format!(
+                "{{ {} }}",
+                joined(
+                    set.map(|(key, value)| format!("{key} = {}", inline(value))),
+                    ", "
+                )
+            )
         }
         plain => plain.to_string(),
     }

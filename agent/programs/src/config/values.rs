@@ -81,7 +81,9 @@ impl<T: Clone> Optional<T> {
 
 impl<'de, T: ConfigValue> Deserialize<'de> for Key<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::read(&Value::deserialize(deserializer)?).map(Key).map_err(D::Error::custom)
+        T::read(&Value::deserialize(deserializer)?)
+            .map(Key)
+            .map_err(D::Error::custom)
     }
 }
 
@@ -111,12 +113,17 @@ impl<T: ConfigValue> Serialize for Optional<T> {
 }
 
 fn text(value: &Value) -> Result<&str, ValueError> {
-    value.as_str().map(str::trim).ok_or(ValueError::WrongType("text in quotes", value.type_str()))
+    value
+        .as_str()
+        .map(str::trim)
+        .ok_or(ValueError::WrongType("text in quotes", value.type_str()))
 }
 
 fn number<T: TryFrom<i64>>(value: &Value, range: RangeInclusive<i64>) -> Result<T, ValueError> {
     let number = value.as_integer().filter(|number| range.contains(number));
-    number.and_then(|number| number.try_into().ok()).ok_or(ValueError::OutOfRange(range))
+    number
+        .and_then(|number| number.try_into().ok())
+        .ok_or(ValueError::OutOfRange(range))
 }
 
 /// One of a few words, in any case.
@@ -126,14 +133,20 @@ trait Choice: Copy + PartialEq + 'static {
 
 impl<T: Choice> ConfigValue for T {
     fn read(value: &Value) -> Result<T, ValueError> {
-        let chosen = T::WORDS.iter().find(|(word, _)| text(value).is_ok_and(|text| text.eq_ignore_ascii_case(word)));
+        let chosen = T::WORDS
+            .iter()
+            .find(|(word, _)| text(value).is_ok_and(|text| text.eq_ignore_ascii_case(word)));
         chosen
             .map(|(_, meaning)| *meaning)
             .ok_or_else(|| ValueError::NoChoice(T::WORDS.iter().map(|(word, _)| *word).collect()))
     }
 
     fn write(&self) -> Value {
-        T::WORDS.iter().find(|(_, meaning)| meaning == self).map_or("", |(word, _)| word).into()
+        T::WORDS
+            .iter()
+            .find(|(_, meaning)| meaning == self)
+            .map_or("", |(word, _)| word)
+            .into()
     }
 }
 
@@ -164,12 +177,17 @@ impl Choice for Sharing {
 }
 
 impl Choice for AddressKind {
-    const WORDS: &[(&str, AddressKind)] = &[("private", AddressKind::Private), ("public", AddressKind::Public)];
+    const WORDS: &[(&str, AddressKind)] = &[
+        ("private", AddressKind::Private),
+        ("public", AddressKind::Public),
+    ];
 }
 
 impl ConfigValue for Role {
     fn read(value: &Value) -> Result<Role, ValueError> {
-        Role::parse(text(value)?).ok_or(ValueError::Expected("\"master\", \"apiserver\" or \"worker\""))
+        Role::parse(text(value)?).ok_or(ValueError::Expected(
+            "\"master\", \"apiserver\" or \"worker\"",
+        ))
     }
 
     fn write(&self) -> Value {
@@ -179,7 +197,12 @@ impl ConfigValue for Role {
 
 impl<T: ConfigValue> ConfigValue for Vec<T> {
     fn read(value: &Value) -> Result<Vec<T>, ValueError> {
-        value.as_array().ok_or(ValueError::WrongType("a list", value.type_str()))?.iter().map(T::read).collect()
+        value
+            .as_array()
+            .ok_or(ValueError::WrongType("a list", value.type_str()))?
+            .iter()
+            .map(T::read)
+            .collect()
     }
 
     fn write(&self) -> Value {
@@ -193,7 +216,11 @@ pub struct FullName(pub Name);
 impl ConfigValue for FullName {
     fn read(value: &Value) -> Result<FullName, ValueError> {
         let name = Name::parse(text(value)?)?;
-        if name.as_str().contains('.') { Ok(FullName(name)) } else { Err(ValueError::ShortName(name)) }
+        if name.as_str().contains('.') {
+            Ok(FullName(name))
+        } else {
+            Err(ValueError::ShortName(name))
+        }
     }
 
     fn write(&self) -> Value {
@@ -208,7 +235,11 @@ impl ConfigValue for ZoneChoice {
         if zone.contains('.') {
             return Ok(ZoneChoice::Name(Name::parse(zone)?));
         }
-        Ok(ZoneChoice::Id(zone.trim_start_matches('/').trim_start_matches("hostedzone/").parse()?))
+        Ok(ZoneChoice::Id(
+            zone.trim_start_matches('/')
+                .trim_start_matches("hostedzone/")
+                .parse()?,
+        ))
     }
 
     fn write(&self) -> Value {
@@ -251,8 +282,12 @@ pub struct Span<const LONGEST: u64>(pub Duration);
 
 impl<const LONGEST: u64> ConfigValue for Span<LONGEST> {
     fn read(value: &Value) -> Result<Self, ValueError> {
-        let parsed = value.as_str().and_then(|text| humantime::parse_duration(text.trim()).ok());
-        let span = parsed.ok_or(ValueError::Expected("a duration in quotes, such as \"500ms\", \"5s\" or \"10m\""))?;
+        let parsed = value
+            .as_str()
+            .and_then(|text| humantime::parse_duration(text.trim()).ok());
+        let span = parsed.ok_or(ValueError::Expected(
+            "a duration in quotes, such as \"500ms\", \"5s\" or \"10m\"",
+        ))?;
         let longest = Duration::from_secs(LONGEST);
         if (SHORTEST_SPAN..=longest).contains(&span) {
             Ok(Span(span))
@@ -298,7 +333,10 @@ impl ConfigValue for Url {
             host => host.parse().map_err(|_| ValueError::NamedHost)?,
         };
         let address = SocketAddr::new(host, url.port_u16().unwrap_or(if tls { 443 } else { 80 }));
-        let path = url.path_and_query().map_or("/", |path| path.as_str()).to_owned();
+        let path = url
+            .path_and_query()
+            .map_or("/", |path| path.as_str())
+            .to_owned();
         Ok(Url(ReadyUrl { tls, address, path }))
     }
 
@@ -313,15 +351,24 @@ pub struct Members(pub BTreeMap<String, String>);
 
 impl ConfigValue for Members {
     fn read(value: &Value) -> Result<Members, ValueError> {
-        let table =
-            value.as_table().ok_or(ValueError::Expected("a table, such as { main = \"a\", events = \"a\" }"))?;
+        let table = value.as_table().ok_or(ValueError::Expected(
+            "a table, such as { main = \"a\", events = \"a\" }",
+        ))?;
         let label = |text: &str| {
-            if is_word(text) { Ok(text.to_ascii_lowercase()) } else { Err(ValueError::Label(text.to_owned())) }
+            if is_word(text) {
+                Ok(text.to_ascii_lowercase())
+            } else {
+                Err(ValueError::Label(text.to_owned()))
+            }
         };
         let members = table.iter().map(|(cluster, member)| {
             let (cluster, member) = (label(cluster.trim())?, label(text(member)?)?);
             let whole = format!("etcd-{cluster}-{member}");
-            if whole.len() > 63 { Err(ValueError::LongLabel(whole)) } else { Ok((cluster, member)) }
+            if whole.len() > 63 {
+                Err(ValueError::LongLabel(whole))
+            } else {
+                Ok((cluster, member))
+            }
         });
         members.collect::<Result<_, _>>().map(Members)
     }

@@ -24,27 +24,46 @@ use crate::error::CliError;
 
 const FILE_LIMIT: u64 = 256 * 1024;
 
-pub fn write(places: &Places, client: &Client<'_>, output: Option<PathBuf>) -> Result<u8, CliError> {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+pub fn write(
+    places: &Places,
+    client: &Client<'_>,
+    output: Option<PathBuf>,
+) -> Result<u8, CliError> {
+    let now = SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs();
     let path = output.unwrap_or_else(|| PathBuf::from(format!("master-dns-agent-{now}.tar.gz")));
-    archive(&path, &contents(places, client), now).map_err(|error| CliError::File(path.clone(), error))?;
+    archive(&path, &contents(places, client), now)
+        .map_err(|error| CliError::File(path.clone(), error))?;
     Ok(done(&format!("{}\n", clean(&path.display().to_string()))))
 }
 
-/// A part that cannot be had is replaced by the reason, since a bundle is for when things are broken.
+/// A part that cannot be had is replaced by the reason, since a bundle is for when things are
+/// broken.
 fn contents(places: &Places, client: &Client<'_>) -> Vec<(&'static str, String)> {
     let root = Root::new(&places.root);
     let file = |path| as_text(read_text(&root.locate(path), FILE_LIMIT));
-    let arguments = ["--unit=master-dns-agent.service", "--lines=1000", "--output=short-iso", "--no-pager"];
+    let arguments = [
+        "--unit=master-dns-agent.service",
+        "--lines=1000",
+        "--output=short-iso",
+        "--no-pager",
+    ];
     let journal = cli::block_on(async { Ok(as_text(root.run("journalctl", &arguments).await)) });
     let mut parts = vec![
         ("version.txt", format!("{VERSION}\n")),
         (
             "config.toml",
-            config::load(places.config.as_deref())
-                .map_or_else(|error| format!("# {error}\n"), |config| config::show(&config)),
+            config::load(places.config.as_deref()).map_or_else(
+                |error| format!("# {error}\n"),
+                |config| config::show(&config),
+            ),
         ),
-        ("journal.txt", journal.unwrap_or_else(|error| as_text(Err(error)))),
+        (
+            "journal.txt",
+            journal.unwrap_or_else(|error| as_text(Err(error))),
+        ),
         ("resolv.conf", file(RESOLV_CONF)),
         ("resolved-uplink.conf", file(UPLINK)),
         ("hosts", file(HOSTS)),
@@ -70,14 +89,22 @@ fn as_text(text: Result<String, impl std::fmt::Display>) -> String {
 }
 
 fn archive(path: &Path, parts: &[(&str, String)], now: u64) -> io::Result<()> {
-    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
     let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
     for (name, text) in parts {
         let mut header = tar::Header::new_ustar();
         header.set_size(text.len() as u64);
         header.set_mode(0o600);
         header.set_mtime(now);
-        archive.append_data(&mut header, format!("master-dns-agent-bundle/{name}"), text.as_bytes())?;
+        archive.append_data(
+            &mut header,
+            format!("master-dns-agent-bundle/{name}"),
+            text.as_bytes(),
+        )?;
     }
     archive.into_inner()?.finish().map(drop)
 }

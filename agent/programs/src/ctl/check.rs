@@ -25,7 +25,9 @@ pub fn single_pass(places: &Places) -> Result<Status, CliError> {
         let deadline = Instant::now() + DEADLINE;
         loop {
             let wake = runner.advance();
-            if (runner.is_idle() && runner.planner.has_looked_at_everything()) || Instant::now() >= deadline {
+            if (runner.is_idle() && runner.planner.has_looked_at_everything())
+                || Instant::now() >= deadline
+            {
                 return Ok(runner.status());
             }
             timeout_at(wake.min(deadline), runner.learn()).await.ok();

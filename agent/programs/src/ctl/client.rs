@@ -28,17 +28,31 @@ impl Client<'_> {
     pub fn send(&self, order: Order) -> Result<Status, CliError> {
         let reply = self.exchange(order).map_err(|error| {
             let timed_out = error.kind() == io::ErrorKind::WouldBlock;
-            let why = if timed_out { io::Error::other("no reply in time") } else { error };
+            let why = if timed_out {
+                io::Error::other("no reply in time")
+            } else {
+                error
+            };
             CliError::NoDaemon(self.socket.to_owned(), why)
         })?;
-        reply.status.ok_or_else(|| reply.error.map_or(CliError::EmptyReply, CliError::OrderRefused))
+        reply.status.ok_or_else(|| {
+            reply
+                .error
+                .map_or(CliError::EmptyReply, CliError::OrderRefused)
+        })
     }
 
     fn exchange(&self, order: Order) -> io::Result<Reply> {
         let mut stream = UnixStream::connect(self.socket)?;
         // An order may have to wait for the disk.
-        let deadline = Some(Duration::from_secs(if order == Order::Status { 3 } else { 12 }));
-        stream.set_read_timeout(deadline).and(stream.set_write_timeout(deadline))?;
+        let deadline = Some(Duration::from_secs(if order == Order::Status {
+            3
+        } else {
+            12
+        }));
+        stream
+            .set_read_timeout(deadline)
+            .and(stream.set_write_timeout(deadline))?;
         stream.write_all(&encode_order(order))?;
         let mut line = Vec::new();
         BufReader::new(stream.take(REPLY_LIMIT as u64)).read_until(b'\n', &mut line)?;

@@ -69,7 +69,10 @@ impl fmt::Display for ResolverRole {
     }
 }
 
-fn as_text<S: serde::Serializer>(value: &impl fmt::Display, serializer: S) -> Result<S::Ok, S::Error> {
+fn as_text<S: serde::Serializer>(
+    value: &impl fmt::Display,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_str(value)
 }
 
@@ -87,9 +90,12 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
             .as_ref()
             .and_then(Identity::vpc_resolver)
             .filter(|&vpc| setup.assigned.iter().all(|server| server.ip() != vpc));
-        let servers = (setup.assigned.iter().map(|&server| (server, ResolverRole::Assigned)))
-            .chain(setup.stub.map(|server| (server, ResolverRole::Stub)))
-            .chain(vpc.map(|vpc| (SocketAddr::new(vpc, port), ResolverRole::Vpc)));
+        let servers = (setup
+            .assigned
+            .iter()
+            .map(|&server| (server, ResolverRole::Assigned)))
+        .chain(setup.stub.map(|server| (server, ResolverRole::Stub)))
+        .chain(vpc.map(|vpc| (SocketAddr::new(vpc, port), ResolverRole::Vpc)));
         let asks = servers.flat_map(|(server, role)| {
             [Transport::Udp, Transport::Tcp].map(|transport| row(name, server, role, transport))
         });
@@ -98,11 +104,20 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
     })?;
     let suggestion = without_availability_zone(name);
     let explanations = explain(name, suggestion.as_deref(), &files, &rows);
-    let host_view: Vec<&Row> =
-        rows.iter().filter(|row| row.role != ResolverRole::Vpc && row.transport == Transport::Udp).collect();
-    let resolves =
-        !host_view.is_empty() && host_view.iter().all(|row| row.values.iter().any(|&address| !is_placeholder(address)));
-    let report = Report { name: name.to_string(), answers: rows, explanations, suggestion };
+    let host_view: Vec<&Row> = rows
+        .iter()
+        .filter(|row| row.role != ResolverRole::Vpc && row.transport == Transport::Udp)
+        .collect();
+    let resolves = !host_view.is_empty()
+        && host_view
+            .iter()
+            .all(|row| row.values.iter().any(|&address| !is_placeholder(address)));
+    let report = Report {
+        name: name.to_string(),
+        answers: rows,
+        explanations,
+        suggestion,
+    };
     print(&if json { pretty(&report) } else { text(&report) });
     Ok(if resolves { 0 } else { EXIT_FAILED })
 }
@@ -110,7 +125,16 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
 /// A name that exists and has no IPv4 address is asked for its IPv6 ones.
 async fn row(name: &Name, server: SocketAddr, role: ResolverRole, transport: Transport) -> Row {
     let ask = async |family| {
-        (family, dns::ask(&Question { server, name: name.clone(), ask: Ask::Address(family), transport }).await)
+        (
+            family,
+            dns::ask(&Question {
+                server,
+                name: name.clone(),
+                ask: Ask::Address(family),
+                transport,
+            })
+            .await,
+        )
     };
     let (family, answer) = match ask(Family::V4).await {
         (_, answer) if answer.code() == AnswerCode::NoData => ask(Family::V6).await,
@@ -130,23 +154,40 @@ async fn row(name: &Name, server: SocketAddr, role: ResolverRole, transport: Tra
 }
 
 fn without_availability_zone(name: &Name) -> Option<String> {
-    let of_aws =
-        ["amazonaws.com", "amazonaws.com.cn", "api.aws"].iter().any(|domain| name.is_within(&Name::unchecked(domain)));
-    let corrected = joined(name.as_str().split('.').map(|label| region_of_zone(label).unwrap_or(label)), ".");
+    let of_aws = ["amazonaws.com", "amazonaws.com.cn", "api.aws"]
+        .iter()
+        .any(|domain| name.is_within(&Name::unchecked(domain)));
+    let corrected = joined(
+        name.as_str()
+            .split('.')
+            .map(|label| region_of_zone(label).unwrap_or(label)),
+        ".",
+    );
     (of_aws && corrected != name.as_str()).then_some(corrected)
 }
 
 fn explain(name: &Name, suggestion: Option<&str>, files: &HostFiles, rows: &[Row]) -> Vec<String> {
     let udp = || rows.iter().filter(|row| row.transport == Transport::Udp);
     let who = |test: &dyn Fn(&Row) -> bool| {
-        Some(udp().filter(|row| test(row)).map(|row| row.resolver).collect::<Vec<_>>())
-            .filter(|found| !found.is_empty())
-            .map(listed)
+        Some(
+            udp()
+                .filter(|row| test(row))
+                .map(|row| row.resolver)
+                .collect::<Vec<_>>(),
+        )
+        .filter(|found| !found.is_empty())
+        .map(listed)
     };
     let no_tcp = |row: &Row| {
-        row.answer.is_usable() && rows.iter().any(|other| other.resolver == row.resolver && !other.answer.is_usable())
+        row.answer.is_usable()
+            && rows
+                .iter()
+                .any(|other| other.resolver == row.resolver && !other.answer.is_usable())
     };
-    let mut views: Vec<&Vec<IpAddr>> = udp().filter(|row| row.answer.is_usable()).map(|row| &row.values).collect();
+    let mut views: Vec<&Vec<IpAddr>> = udp()
+        .filter(|row| row.answer.is_usable())
+        .map(|row| &row.values)
+        .collect();
     views.dedup();
     let cached = udp()
         .filter(|row| row.values.is_empty())
@@ -154,31 +195,83 @@ fn explain(name: &Name, suggestion: Option<&str>, files: &HostFiles, rows: &[Row
         .max()
         .map(|ttl| brief(Duration::from_secs(ttl.into())));
     let lines = [
-        suggestion.map(|right| format!("The name holds an availability zone where the region belongs, so no resolver is at fault for it. The right name is {right}.")),
-        files.resolvers.assigned.is_empty().then(|| "DHCP gave this host no resolver.".to_owned()),
-        files.hosts.iter().find(|entry| entry.name == *name).map(|entry| format!("Line {} of /etc/hosts gives it {}, and programs on this host use that.", entry.line, entry.address)),
-        who(&|row| row.values.iter().any(|&address| is_placeholder(address))).map(|who| format!("From {who} comes kOps's placeholder: no master has registered yet, or an old answer is cached.")),
-        who(&|row| matches!(row.response, AnswerCode::Timeout | AnswerCode::Error)).map(|who| format!("No answer from {who}: it is down, has no route, or port 53 is filtered.")),
-        who(&|row| row.response == AnswerCode::ServFail).map(|who| format!("SERVFAIL from {who}: it is up, and cannot reach the servers behind it.")),
-        who(&|row| row.response == AnswerCode::Refused).map(|who| format!("REFUSED from {who}: it does not serve this subnet.")),
-        who(&|row| row.response == AnswerCode::NxDomain).map(|who| format!("NXDOMAIN from {who}: the resolver works, and says that the name does not exist.")),
-        who(&|row| row.response == AnswerCode::NoData).map(|who| format!("NODATA from {who}: the name exists, and has no address.")),
-        cached.filter(|_| suggestion.is_none()).map(|left| format!("That answer may stay cached for {left}, even if the name is created now.")),
+        suggestion.map(|right| {
+            format!(
+                "The name holds an availability zone where the region belongs, so no resolver is \
+                 at fault for it. The right name is {right}."
+            )
+        }),
+        files
+            .resolvers
+            .assigned
+            .is_empty()
+            .then(|| "DHCP gave this host no resolver.".to_owned()),
+        files
+            .hosts
+            .iter()
+            .find(|entry| entry.name == *name)
+            .map(|entry| {
+                format!(
+                    "Line {} of /etc/hosts gives it {}, and programs on this host use that.",
+                    entry.line, entry.address
+                )
+            }),
+        who(&|row| row.values.iter().any(|&address| is_placeholder(address))).map(|who| {
+            format!(
+                "From {who} comes kOps's placeholder: no master has registered yet, or an old \
+                 answer is cached."
+            )
+        }),
+        who(&|row| matches!(row.response, AnswerCode::Timeout | AnswerCode::Error)).map(|who| {
+            format!("No answer from {who}: it is down, has no route, or port 53 is filtered.")
+        }),
+        who(&|row| row.response == AnswerCode::ServFail).map(|who| {
+            format!("SERVFAIL from {who}: it is up, and cannot reach the servers behind it.")
+        }),
+        who(&|row| row.response == AnswerCode::Refused)
+            .map(|who| format!("REFUSED from {who}: it does not serve this subnet.")),
+        who(&|row| row.response == AnswerCode::NxDomain).map(|who| {
+            format!(
+                "NXDOMAIN from {who}: the resolver works, and says that the name does not exist."
+            )
+        }),
+        who(&|row| row.response == AnswerCode::NoData)
+            .map(|who| format!("NODATA from {who}: the name exists, and has no address.")),
+        cached.filter(|_| suggestion.is_none()).map(|left| {
+            format!("That answer may stay cached for {left}, even if the name is created now.")
+        }),
         who(&no_tcp).map(|who| format!("{who} answers over UDP only, so large answers fail.")),
-        (views.len() > 1).then(|| "The resolvers disagree: one has an old answer, or does not see the same zone.".to_owned()),
+        (views.len() > 1).then(|| {
+            "The resolvers disagree: one has an old answer, or does not see the same zone."
+                .to_owned()
+        }),
     ];
     let lines: Vec<String> = lines.into_iter().flatten().collect();
-    if lines.is_empty() { vec!["Every resolver gives the same addresses.".to_owned()] } else { lines }
+    if lines.is_empty() {
+        vec!["Every resolver gives the same addresses.".to_owned()]
+    } else {
+        lines
+    }
 }
 
 fn text(report: &Report) -> String {
     let rows = report.answers.iter().map(|row| {
-        let ttl = row.ttl.map_or_else(String::new, |ttl| format!("  ttl {ttl}"));
+        let ttl = row
+            .ttl
+            .map_or_else(String::new, |ttl| format!("  ttl {ttl}"));
         format!(
             "  {:<15} {:<8} {} {:>4} ms  {}{ttl}",
             row.resolver, row.role, row.transport, row.latency_ms, row.answer
         )
     });
-    let explanations = report.explanations.iter().flat_map(|line| wrap(&clean(line), 80));
-    format!("{}\n{}\n\n{}\n", report.name, joined(rows, "\n"), joined(explanations, "\n"))
+    let explanations = report
+        .explanations
+        .iter()
+        .flat_map(|line| wrap(&clean(line), 80));
+    format!(
+        "{}\n{}\n\n{}\n",
+        report.name,
+        joined(rows, "\n"),
+        joined(explanations, "\n")
+    )
 }

@@ -22,7 +22,10 @@ const CACHE_DEADLINE: Duration = Duration::from_secs(120);
 pub enum DrainError {
     #[error("this master cannot leave: the agent is paused, or only observes")]
     WritesStopped,
-    #[error("this master has not left after {}; agentctl status says why", brief(LEAVE_DEADLINE))]
+    #[error(
+        "this master has not left after {}; agentctl status says why",
+        brief(LEAVE_DEADLINE)
+    )]
     Overdue,
     #[error("no other address is serving in {}, so this master stays until one is", listed(.0))]
     NoServingPeer(Vec<String>),
@@ -33,11 +36,17 @@ pub enum DrainError {
 }
 
 fn shared(status: &Status) -> impl Iterator<Item = &RecordStatus> {
-    status.records.iter().filter(|record| record.shared && record.state != RecordState::ManagedElsewhere)
+    status
+        .records
+        .iter()
+        .filter(|record| record.shared && record.state != RecordState::ManagedElsewhere)
 }
 
 fn in_state(status: &Status, states: &[RecordState]) -> Vec<String> {
-    shared(status).filter(|record| states.contains(&record.state)).map(|record| record.name.clone()).collect()
+    shared(status)
+        .filter(|record| states.contains(&record.state))
+        .map(|record| record.name.clone())
+        .collect()
 }
 
 pub fn drain(client: &Client<'_>, wait_for_caches: bool) -> Result<u8, CliError> {
@@ -45,10 +54,12 @@ pub fn drain(client: &Client<'_>, wait_for_caches: bool) -> Result<u8, CliError>
     // Caches hold the set with the TTL that it had before, which may be another writer's.
     let mut ttl = 0;
     loop {
-        ttl = shared(&status).filter_map(|record| record.ttl).fold(ttl, u32::max);
+        ttl = shared(&status)
+            .filter_map(|record| record.ttl)
+            .fold(ttl, u32::max);
         let unsettled = in_state(&status, &[RecordState::Leaving, RecordState::Unknown]);
-        let scope_is_known =
-            !status.records.is_empty() || status.identity.role.is_some() && status.identity.cluster.is_some();
+        let scope_is_known = !status.records.is_empty()
+            || status.identity.role.is_some() && status.identity.cluster.is_some();
         if unsettled.is_empty() && scope_is_known {
             break;
         }
@@ -79,9 +90,12 @@ fn outwait_caches(client: &Client<'_>, ttl: Duration) -> Result<(), DrainError> 
     print(&format!("waiting out the TTL of {}\n", brief(ttl)));
     sleep(ttl);
     let started = Instant::now();
-    while shared(&client.status().map_err(Box::new)?)
-        .any(|record| record.answers.iter().any(|answer| answer.values.contains(&record.wanted)))
-    {
+    while shared(&client.status().map_err(Box::new)?).any(|record| {
+        record
+            .answers
+            .iter()
+            .any(|answer| answer.values.contains(&record.wanted))
+    }) {
         if started.elapsed() > CACHE_DEADLINE {
             return Err(DrainError::StillCached);
         }

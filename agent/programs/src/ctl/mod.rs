@@ -31,8 +31,9 @@ use crate::cli::{self, Places};
 use crate::config;
 use crate::error::{CliError, EXIT_FAILED, EXIT_STUCK};
 
-const EXIT_HELP: &str = "Exit status of status, wait and check: 0 ok, 1 starting or degraded, 2 stuck, 3 daemon not reachable.\n\
-                         Any command: 64 wrong usage, 78 bad configuration.";
+const EXIT_HELP: &str = "Exit status of status, wait and check: 0 ok, 1 starting or degraded, 2 \
+                         stuck, 3 daemon not reachable.\nAny command: 64 wrong usage, 78 bad \
+                         configuration.";
 
 /// Asks and instructs the master-dns-agent on this host.
 #[derive(Parser)]
@@ -131,14 +132,22 @@ pub fn main() -> ExitCode {
             Command::Status { json, watch: false } => Ok(show(&client.status()?, json, true)),
             Command::Wait { timeout, etcd } => watch::wait(&client, timeout, etcd),
             Command::Check { json } => Ok(show(&check::single_pass(&places)?, json, false)),
-            Command::Recheck => {
-                orders::plain(&client, Order::Recheck, "checking now; agentctl status shows the result")
-            }
+            Command::Recheck => orders::plain(
+                &client,
+                Order::Recheck,
+                "checking now; agentctl status shows the result",
+            ),
             Command::Drain { no_wait } => drain::drain(&client, !no_wait),
-            Command::Undrain => {
-                orders::plain(&client, Order::Undrain, "undrained; agentctl wait returns once this master is back")
-            }
-            Command::Pause => orders::plain(&client, Order::Pause, "paused; nothing is written until agentctl resume"),
+            Command::Undrain => orders::plain(
+                &client,
+                Order::Undrain,
+                "undrained; agentctl wait returns once this master is back",
+            ),
+            Command::Pause => orders::plain(
+                &client,
+                Order::Pause,
+                "paused; nothing is written until agentctl resume",
+            ),
             Command::Resume => orders::resume(&client),
             Command::Evict { address } => orders::evict(&client, address),
             Command::Dns { name, json } => dns::ask_all(&places, &name, json),
@@ -155,7 +164,10 @@ pub fn main() -> ExitCode {
 /// Returns false once nobody reads, as behind `| head`.
 fn print(text: &str) -> bool {
     let mut stdout = std::io::stdout();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok()
+    stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+        .is_ok()
 }
 
 fn done(text: &str) -> u8 {
@@ -181,23 +193,38 @@ fn exit_status(status: &Status) -> u8 {
 }
 
 fn show(status: &Status, json: bool, live: bool) -> u8 {
-    print(&if json { pretty(status) } else { terminal::render(status, colour(), live) });
+    print(&if json {
+        pretty(status)
+    } else {
+        terminal::render(status, colour(), live)
+    });
     exit_status(status)
 }
 
 fn explain(code: Option<&str>) -> Result<u8, CliError> {
-    let Some(text) = code else { return Ok(done(&runbook::index())) };
-    let code = Code::parse(&text.trim_matches(['[', ']']).to_ascii_lowercase().replace('-', "_"));
-    Ok(done(&runbook::explain(code.ok_or_else(|| CliError::UnknownCode(text.to_owned()))?)))
+    let Some(text) = code else {
+        return Ok(done(&runbook::index()));
+    };
+    let code = Code::parse(
+        &text
+            .trim_matches(['[', ']'])
+            .to_ascii_lowercase()
+            .replace('-', "_"),
+    );
+    Ok(done(&runbook::explain(
+        code.ok_or_else(|| CliError::UnknownCode(text.to_owned()))?,
+    )))
 }
 
 fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, CliError> {
     let config = config::load(places.config.as_deref())?;
     let ignored = joined(
-        config
-            .ignored
-            .iter()
-            .map(|path| format!("ignored, since it does not end in .toml: {}\n", clean(&path.display().to_string()))),
+        config.ignored.iter().map(|path| {
+            format!(
+                "ignored, since it does not end in .toml: {}\n",
+                clean(&path.display().to_string())
+            )
+        }),
         "",
     );
     Ok(done(&match command {
@@ -206,7 +233,10 @@ fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, CliErro
             format!("ok: there is no configuration, so the defaults apply\n{ignored}")
         }
         ConfigCommand::Check => {
-            format!("ok: {}\n{ignored}", clean(&listed(config.files.iter().map(|path| path.display()))))
+            format!(
+                "ok: {}\n{ignored}",
+                clean(&listed(config.files.iter().map(|path| path.display())))
+            )
         }
     }))
 }

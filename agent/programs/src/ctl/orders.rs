@@ -18,7 +18,8 @@ pub fn plain(client: &Client<'_>, order: Order, confirmation: &str) -> Result<u8
 pub fn resume(client: &Client<'_>) -> Result<u8, CliError> {
     let drained = client.send(Order::Resume)?.drained == Some(true);
     Ok(done(if drained {
-        "resumed; this master is still drained, and leaves the shared names unless you run agentctl undrain\n"
+        "resumed; this master is still drained, and leaves the shared names unless you run \
+         agentctl undrain\n"
     } else {
         "resumed\n"
     }))
@@ -27,7 +28,9 @@ pub fn resume(client: &Client<'_>) -> Result<u8, CliError> {
 /// The daemon ends every eviction within a bounded time, one way or the other.
 pub fn evict(client: &Client<'_>, address: IpAddr) -> Result<u8, CliError> {
     let mut status = client.send(Order::Evict { address })?;
-    print(&format!("checking {address} against Route 53, EC2 and a probe\n"));
+    print(&format!(
+        "checking {address} against Route 53, EC2 and a probe\n"
+    ));
     loop {
         match status
             .eviction
@@ -35,7 +38,9 @@ pub fn evict(client: &Client<'_>, address: IpAddr) -> Result<u8, CliError> {
             .map(|eviction| (eviction.state, eviction.detail))
         {
             Some((EvictionState::Pending, _)) => sleep(POLL),
-            Some((EvictionState::Done, detail)) => return Ok(done(&format!("{address} was {detail}\n"))),
+            Some((EvictionState::Done, detail)) => {
+                return Ok(done(&format!("{address} was {detail}\n")));
+            }
             Some((EvictionState::Refused, why)) => {
                 return Err(CliError::NotEvicted(address, why));
             }

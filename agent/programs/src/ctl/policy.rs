@@ -20,19 +20,34 @@ pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, CliError
     let mut statements = vec![
         json!({ "Sid": "FindPeersAndVolumes", "Effect": "Allow", "Action": ["ec2:DescribeInstances", "ec2:DescribeVolumes"], "Resource": "*" }),
     ];
-    if status.conditions.iter().all(|condition| Code::parse(&condition.code) != Some(Code::DnsNotUsed)) {
+    if status
+        .conditions
+        .iter()
+        .all(|condition| Code::parse(&condition.code) != Some(Code::DnsNotUsed))
+    {
         statements.extend(route53_statements(&settings, &status)?);
     }
-    Ok(done(&pretty(&json!({ "Version": "2012-10-17", "Statement": statements }))))
+    Ok(done(&pretty(
+        &json!({ "Version": "2012-10-17", "Statement": statements }),
+    )))
 }
 
 fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>, CliError> {
     let partition = Partition::of(status.identity.region.as_deref().unwrap_or_default()).id;
-    let configured = if let Some(ZoneChoice::Id(id)) = &settings.zone { Some(id.as_str()) } else { None };
-    let zone = configured.or(status.zone.as_ref().map(|zone| zone.id.as_str())).unwrap_or_else(|| {
-        eprintln!("agentctl: the zone is not known, so the policy covers every zone; set zone to its id to narrow it");
-        "*"
-    });
+    let configured = if let Some(ZoneChoice::Id(id)) = &settings.zone {
+        Some(id.as_str())
+    } else {
+        None
+    };
+    let zone = configured
+        .or(status.zone.as_ref().map(|zone| zone.id.as_str()))
+        .unwrap_or_else(|| {
+            eprintln!(
+                "agentctl: the zone is not known, so the policy covers every zone; set zone to \
+                 its id to narrow it"
+            );
+            "*"
+        });
     let zone = format!("arn:{partition}:route53:::hostedzone/{zone}");
     let mut statements = vec![
         json!({ "Sid": "ReadZone", "Effect": "Allow", "Action": ["route53:GetHostedZone", "route53:ListResourceRecordSets"], "Resource": zone }),
@@ -57,14 +72,37 @@ fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>
 }
 
 /// The masters share one role, and a volume may move, so every member's name is allowed.
-fn managed(settings: &Settings, status: &Status) -> Result<(BTreeSet<String>, BTreeSet<String>), CliError> {
-    let cluster =
-        status.identity.cluster.as_ref().filter(|_| !status.records.is_empty()).ok_or(CliError::NamesUnknown)?;
-    let is_member = |name: &str| name.starts_with("etcd-") && name.ends_with(&format!(".internal.{cluster}"));
-    let mut names: BTreeSet<String> =
-        status.records.iter().map(|record| record.name.clone()).filter(|name| !is_member(name)).collect();
-    if settings.members.as_ref().is_none_or(|members| !members.is_empty()) {
+fn managed(
+    settings: &Settings,
+    status: &Status,
+) -> Result<(BTreeSet<String>, BTreeSet<String>), CliError> {
+    let cluster = status
+        .identity
+        .cluster
+        .as_ref()
+        .filter(|_| !status.records.is_empty())
+        .ok_or(CliError::NamesUnknown)?;
+    let is_member =
+        |name: &str| name.starts_with("etcd-") && name.ends_with(&format!(".internal.{cluster}"));
+    let mut names: BTreeSet<String> = status
+        .records
+        .iter()
+        .map(|record| record.name.clone())
+        .filter(|name| !is_member(name))
+        .collect();
+    if settings
+        .members
+        .as_ref()
+        .is_none_or(|members| !members.is_empty())
+    {
         names.insert(format!("etcd-*.internal.{cluster}"));
     }
-    Ok((names, status.records.iter().map(|record| record.record_type.clone()).collect()))
+    Ok((
+        names,
+        status
+            .records
+            .iter()
+            .map(|record| record.record_type.clone())
+            .collect(),
+    ))
 }

@@ -24,7 +24,9 @@ pub fn watch(client: &Client<'_>, json: bool) -> Result<u8, CliError> {
             let text = match &current {
                 Ok(status) if json => serde_json::to_string(status).unwrap_or_default() + "\n",
                 Ok(status) => terminal::render(status, colour(), true) + "\n",
-                Err(error) if json => serde_json::json!({ "error": error.to_string() }).to_string() + "\n",
+                Err(error) if json => {
+                    serde_json::json!({ "error": error.to_string() }).to_string() + "\n"
+                }
                 Err(error) => clean(&error.to_string()) + "\n",
             };
             if !print(&format!("{}{text}", if redraw { CLEAR_SCREEN } else { "" })) {
@@ -39,8 +41,16 @@ pub fn watch(client: &Client<'_>, json: bool) -> Result<u8, CliError> {
 
 /// What must differ for a status to be news. Times and counts always differ.
 fn essence(status: &Status) -> String {
-    let conditions: Vec<_> = status.conditions.iter().map(|condition| (&condition.code, condition.severity)).collect();
-    let records: Vec<_> = status.records.iter().map(|record| (record.state, &record.values)).collect();
+    let conditions: Vec<_> = status
+        .conditions
+        .iter()
+        .map(|condition| (&condition.code, condition.severity))
+        .collect();
+    let records: Vec<_> = status
+        .records
+        .iter()
+        .map(|record| (record.state, &record.values))
+        .collect();
     format!("{:?} {conditions:?} {records:?}", headline(status, false))
 }
 
@@ -50,13 +60,18 @@ pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u
         let current = client.status();
         let progress = match &current {
             Ok(status) if etcd_only && status.etcd_registered => {
-                return Ok(super::done("the etcd names are registered, and resolve here\n"));
+                return Ok(super::done(
+                    "the etcd names are registered, and resolve here\n",
+                ));
             }
             Ok(status) => headline(status, false).0,
             Err(_) => "waiting for the daemon".to_owned(),
         };
         if progress != shown {
-            print(&format!("[{:>4}] {progress}\n", brief(Duration::from_secs(started.elapsed().as_secs()))));
+            print(&format!(
+                "[{:>4}] {progress}\n",
+                brief(Duration::from_secs(started.elapsed().as_secs()))
+            ));
             shown = progress;
         }
         if !etcd_only && current.as_ref().is_ok_and(|status| status.registered) {
@@ -64,7 +79,11 @@ pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u
         }
         if started.elapsed() >= timeout {
             let status = current?;
-            print(&format!("not registered after {}\n\n{}", brief(timeout), terminal::render(&status, colour(), true)));
+            print(&format!(
+                "not registered after {}\n\n{}",
+                brief(timeout),
+                terminal::render(&status, colour(), true)
+            ));
             return Ok(exit_status(&status).max(EXIT_FAILED));
         }
         sleep(POLL);

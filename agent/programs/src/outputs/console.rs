@@ -27,7 +27,10 @@ impl Console {
                     .ok();
             }
         });
-        Console { lines, view: ConsoleView::default() }
+        Console {
+            lines,
+            view: ConsoleView::default(),
+        }
     }
 
     pub fn follow(&mut self, status: &Status) {

@@ -36,8 +36,11 @@ pub fn start() -> Flush {
         .then(tracing_journald::layer)
         .and_then(Result::ok)
         .map(|layer| layer.with_field_prefix(None));
-    let stderr =
-        journal.is_none().then(|| tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr));
+    let stderr = journal.is_none().then(|| {
+        tracing_subscriber::fmt::layer()
+            .with_target(false)
+            .with_writer(std::io::stderr)
+    });
     // The libraries' own events are left out: they are noise, and may hold credentials.
     let ours = filter_fn(|metadata| metadata.target() == module_path!());
     tracing::subscriber::set_global_default(
@@ -53,8 +56,13 @@ pub fn start() -> Flush {
 /// The variable is inherited, so it counts only if it names this process's own standard error.
 fn stderr_is_the_journal() -> bool {
     use std::os::fd::AsFd;
-    let stderr = std::io::stderr().as_fd().try_clone_to_owned().and_then(|fd| std::fs::File::from(fd).metadata());
-    stderr.is_ok_and(|stderr| variable("JOURNAL_STREAM") == Some(format!("{}:{}", stderr.dev(), stderr.ino())))
+    let stderr = std::io::stderr()
+        .as_fd()
+        .try_clone_to_owned()
+        .and_then(|fd| std::fs::File::from(fd).metadata());
+    stderr.is_ok_and(|stderr| {
+        variable("JOURNAL_STREAM") == Some(format!("{}:{}", stderr.dev(), stderr.ino()))
+    })
 }
 
 fn queue(job: Job) {

@@ -23,12 +23,20 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(root: &Root) -> Reporter {
-        Reporter { journal: Journal::default(), console: Console::new(root.clone()), supervisor: Supervisor::new() }
+        Reporter {
+            journal: Journal::default(),
+            console: Console::new(root.clone()),
+            supervisor: Supervisor::new(),
+        }
     }
 
-    /// Called on every turn of the loop, which is what feeds the watchdog. Returns when it must be called again.
+    /// Called on every turn of the loop, which is what feeds the watchdog. Returns when it must be
+    /// called again.
     pub fn publish(&mut self, status: &Status, timing: &Timing, now: Time) -> Option<Instant> {
-        self.journal.follow(status, timing, now).into_iter().for_each(log::send);
+        self.journal
+            .follow(status, timing, now)
+            .into_iter()
+            .for_each(log::send);
         self.console.follow(status);
         self.supervisor.follow(status)
     }

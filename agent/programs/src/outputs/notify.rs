@@ -12,9 +12,13 @@ use tokio::time::Instant;
 
 /// sd-notify's own sender knows no abstract address, and would block on a full socket.
 fn send(state: &NotifyState<'_>) -> bool {
-    let Some(target) = variable("NOTIFY_SOCKET") else { return true };
-    let address =
-        target.strip_prefix('@').map_or_else(|| SocketAddr::from_pathname(&target), SocketAddr::from_abstract_name);
+    let Some(target) = variable("NOTIFY_SOCKET") else {
+        return true;
+    };
+    let address = target.strip_prefix('@').map_or_else(
+        || SocketAddr::from_pathname(&target),
+        SocketAddr::from_abstract_name,
+    );
     let deliver = |address| {
         let socket = UnixDatagram::unbound()?;
         socket.set_nonblocking(true)?;

@@ -10,15 +10,20 @@ use crate::site::Site;
 
 fn about_probe(probed: &Probed) -> Wording {
     let Probed { url, outcome } = probed;
-    seen(format!("{url}: {outcome}")).next(format!("curl -sk {}", shell_word(&format!("{url}?verbose"))))
+    seen(format!("{url}: {outcome}")).next(format!(
+        "curl -sk {}",
+        shell_word(&format!("{url}?verbose"))
+    ))
 }
 
 pub const API_NOT_READY: RunbookEntry = RunbookEntry {
     title: "the API server is not ready",
     message_id: "bea0347745e44599a4c7da1f6f772fac",
-    meaning: "This master's API server fails its readiness check, or nothing listens. The master is not added to the API names, and leaves them if a peer is steadily ready.",
+    meaning: "This master's API server fails its readiness check, or nothing listens. The master \
+              is not added to the API names, and leaves them if a peer is steadily ready.",
     steps: &[
-        "If the `etcd` check fails, see that most masters are up and reach each other on ports 2380 and 2381.",
+        "If the `etcd` check fails, see that most masters are up and reach each other on ports \
+         2380 and 2381.",
         "Otherwise read `/var/log/kube-apiserver.log`.",
     ],
 };
@@ -27,7 +32,8 @@ pub fn api_not_ready(api: &NotReady, _: &Site<'_>) -> Wording {
     about_probe(&api.probed)
         .seen_each(api.skew.as_ref().map(version_skew))
         .likely(if api.blames_etcd {
-            "etcd has no quorum: too few masters are up, or a security group closes ports 2380 and 2381"
+            "etcd has no quorum: too few masters are up, or a security group closes ports 2380 and \
+             2381"
         } else {
             "the API server is still starting, or keeps exiting"
         })
@@ -42,7 +48,8 @@ pub fn api_not_ready(api: &NotReady, _: &Site<'_>) -> Wording {
 pub const API_READINESS_UNKNOWN: RunbookEntry = RunbookEntry {
     title: "the API server's readiness is unknown",
     message_id: "4732da685321484cac2959b20348f7c8",
-    meaning: "The API port accepts connections, and the readiness URL is closed or wants credentials. The master neither joins nor leaves the API names.",
+    meaning: "The API port accepts connections, and the readiness URL is closed or wants \
+              credentials. The master neither joins nor leaves the API names.",
     steps: &[
         "Check the `healthcheck` container of the API server's pod.",
         "Before kOps 1.18, set `api.ready_url` to the insecure port.",

@@ -1,6 +1,8 @@
 //! Who this host is, and the states that an operator chose.
 
-use diagnosis::detect::identity::{ImdsFailure, Leaving, MissingAddress, UnreadableFiles, WrongRegion};
+use diagnosis::detect::identity::{
+    ImdsFailure, Leaving, MissingAddress, UnreadableFiles, WrongRegion,
+};
 use model::aws::{AwsError, region_of_zone};
 use model::host::UnreadableFile;
 use model::plan::Departure;
@@ -16,7 +18,9 @@ const CONFIG: &str = "/etc/master-dns-agent/config.toml";
 pub const IMDS_UNREACHABLE: RunbookEntry = RunbookEntry {
     title: "the metadata service does not answer",
     message_id: "65a4cb37ef234c83a4ecfec8f936cd6b",
-    meaning: "The instance metadata service gives no token, no reply, or errors. Without it the agent has no address to publish and no role credentials. An agent that already knows its identity goes on.",
+    meaning: "The instance metadata service gives no token, no reply, or errors. Without it the \
+              agent has no address to publish and no role credentials. An agent that already \
+              knows its identity goes on.",
     steps: &[
         "Check that no route or firewall rule diverts 169.254.169.254, as kube2iam and kiam do.",
         "From a container, the token reply needs a hop limit of 2.",
@@ -26,7 +30,9 @@ pub const IMDS_UNREACHABLE: RunbookEntry = RunbookEntry {
 
 pub fn imds_unreachable(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
     imds_failure(failure)
-        .likely("a firewall rule or a route blocks it, or from a container, the token's hop limit is 1")
+        .likely(
+            "a firewall rule or a route blocks it, or from a container, the token's hop limit is 1",
+        )
         .next("ip route get 169.254.169.254")
         .next(metadata_options(site, "--http-put-response-hop-limit 2"))
 }
@@ -36,7 +42,8 @@ pub const IMDS_REFUSED: RunbookEntry = RunbookEntry {
     message_id: "f1e62ceae01c4e878393d05bc6455479",
     meaning: "The metadata service answers 403: it is switched off for this instance.",
     steps: &[
-        "Switch it on with `aws ec2 modify-instance-metadata-options --http-endpoint enabled`, and in the launch template.",
+        "Switch it on with `aws ec2 modify-instance-metadata-options --http-endpoint enabled`, \
+         and in the launch template.",
     ],
 };
 
@@ -55,13 +62,20 @@ fn imds_failure(failure: &ImdsFailure) -> Wording {
 }
 
 fn metadata_options(site: &Site<'_>, option: &str) -> String {
-    format!("{} --instance-id {} {option}", site.ec2("modify-instance-metadata-options"), site.instance_id())
+    format!(
+        "{} --instance-id {} {option}",
+        site.ec2("modify-instance-metadata-options"),
+        site.instance_id()
+    )
 }
 
 pub const HOST_FILE_UNREADABLE: RunbookEntry = RunbookEntry {
     title: "a host file cannot be read",
     message_id: "a57f62f544ca4ea083a51c68692bf0f4",
-    meaning: "A lease, `resolv.conf`, `hosts`, `kube_env.yaml` or a manifest is there and cannot be used: it is too large, not a regular file, a link to nothing, or not valid YAML. The agent keeps what the file last said. With no readable API server manifest it manages no API name.",
+    meaning: "A lease, `resolv.conf`, `hosts`, `kube_env.yaml` or a manifest is there and cannot \
+              be used: it is too large, not a regular file, a link to nothing, or not valid YAML. \
+              The agent keeps what the file last said. With no readable API server manifest it \
+              manages no API name.",
     steps: &["Repair or remove the file that the status names."],
 };
 
@@ -79,9 +93,12 @@ pub fn host_file_unreadable(unreadable: &UnreadableFiles, _: &Site<'_>) -> Wordi
 pub const STATE_UNREADABLE: RunbookEntry = RunbookEntry {
     title: "the saved state cannot be read",
     message_id: "f7f53f8fe2e54c9f9754c16c31b2fbc9",
-    meaning: "`/var/lib/master-dns-agent/state.json` is damaged, or is from a newer release. It may say that this master is drained or paused, so the agent writes nothing and leaves the file as it is.",
+    meaning: "`/var/lib/master-dns-agent/state.json` is damaged, or is from a newer release. It \
+              may say that this master is drained or paused, so the agent writes nothing and \
+              leaves the file as it is.",
     steps: &[
-        "Run `agentctl undrain`, `drain`, `pause` or `resume`. Each keeps the old file beside a new one, in which the other setting is off.",
+        "Run `agentctl undrain`, `drain`, `pause` or `resume`. Each keeps the old file beside a \
+         new one, in which the other setting is off.",
     ],
 };
 
@@ -96,8 +113,12 @@ pub fn state_unreadable(file: &UnreadableFile, _: &Site<'_>) -> Wording {
 pub const CONFIG_INVALID: RunbookEntry = RunbookEntry {
     title: "the new configuration was refused",
     message_id: "ff6a04768ef742fda7e9557ee8797506",
-    meaning: "A reload found a mistake in the configuration. The old settings stay in force. At its next start the daemon would exit with status 78.",
-    steps: &["Correct the line that `agentctl config check` names, and run `systemctl reload master-dns-agent`."],
+    meaning: "A reload found a mistake in the configuration. The old settings stay in force. At \
+              its next start the daemon would exit with status 78.",
+    steps: &[
+        "Correct the line that `agentctl config check` names, and run `systemctl reload \
+         master-dns-agent`.",
+    ],
 };
 
 pub fn config_invalid(message: &str, _: &Site<'_>) -> Wording {
@@ -110,7 +131,8 @@ pub fn config_invalid(message: &str, _: &Site<'_>) -> Wording {
 pub const CLUSTER_UNKNOWN: RunbookEntry = RunbookEntry {
     title: "the cluster's name is unknown",
     message_id: "3dcf6d1fcfe7424d9261f988e8723ce4",
-    meaning: "Neither the configuration, nor `kube_env.yaml`, nor the `KubernetesCluster` tag names the cluster.",
+    meaning: "Neither the configuration, nor `kube_env.yaml`, nor the `KubernetesCluster` tag \
+              names the cluster.",
     steps: &[
         "On a host that kOps did not set up, set `cluster` in the configuration.",
         "Otherwise, check that user data ran and that the role may call `ec2:DescribeInstances`.",
@@ -124,7 +146,8 @@ pub fn cluster_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wordin
 pub const ROLE_UNKNOWN: RunbookEntry = RunbookEntry {
     title: "this host's role is unknown",
     message_id: "374a796d749c4a2b8feb04be34adb5d5",
-    meaning: "Nothing says whether this host is a master: not the configuration, `kube_env.yaml`, a role tag or an etcd volume. The agent calls Route 53 only on such evidence.",
+    meaning: "Nothing says whether this host is a master: not the configuration, `kube_env.yaml`, \
+              a role tag or an etcd volume. The agent calls Route 53 only on such evidence.",
     steps: &["On a host that kOps did not set up, set `role` in the configuration."],
 };
 
@@ -161,8 +184,11 @@ pub fn not_a_master(_: &(), _: &Site<'_>) -> Wording {
 pub const ADDRESS_MISSING: RunbookEntry = RunbookEntry {
     title: "this host has no address to publish",
     message_id: "2af50d6898b3479e82e8da5f26477ec6",
-    meaning: "The instance has no address of the family that the cluster uses, or no public address for a configured name that needs one.",
-    steps: &["Correct `records.family` or the name's `address`, or give the subnet such addresses."],
+    meaning: "The instance has no address of the family that the cluster uses, or no public \
+              address for a configured name that needs one.",
+    steps: &[
+        "Correct `records.family` or the name's `address`, or give the subnet such addresses.",
+    ],
 };
 
 pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
@@ -171,16 +197,20 @@ pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
         MissingAddress::Private(Family::V6) => ("IPv6", "no name is registered".to_owned()),
         MissingAddress::Public(name) => ("public", format!("{name} is not registered")),
     };
-    seen(format!("IMDS gives {} no {kind} address", site.instance_id()))
-        .likely("the [records] settings or the service CIDR do not fit this subnet")
-        .effect(effect)
-        .next("agentctl config show")
+    seen(format!(
+        "IMDS gives {} no {kind} address",
+        site.instance_id()
+    ))
+    .likely("the [records] settings or the service CIDR do not fit this subnet")
+    .effect(effect)
+    .next("agentctl config show")
 }
 
 pub const PAUSED: RunbookEntry = RunbookEntry {
     title: "writes are paused",
     message_id: "064769e1ecc743a08a80d91f6128883e",
-    meaning: "An operator ran `agentctl pause`. The agent still diagnoses. It writes nothing, even at shutdown or after a restart.",
+    meaning: "An operator ran `agentctl pause`. The agent still diagnoses. It writes nothing, \
+              even at shutdown or after a restart.",
     steps: &["Run `agentctl resume`."],
 };
 
@@ -194,37 +224,59 @@ pub fn paused(_: &(), _: &Site<'_>) -> Wording {
 pub const DRAINED: RunbookEntry = RunbookEntry {
     title: "this master is drained",
     message_id: "77cc8fb82c50406092c93aff2e410639",
-    meaning: "This master is out of the shared names, or is waiting for a serving peer so that it can leave them. An operator ran `agentctl drain`, or AWS gave notice that the instance will end.",
+    meaning: "This master is out of the shared names, or is waiting for a serving peer so that it \
+              can leave them. An operator ran `agentctl drain`, or AWS gave notice that the \
+              instance will end.",
     steps: &["If the master is to stay, run `agentctl undrain`."],
 };
 
 pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
     let effect = match leaving.stays_in.as_slice() {
         [] => "it stays out of the shared names".to_owned(),
-        names => format!("it stays in {}, since no other listed address is serving", listed(names)),
+        names => format!(
+            "it stays in {}, since no other listed address is serving",
+            listed(names)
+        ),
     };
     seen(leaving.departure.describe())
         .likely("the master is about to be replaced")
         .effect(effect)
-        .next(if leaving.departure == Departure::Drain { "agentctl undrain" } else { "nothing to do" })
+        .next(if leaving.departure == Departure::Drain {
+            "agentctl undrain"
+        } else {
+            "nothing to do"
+        })
 }
 
 pub const REGION_INVALID: RunbookEntry = RunbookEntry {
     title: "the environment names a wrong region",
     message_id: "47f8fc6290bb44838211a55d1d3a5abd",
-    meaning: "`AWS_REGION` or `AWS_DEFAULT_REGION` is an availability zone, or another region. The agent takes its region from IMDS all the same. Tools that trust the variable look up hosts such as `autoscaling.ap-southeast-2b.amazonaws.com`, and fail with \"no such host\".",
+    meaning: "`AWS_REGION` or `AWS_DEFAULT_REGION` is an availability zone, or another region. \
+              The agent takes its region from IMDS all the same. Tools that trust the variable \
+              look up hosts such as `autoscaling.ap-southeast-2b.amazonaws.com`, and fail with \
+              \"no such host\".",
     steps: &["Correct or unset the variable where it is set, and restart the agent."],
 };
 
 pub fn region_invalid(wrong: &WrongRegion, _: &Site<'_>) -> Wording {
-    let WrongRegion { variable, value, region } = wrong;
-    seen(format!("{variable} is {value}, and this host is in {region}"))
-        .likely(if region_of_zone(value).is_some() {
-            "an availability zone was put where the region belongs"
-        } else {
-            "the setting was copied from another region"
-        })
-        .effect(format!("the agent uses {region}; other tools with this environment call the wrong host"))
-        .next(format!("set {variable}={region}, or unset it, and restart the agent"))
-        .next("systemctl cat master-dns-agent")
+    let WrongRegion {
+        variable,
+        value,
+        region,
+    } = wrong;
+    seen(format!(
+        "{variable} is {value}, and this host is in {region}"
+    ))
+    .likely(if region_of_zone(value).is_some() {
+        "an availability zone was put where the region belongs"
+    } else {
+        "the setting was copied from another region"
+    })
+    .effect(format!(
+        "the agent uses {region}; other tools with this environment call the wrong host"
+    ))
+    .next(format!(
+        "set {variable}={region}, or unset it, and restart the agent"
+    ))
+    .next("systemctl cat master-dns-agent")
 }

@@ -1,6 +1,7 @@
 //! The words of each fault: its runbook entry, and what is said of one occurrence.
 //!
-//! For the row `file::code` of the table of faults, `file.rs` has the constant `CODE` and the function `code`.
+//! For the row `file::code` of the table of faults, `file.rs` has the constant `CODE` and the
+//! function `code`.
 
 mod api;
 mod aws;

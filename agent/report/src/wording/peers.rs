@@ -10,39 +10,65 @@ use crate::site::Site;
 pub const ETCD_MEMBER_CONFLICT: RunbookEntry = RunbookEntry {
     title: "another instance holds this member's name",
     message_id: "0170cbeb6b7c4b16aefe713650a97857",
-    meaning: "The configuration gives this host a member or an own name that another live instance holds.",
-    steps: &["Correct the configuration of one of them. Without `etcd.members`, the name follows the volume."],
+    meaning: "The configuration gives this host a member or an own name that another live \
+              instance holds.",
+    steps: &[
+        "Correct the configuration of one of them. Without `etcd.members`, the name follows the \
+         volume.",
+    ],
 };
 
 pub fn etcd_member_conflict(holder: &LivePeer, site: &Site<'_>) -> Wording {
-    let LivePeer { name, address, instance, .. } = holder;
-    seen(format!("{name} holds {address}, which belongs to {instance}, a live instance"))
-        .likely("two hosts are configured with the same member or own name")
-        .effect("the agent leaves the name with its holder")
-        .next(format!("{} --instance-ids {instance}", site.ec2("describe-instances")))
-        .next("correct the configuration of one host, or stop the other instance")
-        .record(name, site)
+    let LivePeer {
+        name,
+        address,
+        instance,
+        ..
+    } = holder;
+    seen(format!(
+        "{name} holds {address}, which belongs to {instance}, a live instance"
+    ))
+    .likely("two hosts are configured with the same member or own name")
+    .effect("the agent leaves the name with its holder")
+    .next(format!(
+        "{} --instance-ids {instance}",
+        site.ec2("describe-instances")
+    ))
+    .next("correct the configuration of one host, or stop the other instance")
+    .record(name, site)
 }
 
 pub const PEER_STALE: RunbookEntry = RunbookEntry {
     title: "a listed address may be dead",
     message_id: "9f8024935fb2480c818619f2b891f4d3",
-    meaning: "A listed address shows only one sign of being gone: it is silent while EC2 cannot be asked, or EC2 disowns it while it answers. The agent needs both.",
+    meaning: "A listed address shows only one sign of being gone: it is silent while EC2 cannot \
+              be asked, or EC2 disowns it while it answers. The agent needs both.",
     steps: &["If you know that it is no master, run `agentctl evict ADDRESS`."],
 };
 
 pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
-    let StalePeer { name, address, signs } = peer;
+    let StalePeer {
+        name,
+        address,
+        signs,
+    } = peer;
     let (signs, likely) = match *signs {
-        Signs::NotLive => {
-            ("is no live master in EC2, and still answers".to_owned(), "its address has gone to another host")
-        }
+        Signs::NotLive => (
+            "is no live master in EC2, and still answers".to_owned(),
+            "its address has gone to another host",
+        ),
         Signs::Both(silence) => (
-            format!("is no live master in EC2, and has not answered for {}", brief(silence)),
+            format!(
+                "is no live master in EC2, and has not answered for {}",
+                brief(silence)
+            ),
             "it is gone, and is the last address or cannot be removed from here",
         ),
         Signs::Silent(silence) => (
-            format!("has not answered for {}, and EC2 cannot say whether it is live", brief(silence)),
+            format!(
+                "has not answered for {}, and EC2 cannot say whether it is live",
+                brief(silence)
+            ),
             "the master is gone",
         ),
     };
@@ -56,7 +82,8 @@ pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
 pub const PEER_UNREACHABLE: RunbookEntry = RunbookEntry {
     title: "a live peer does not answer",
     message_id: "586a52fe131f43a5b23de9dad752aa9e",
-    meaning: "A listed master is live in EC2 and does not answer this host. It stays listed, since the fault may be on either side.",
+    meaning: "A listed master is live in EC2 and does not answer this host. It stays listed, \
+              since the fault may be on either side.",
     steps: &[
         "Check the security groups and network ACLs between the masters.",
         "If that host hangs, terminate it. Its address then goes by itself.",
@@ -64,11 +91,22 @@ pub const PEER_UNREACHABLE: RunbookEntry = RunbookEntry {
 };
 
 pub fn peer_unreachable(peer: &LivePeer, site: &Site<'_>) -> Wording {
-    let LivePeer { name, address, instance, silent_for } = peer;
-    seen(format!("{address}, listed in {name}, has not answered for {}", brief(*silent_for)))
-        .seen(format!("EC2 shows it live, as {instance}"))
-        .likely("a security group or network ACL is closed between the masters, or that host hangs")
-        .effect("it stays listed; etcd may lose its quorum")
-        .next(format!("{} --latest --instance-id {instance}", site.ec2("get-console-output")))
-        .record(name, site)
+    let LivePeer {
+        name,
+        address,
+        instance,
+        silent_for,
+    } = peer;
+    seen(format!(
+        "{address}, listed in {name}, has not answered for {}",
+        brief(*silent_for)
+    ))
+    .seen(format!("EC2 shows it live, as {instance}"))
+    .likely("a security group or network ACL is closed between the masters, or that host hangs")
+    .effect("it stays listed; etcd may lose its quorum")
+    .next(format!(
+        "{} --latest --instance-id {instance}",
+        site.ec2("get-console-output")
+    ))
+    .record(name, site)
 }

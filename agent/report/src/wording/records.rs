@@ -28,7 +28,9 @@ fn holding(standing: &Standing) -> String {
 pub const RECORD_PLACEHOLDER: RunbookEntry = RunbookEntry {
     title: "a name still holds the placeholder",
     message_id: "6c7c93055c47446b921876856761b575",
-    meaning: "kOps creates a cluster's names with 203.0.113.123, or fd00:dead:add:: for IPv6, and this one still holds it. That is normal for the first minutes. After them it is nearly always a symptom, and the status shows the cause first.",
+    meaning: "kOps creates a cluster's names with 203.0.113.123, or fd00:dead:add:: for IPv6, and \
+              this one still holds it. That is normal for the first minutes. After them it is \
+              nearly always a symptom, and the status shows the cause first.",
     steps: &[
         "While the verdict is `starting`, wait.",
         "If only `kops-controller.internal` is left, find out why that pod does not run.",
@@ -42,10 +44,13 @@ pub fn record_placeholder(wrong: &WrongNames, site: &Site<'_>) -> Wording {
 pub const RECORD_OUTDATED: RunbookEntry = RunbookEntry {
     title: "a name does not list this master",
     message_id: "9493e4a3ce744afc9f7e63ae5e8476df",
-    meaning: "This master belongs in a name, and the name is absent or lists only others. Or the port behind a name, such as kops-controller's, answers neither here nor at any listed address.",
+    meaning: "This master belongs in a name, and the name is absent or lists only others. Or the \
+              port behind a name, such as kops-controller's, answers neither here nor at any \
+              listed address.",
     steps: &[
         "Follow the cause that the status shows.",
-        "After many changes in a row the agent waits for its own call budget, and the status says so.",
+        "After many changes in a row the agent waits for its own call budget, and the status says \
+         so.",
         "In `observe` mode the agent does not write; set `mode = \"manage\"`.",
     ],
 };
@@ -61,44 +66,57 @@ fn wrong_names(wrong: &WrongNames, site: &Site<'_>, usual_effect: &str) -> Wordi
         Service::KopsController => "no worker can join",
         _ => usual_effect,
     };
-    let wording =
-        seen_each(wrong.names.all().iter().take(6).map(holding)).effect(effect).record(&first.managed.name, site);
+    let wording = seen_each(wrong.names.all().iter().take(6).map(holding))
+        .effect(effect)
+        .record(&first.managed.name, site);
     match (wrong.read_only, &first.step, first.managed.test) {
         (Some(ReadOnly::Observing), ..) => wording
             .likely("the agent is set to mode = \"observe\", and nothing else has written the name")
             .next("set mode = \"manage\" in the configuration, and reload the agent"),
-        (Some(ReadOnly::SinglePass), ..) => {
-            wording.likely("the daemon is not running, or cannot write").next("systemctl status master-dns-agent")
-        }
+        (Some(ReadOnly::SinglePass), ..) => wording
+            .likely("the daemon is not running, or cannot write")
+            .next("systemctl status master-dns-agent"),
         (_, Step::Hold(Hold::Foreign(_)), _) => wording
             .likely("external-dns owns the name, and has not written it")
             .next("kubectl -n kube-system logs deployment/external-dns"),
         (_, Step::Hold(Hold::NotReady), Test::Port(port)) => wording
             .likely(format!("nothing answers on port {port} of any master"))
             .next(format!("ss -ltnp 'sport = :{port}'")),
-        (_, Step::Hold(Hold::NotReady), _) => wording.likely("no master's API server is ready").next("agentctl wait"),
-        (_, Step::Hold(Hold::Unproven(holder)), _) => {
-            wording.likely(format!("nothing proves yet that {holder} is gone")).next(format!("agentctl evict {holder}"))
-        }
+        (_, Step::Hold(Hold::NotReady), _) => wording
+            .likely("no master's API server is ready")
+            .next("agentctl wait"),
+        (_, Step::Hold(Hold::Unproven(holder)), _) => wording
+            .likely(format!("nothing proves yet that {holder} is gone"))
+            .next(format!("agentctl evict {holder}")),
         _ if !wrong.budget_wait.is_zero() => wording
             .likely(format!(
-                "the agent has spent its own budget of 12 Route 53 calls a minute; its next call is in {}",
+                "the agent has spent its own budget of 12 Route 53 calls a minute; its next call \
+                 is in {}",
                 brief(wrong.budget_wait)
             ))
             .next("wait; each command and each recheck spends more of it"),
-        _ => wording.likely("the write is still to come").next("agentctl recheck"),
+        _ => wording
+            .likely("the write is still to come")
+            .next("agentctl recheck"),
     }
 }
 
 pub const RECORD_MANAGED_ELSEWHERE: RunbookEntry = RunbookEntry {
     title: "a name is managed elsewhere",
     message_id: "0d5774db5d4e41d1b288b8a0b50af8b7",
-    meaning: "The name is an alias or a CNAME, has a routing policy, or belongs to external-dns. The agent never changes such a name.",
+    meaning: "The name is an alias or a CNAME, has a routing policy, or belongs to external-dns. \
+              The agent never changes such a name.",
     steps: &["To silence this, add the name to `records.skip`."],
 };
 
 pub fn record_managed_elsewhere(foreign: &Names, site: &Site<'_>) -> Wording {
-    let line = |name: &Standing| Some(format!("{} {}", name.managed.name, name.foreign()?.describe()));
+    let line = |name: &Standing| {
+        Some(format!(
+            "{} {}",
+            name.managed.name,
+            name.foreign()?.describe()
+        ))
+    };
     seen_each(foreign.all().iter().take(6).filter_map(line))
         .likely(if foreign.first().foreign() == Some(Foreign::ExternalDns) {
             "external-dns maintains it"
@@ -113,48 +131,79 @@ pub fn record_managed_elsewhere(foreign: &Names, site: &Site<'_>) -> Wording {
 pub const RECORD_REJECTED: RunbookEntry = RunbookEntry {
     title: "Route 53 keeps refusing a change",
     message_id: "52ef74a8374940dcbbeacea2827b222f",
-    meaning: "Route 53 refused the same change three times, while the set did not change, so no race is the reason. The other names are written apart from it.",
-    steps: &["Remove the record set protection or the conflicting record that AWS's message names."],
+    meaning: "Route 53 refused the same change three times, while the set did not change, so no \
+              race is the reason. The other names are written apart from it.",
+    steps: &[
+        "Remove the record set protection or the conflicting record that AWS's message names.",
+    ],
 };
 
 pub fn record_rejected(rejected: &Names, site: &Site<'_>) -> Wording {
     let name = &rejected.first().managed.name;
     let refused = |refusal: &Refusal| {
-        seen(format!("a change to {name} was refused {} times, while the set did not change", refusal.times))
-            .aws_error(&refusal.error)
+        seen(format!(
+            "a change to {name} was refused {} times, while the set did not change",
+            refusal.times
+        ))
+        .aws_error(&refusal.error)
     };
-    let wording = rejected.first().refusal.as_ref().map(refused).unwrap_or_default();
+    let wording = rejected
+        .first()
+        .refusal
+        .as_ref()
+        .map(refused)
+        .unwrap_or_default();
     wording
         .likely("a record set protection, a conflicting record or the zone's quota")
-        .effect(format!("{} cannot be written; the other names can", names(rejected)))
-        .next(format!("aws route53 list-resource-record-sets --hosted-zone-id {} --query \"ResourceRecordSets[?Name=='{name}.']\"", site.zone_id()))
+        .effect(format!(
+            "{} cannot be written; the other names can",
+            names(rejected)
+        ))
+        .next(format!(
+            "aws route53 list-resource-record-sets --hosted-zone-id {} --query \
+             \"ResourceRecordSets[?Name=='{name}.']\"",
+            site.zone_id()
+        ))
         .record(name, site)
 }
 
 pub const RECORD_CONTESTED: RunbookEntry = RunbookEntry {
     title: "another writer keeps reverting a name",
     message_id: "a5ece655d7ce46f9b1ae74d605fe76e2",
-    meaning: "Another writer undid the same change three times in ten minutes. The agent now tries it only once in five minutes.",
+    meaning: "Another writer undid the same change three times in ten minutes. The agent now \
+              tries it only once in five minutes.",
     steps: &[
-        "Find the writer in CloudTrail, and let one of the two manage the name. `records.skip` makes the agent give way.",
+        "Find the writer in CloudTrail, and let one of the two manage the name. `records.skip` \
+         makes the agent give way.",
     ],
 };
 
 pub fn record_contested(contested: &Contested, site: &Site<'_>) -> Wording {
     let first = contested.names.first();
     let name = &first.managed.name;
-    seen(format!("the same change to {name} was undone {} times in ten minutes", first.times_undone))
-        .seen(holding(first))
-        .likely("Terraform, a script or external-dns with no ownership TXT also writes it")
-        .effect(format!("the agent writes {} only once in {}", names(&contested.names), brief(contested.back_off)))
-        .next("aws cloudtrail lookup-events --region us-east-1 --max-results 10 --lookup-attributes AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets")
-        .record(name, site)
+    seen(format!(
+        "the same change to {name} was undone {} times in ten minutes",
+        first.times_undone
+    ))
+    .seen(holding(first))
+    .likely("Terraform, a script or external-dns with no ownership TXT also writes it")
+    .effect(format!(
+        "the agent writes {} only once in {}",
+        names(&contested.names),
+        brief(contested.back_off)
+    ))
+    .next(
+        "aws cloudtrail lookup-events --region us-east-1 --max-results 10 --lookup-attributes \
+         AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets",
+    )
+    .record(name, site)
 }
 
 pub const RECORD_NOT_VISIBLE: RunbookEntry = RunbookEntry {
     title: "a registered name does not resolve here",
     message_id: "24bfb0806fb74cf084422b7ae63a7126",
-    meaning: "Route 53 holds this master's address, and the resolvers do not return it. A name that was queried before it existed stays NXDOMAIN for up to 15 minutes.",
+    meaning: "Route 53 holds this master's address, and the resolvers do not return it. A name \
+              that was queried before it existed stays NXDOMAIN for up to 15 minutes.",
     steps: &[
         "If the status gives a cache time, wait it out.",
         "Custom resolvers see a private zone only if they forward it to the VPC resolver.",
@@ -163,8 +212,15 @@ pub const RECORD_NOT_VISIBLE: RunbookEntry = RunbookEntry {
 
 pub fn record_not_visible(hidden: &Invisible, site: &Site<'_>) -> Wording {
     let first = hidden.names.first();
-    let cached = first.answers.iter().filter_map(|(_, answer)| answer.ttl.filter(|_| answer.is_usable())).max();
-    let negative = first.answers.iter().any(|(_, answer)| answer.addresses.is_empty());
+    let cached = first
+        .answers
+        .iter()
+        .filter_map(|(_, answer)| answer.ttl.filter(|_| answer.is_usable()))
+        .max();
+    let negative = first
+        .answers
+        .iter()
+        .any(|(_, answer)| answer.addresses.is_empty());
     let likely = match cached.map(|ttl| brief(Duration::from_secs(ttl.into()))) {
         _ if !first.is_served => "Route 53 has not finished spreading the change".to_owned(),
         _ if hidden.vpc_resolver_has_it && negative => {
@@ -177,9 +233,17 @@ pub fn record_not_visible(hidden: &Invisible, site: &Site<'_>) -> Wording {
         None => "the resolvers cannot reach the zone's name servers".to_owned(),
     };
     seen(format!("in Route 53, {}", holding(first)))
-        .seen_each(first.answers.iter().map(|(server, answer)| format!("{} answers {answer}", server.ip())))
+        .seen_each(
+            first
+                .answers
+                .iter()
+                .map(|(server, answer)| format!("{} answers {answer}", server.ip())),
+        )
         .likely(likely)
-        .effect(format!("this host does not find itself in {} yet", names(&hidden.names)))
+        .effect(format!(
+            "this host does not find itself in {} yet",
+            names(&hidden.names)
+        ))
         .next(format!("agentctl dns {}", first.managed.name))
         .record(&first.managed.name, site)
 }
@@ -187,16 +251,26 @@ pub fn record_not_visible(hidden: &Invisible, site: &Site<'_>) -> Wording {
 pub const HOSTS_OVERRIDE: RunbookEntry = RunbookEntry {
     title: "/etc/hosts overrides a name",
     message_id: "b49c74cc5c244528808f6d2f8e9a0e6d",
-    meaning: "`/etc/hosts` gives a managed name an address that is not in the record, so programs on this host ignore DNS for it.",
-    steps: &["Remove the line. If it is in a managed block, restart the tool that the block names."],
+    meaning: "`/etc/hosts` gives a managed name an address that is not in the record, so programs \
+              on this host ignore DNS for it.",
+    steps: &[
+        "Remove the line. If it is in a managed block, restart the tool that the block names.",
+    ],
 };
 
 pub fn hosts_override(overridden: &Override, site: &Site<'_>) -> Wording {
-    let HostsEntry { name, address, line, .. } = &overridden.entry;
-    seen(format!("line {line} of /etc/hosts gives {name} the address {address}"))
-        .seen(format!("this master is {}", overridden.own_address))
-        .likely("an entry left from an earlier master, or from a manual fix")
-        .effect("programs on this host use that address, whatever DNS says")
-        .next(format!("grep -n {name} /etc/hosts"))
-        .record(name, site)
+    let HostsEntry {
+        name,
+        address,
+        line,
+        ..
+    } = &overridden.entry;
+    seen(format!(
+        "line {line} of /etc/hosts gives {name} the address {address}"
+    ))
+    .seen(format!("this master is {}", overridden.own_address))
+    .likely("an entry left from an earlier master, or from a manual fix")
+    .effect("programs on this host use that address, whatever DNS says")
+    .next(format!("grep -n {name} /etc/hosts"))
+    .record(name, site)
 }

@@ -1,6 +1,8 @@
 //! Finding the zone, and the resolvers' finding it too.
 
-use diagnosis::detect::zone::{NoZone, Shadowed, Unassociated, Undelegated, Unserved, UnservedByVpc};
+use diagnosis::detect::zone::{
+    NoZone, Shadowed, Unassociated, Undelegated, Unserved, UnservedByVpc,
+};
 use model::aws::Zone;
 use model::name::Name;
 use model::scope::DnsUnused;
@@ -14,13 +16,18 @@ const SET_ZONE: &str = "set zone = \"ZONE_ID\" in the configuration, and reload 
 
 fn unserved(unserved: &Unserved, site: &Site<'_>) -> Wording {
     let name = &unserved.name;
-    Wording::default().effect(format!("{name} is written where this host's resolvers do not look")).record(name, site)
+    Wording::default()
+        .effect(format!(
+            "{name} is written where this host's resolvers do not look"
+        ))
+        .record(name, site)
 }
 
 pub const ZONE_NOT_FOUND: RunbookEntry = RunbookEntry {
     title: "no hosted zone holds the names",
     message_id: "c39aed8cf549485aa494e03c01a6bdb7",
-    meaning: "No hosted zone of this account holds the cluster's names, the configured zone is the wrong one, or one name lies outside it.",
+    meaning: "No hosted zone of this account holds the cluster's names, the configured zone is \
+              the wrong one, or one name lies outside it.",
     steps: &["Set `zone` to the `dnsZone` of the cluster's spec."],
 };
 
@@ -28,56 +35,85 @@ pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
     let cluster = site.cluster();
     let wording = match why {
         NoZone::NoMatch(zones, examples) => {
-            let sample = if examples.is_empty() { String::new() } else { format!(", such as {}", listed(examples)) };
-            seen(format!("no zone matches for {cluster}; the account has {zones}{sample}"))
-                .likely("the zone is in another account, or a name is mistyped")
+            let sample = if examples.is_empty() {
+                String::new()
+            } else {
+                format!(", such as {}", listed(examples))
+            };
+            seen(format!(
+                "no zone matches for {cluster}; the account has {zones}{sample}"
+            ))
+            .likely("the zone is in another account, or a name is mistyped")
         }
-        NoZone::NoSuchId(id) => {
-            seen(format!("Route 53 has no zone {id}")).likely("the zone was deleted, or is in another account")
-        }
-        NoZone::Elsewhere(zone) => {
-            seen(format!("the configured zone {} is {}, and does not hold {cluster}", zone.id, listed(&zone.name)))
-                .likely("the zone setting names the wrong zone")
-        }
+        NoZone::NoSuchId(id) => seen(format!("Route 53 has no zone {id}"))
+            .likely("the zone was deleted, or is in another account"),
+        NoZone::Elsewhere(zone) => seen(format!(
+            "the configured zone {} is {}, and does not hold {cluster}",
+            zone.id,
+            listed(&zone.name)
+        ))
+        .likely("the zone setting names the wrong zone"),
         NoZone::Outside(name, zone) => {
-            return seen(format!("{name} lies outside the cluster's zone, {}", listed(&zone.name)))
-                .likely("the name belongs to another zone, and the agent writes to one")
-                .effect("that name is not registered; the others are")
-                .next(format!("correct the name, or add \"{name}\" to [records] skip"))
-                .record(name, site);
+            return seen(format!(
+                "{name} lies outside the cluster's zone, {}",
+                listed(&zone.name)
+            ))
+            .likely("the name belongs to another zone, and the agent writes to one")
+            .effect("that name is not registered; the others are")
+            .next(format!(
+                "correct the name, or add \"{name}\" to [records] skip"
+            ))
+            .record(name, site);
         }
     };
-    wording.effect("nothing is written").next("aws route53 list-hosted-zones --output table").next(SET_ZONE)
+    wording
+        .effect("nothing is written")
+        .next("aws route53 list-hosted-zones --output table")
+        .next(SET_ZONE)
 }
 
 pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
     title: "several hosted zones match",
     message_id: "2bd42507ac304f2ea60a315320572d40",
-    meaning: "Several zones have the same name, often a public and a private one, and the role may read more than one. The agent writes to none.",
+    meaning: "Several zones have the same name, often a public and a private one, and the role \
+              may read more than one. The agent writes to none.",
     steps: &["Set `zone` to the id in the `dnsZone` of the cluster's spec."],
 };
 
 pub fn zone_ambiguous(zones: &[Zone], site: &Site<'_>) -> Wording {
     let line = |zone: &Zone| {
-        let kind = if zone.private == Some(true) { "private" } else { "public" };
+        let kind = if zone.private == Some(true) {
+            "private"
+        } else {
+            "public"
+        };
         format!("{} is {} ({kind})", zone.id, listed(&zone.name))
     };
     seen_each(zones.iter().take(6).map(line))
         .likely("zones share a name, and this role may read each of them")
         .effect("nothing is written")
-        .next(format!("kops get cluster {} -o yaml | grep dnsZone", site.cluster()))
+        .next(format!(
+            "kops get cluster {} -o yaml | grep dnsZone",
+            site.cluster()
+        ))
         .next(SET_ZONE)
 }
 
 pub const ZONE_NOT_DELEGATED: RunbookEntry = RunbookEntry {
     title: "the zone is not delegated",
     message_id: "d4fcfd3ad7914f869142529f23fcdc80",
-    meaning: "The name is written in a public zone, and DNS gives other name servers for that zone, or none. A zone that was deleted and made again has new ones.",
+    meaning: "The name is written in a public zone, and DNS gives other name servers for that \
+              zone, or none. A zone that was deleted and made again has new ones.",
     steps: &["Copy the zone's four name servers to the parent zone or the registrar."],
 };
 
 pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording {
-    let Unserved { zone, apex, resolver, .. } = &undelegated.unserved;
+    let Unserved {
+        zone,
+        apex,
+        resolver,
+        ..
+    } = &undelegated.unserved;
     let column = |names: &[Name]| {
         let mut names: Vec<String> = names.iter().map(Name::to_string).collect();
         names.sort();
@@ -95,8 +131,12 @@ pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording
         .seen(format!("the name servers of {apex}:"))
         .seen(format!("| {:<30} | from {resolver}", "in Route 53"))
         .seen_each(rows)
-        .likely("the parent zone or the registrar lacks this zone's NS records, or has an older zone's")
-        .next(format!("aws route53 get-hosted-zone --id {zone} --query DelegationSet"))
+        .likely(
+            "the parent zone or the registrar lacks this zone's NS records, or has an older zone's",
+        )
+        .next(format!(
+            "aws route53 get-hosted-zone --id {zone} --query DelegationSet"
+        ))
         .next("put those name servers in the parent zone, or at the registrar")
         .resolver(resolver)
 }
@@ -104,19 +144,35 @@ pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording
 pub const ZONE_SHADOWED: RunbookEntry = RunbookEntry {
     title: "another zone answers for the names",
     message_id: "b2681ac680a2498a807fd8dcc9c830ff",
-    meaning: "The name is written in one zone, and the resolvers take it from another: a child zone, a delegation, or a private zone of this VPC. Nothing falls through from one to the other.",
-    steps: &["Point `zone` and the cluster's spec at the zone that answers, or remove that zone and its NS records."],
+    meaning: "The name is written in one zone, and the resolvers take it from another: a child \
+              zone, a delegation, or a private zone of this VPC. Nothing falls through from one \
+              to the other.",
+    steps: &[
+        "Point `zone` and the cluster's spec at the zone that answers, or remove that zone and \
+         its NS records.",
+    ],
 };
 
 pub fn zone_shadowed(shadowed: &Shadowed, site: &Site<'_>) -> Wording {
-    let Unserved { name, zone, apex, resolver } = &shadowed.unserved;
+    let Unserved {
+        name,
+        zone,
+        apex,
+        resolver,
+    } = &shadowed.unserved;
     let other = shadowed.child.as_ref().unwrap_or(apex);
-    let kind = if shadowed.child.is_some() { "the zone" } else { "a private zone named" };
+    let kind = if shadowed.child.is_some() {
+        "the zone"
+    } else {
+        "a private zone named"
+    };
     unserved(&shadowed.unserved, site)
         .seen(format!("{name} is written in {zone}"))
         .seen(format!("{resolver} takes it from {kind} {other}"))
         .likely("a child zone, a delegation or a private zone takes precedence")
-        .next(format!("aws route53 list-hosted-zones-by-name --dns-name {other} --max-items 3"))
+        .next(format!(
+            "aws route53 list-hosted-zones-by-name --dns-name {other} --max-items 3"
+        ))
         .next("set zone to the one that answers, or remove that one")
 }
 
@@ -130,14 +186,21 @@ pub const ZONE_NOT_ASSOCIATED: RunbookEntry = RunbookEntry {
 pub fn zone_not_associated(unassociated: &Unassociated, site: &Site<'_>) -> Wording {
     let Unserved { zone, apex, .. } = &unassociated.unserved;
     let (region, vpc) = (site.region(), site.vpc_id());
-    let or_profile =
-        if unassociated.may_be_in_a_profile { "; if a Profile attaches it, only a cache is in the way" } else { "" };
+    let or_profile = if unassociated.may_be_in_a_profile {
+        "; if a Profile attaches it, only a cache is in the way"
+    } else {
+        ""
+    };
     unserved(&unassociated.unserved, site)
-        .seen(format!("the private zone {zone} ({apex}) is attached to {}", listed(&unassociated.vpcs)))
+        .seen(format!(
+            "the private zone {zone} ({apex}) is attached to {}",
+            listed(&unassociated.vpcs)
+        ))
         .seen(format!("this host is in {vpc}"))
         .likely(format!("the zone was made for another VPC{or_profile}"))
         .next(format!(
-            "aws route53 associate-vpc-with-hosted-zone --hosted-zone-id {zone} --vpc VPCRegion={region},VPCId={vpc}"
+            "aws route53 associate-vpc-with-hosted-zone --hosted-zone-id {zone} --vpc \
+             VPCRegion={region},VPCId={vpc}"
         ))
 }
 
@@ -152,12 +215,29 @@ pub const VPC_DNS_DISABLED: RunbookEntry = RunbookEntry {
 };
 
 pub fn vpc_dns_disabled(disabled: &UnservedByVpc, site: &Site<'_>) -> Wording {
-    let Unserved { zone, apex, resolver, .. } = &disabled.unserved;
-    let modify = format!("{} --vpc-id {}", site.ec2("modify-vpc-attribute"), site.vpc_id());
+    let Unserved {
+        zone,
+        apex,
+        resolver,
+        ..
+    } = &disabled.unserved;
+    let modify = format!(
+        "{} --vpc-id {}",
+        site.ec2("modify-vpc-attribute"),
+        site.vpc_id()
+    );
     unserved(&disabled.unserved, site)
-        .seen(format!("the private zone {zone} is attached to {}", site.vpc_id()))
-        .seen(format!("the VPC resolver {resolver} does not serve {apex}: {}", disabled.answer))
-        .likely("enableDnsHostnames or enableDnsSupport is off, or a forwarding rule takes the domain")
+        .seen(format!(
+            "the private zone {zone} is attached to {}",
+            site.vpc_id()
+        ))
+        .seen(format!(
+            "the VPC resolver {resolver} does not serve {apex}: {}",
+            disabled.answer
+        ))
+        .likely(
+            "enableDnsHostnames or enableDnsSupport is off, or a forwarding rule takes the domain",
+        )
         .next(format!("{modify} --enable-dns-support"))
         .next(format!("{modify} --enable-dns-hostnames"))
         .resolver(resolver)
@@ -166,7 +246,8 @@ pub fn vpc_dns_disabled(disabled: &UnservedByVpc, site: &Site<'_>) -> Wording {
 pub const DNS_NOT_USED: RunbookEntry = RunbookEntry {
     title: "the cluster does not use Route 53",
     message_id: "c4d1bcfbd460498d9800445de6afa64f",
-    meaning: "The cluster uses gossip or `dns=none`, so there is nothing to register. The other checks go on.",
+    meaning: "The cluster uses gossip or `dns=none`, so there is nothing to register. The other \
+              checks go on.",
     steps: &[],
 };
 

@@ -1,4 +1,5 @@
-//! For each fault: a change to a healthy snapshot, the verdict once it has lasted, and words that must be said.
+//! For each fault: a change to a healthy snapshot, the verdict once it has lasted, and words that
+//! must be said.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -29,15 +30,26 @@ pub struct Case {
 const NOTE: Verdict = Verdict::Ok;
 
 fn case(verdict: Verdict, words: &'static str, change: fn(&mut Snapshot)) -> Case {
-    Case { change, verdict, words }
+    Case {
+        change,
+        verdict,
+        words,
+    }
 }
 
 fn imds(status: u16) -> Option<ImdsError> {
-    Some(ImdsError::Status { request: "PUT /token".into(), status, reason: "why" })
+    Some(ImdsError::Status {
+        request: "PUT /token".into(),
+        status,
+        reason: "why",
+    })
 }
 
 fn unreadable(path: &str) -> UnreadableFile {
-    UnreadableFile { path: path.into(), why: "damaged".into() }
+    UnreadableFile {
+        path: path.into(),
+        why: "damaged".into(),
+    }
 }
 
 fn timeout() -> Answer {
@@ -47,25 +59,38 @@ fn timeout() -> Answer {
 /// The match is exhaustive, so a new fault cannot go without a case.
 pub fn of(code: Code) -> Case {
     match code {
-        Code::ImdsUnreachable => case(Degraded, "spot notices go unseen", |s| s.imds_error = imds(503)),
-        Code::ImdsRefused => case(Stuck, "--instance-id INSTANCE_ID --http-endpoint enabled", |s| {
-            s.imds_error = imds(403);
-            s.identity = None;
+        Code::ImdsUnreachable => case(Degraded, "spot notices go unseen", |s| {
+            s.imds_error = imds(503)
         }),
-        Code::HostFileUnreadable => {
-            case(Degraded, "ls -l '/etc/a b'", |s| files(s).unreadable = vec![unreadable("/etc/a b")])
-        }
-        Code::StateUnreadable => {
-            case(Degraded, "state.json: damaged", |s| s.intent = Some(Err(unreadable("state.json"))))
-        }
-        Code::ConfigInvalid => case(Degraded, "c.toml:2", |s| s.process.config_error = Some("c.toml:2".into())),
+        Code::ImdsRefused => case(
+            Stuck,
+            "--instance-id INSTANCE_ID --http-endpoint enabled",
+            |s| {
+                s.imds_error = imds(403);
+                s.identity = None;
+            },
+        ),
+        Code::HostFileUnreadable => case(Degraded, "ls -l '/etc/a b'", |s| {
+            files(s).unreadable = vec![unreadable("/etc/a b")]
+        }),
+        Code::StateUnreadable => case(Degraded, "state.json: damaged", |s| {
+            s.intent = Some(Err(unreadable("state.json")))
+        }),
+        Code::ConfigInvalid => case(Degraded, "c.toml:2", |s| {
+            s.process.config_error = Some("c.toml:2".into())
+        }),
         Code::ClusterUnknown => case(Stuck, "nor do the tags of i-1", |s| s.scope.cluster = None),
         Code::RoleUnknown => case(Stuck, "set role = \"master\"", |s| s.scope.role = None),
-        Code::NotAMaster => case(NOTE, "the agent is idle", |s| s.scope.role = Some(Role::Worker)),
+        Code::NotAMaster => case(NOTE, "the agent is idle", |s| {
+            s.scope.role = Some(Role::Worker)
+        }),
         Code::AddressMissing => case(Stuck, "i-1 no IPv4 address", |s| s.scope.address = None),
-        Code::Paused => {
-            case(Degraded, "agentctl resume", |s| s.intent = Some(Ok(Intent { paused: true, drained: false })))
-        }
+        Code::Paused => case(Degraded, "agentctl resume", |s| {
+            s.intent = Some(Ok(Intent {
+                paused: true,
+                drained: false,
+            }))
+        }),
         Code::Drained => case(Degraded, "it stays in api.internal.c.test", |s| {
             s.departure = Some(Departure::Drain);
             s.names[0].step = Step::Hold(Hold::NoServingPeer);
@@ -82,16 +107,21 @@ pub fn of(code: Code) -> Case {
             s.resolvers = vec![resolver(200, timeout())];
             files(s).resolvers.assigned = vec![s.resolvers[0].address];
         }),
-        Code::ResolverDegraded => {
-            case(Degraded, "10.0.0.3 timed out on 24", |s| s.resolvers.push(resolver(3, timeout())))
-        }
-        Code::ResolverTcpBlocked => case(NOTE, "over TCP: timeout", |s| s.resolvers[0].tcp = Some(timeout())),
+        Code::ResolverDegraded => case(Degraded, "10.0.0.3 timed out on 24", |s| {
+            s.resolvers.push(resolver(3, timeout()))
+        }),
+        Code::ResolverTcpBlocked => case(NOTE, "over TCP: timeout", |s| {
+            s.resolvers[0].tcp = Some(timeout())
+        }),
         Code::ResolversDisagree => case(Degraded, "10.0.0.3 answers NXDOMAIN", |s| {
             s.resolvers.push(resolver(3, answer(&[ip(99)])));
             s.names[0].answers.push(((ip(3), 53).into(), answer(&[])));
         }),
         Code::LocalStubBroken => case(Stuck, "its upstream 10.0.0.2 answers", |s| {
-            s.resolvers.push(ResolverState { stub: true, ..resolver(53, timeout()) });
+            s.resolvers.push(ResolverState {
+                stub: true,
+                ..resolver(53, timeout())
+            });
         }),
         Code::DhcpDomainMalformed => case(NOTE, "/lease holds the domain a032b", |s| {
             files(s).resolvers.glued_domain = Some(("a032b".into(), "/lease".into()));
@@ -101,31 +131,38 @@ pub fn of(code: Code) -> Case {
             vitals(s).linklocal_drops = Some(("ens5".into(), 90));
         }),
 
-        Code::CredentialsMissing => {
-            case(Degraded, "the credentials from masters", |s| s.zones[0].error = Some(error(Failure::Signature)))
-        }
-        Code::ClockSkew => case(Degraded, "20m behind", |s| s.process.aws.clock_ahead = Some(-1199)),
-        Code::Route53Unreachable => case(Degraded, "the step: TLS", |s| s.zones[0].error = Some(error(Failure::Tls))),
+        Code::CredentialsMissing => case(Degraded, "the credentials from masters", |s| {
+            s.zones[0].error = Some(error(Failure::Signature))
+        }),
+        Code::ClockSkew => case(Degraded, "20m behind", |s| {
+            s.process.aws.clock_ahead = Some(-1199)
+        }),
+        Code::Route53Unreachable => case(Degraded, "the step: TLS", |s| {
+            s.zones[0].error = Some(error(Failure::Tls))
+        }),
         Code::Route53Denied => case(Stuck, "arn:aws:route53:::hostedzone/Z1", |s| {
             join_is_due(s, &[PLACEHOLDER]);
             s.zones[0].error = Some(error(Failure::Denied));
         }),
-        Code::Route53Throttled => {
-            case(Degraded, "were this agent's", |s| s.zones[0].error = Some(error(Failure::Throttled)))
-        }
-        Code::Ec2Unavailable => {
-            case(Degraded, "masters lacks the right", |s| s.ec2.peers_error = Some(error(Failure::Denied)))
-        }
+        Code::Route53Throttled => case(Degraded, "were this agent's", |s| {
+            s.zones[0].error = Some(error(Failure::Throttled))
+        }),
+        Code::Ec2Unavailable => case(Degraded, "masters lacks the right", |s| {
+            s.ec2.peers_error = Some(error(Failure::Denied))
+        }),
 
         Code::ZoneNotFound => case(Stuck, "Route 53 has no zone Z9", |s| {
             s.zones[0].problem = Some(ZoneProblem::NoSuchId("Z9".parse().unwrap()))
         }),
         Code::ZoneAmbiguous => case(Stuck, "Z2 is c.test (private)", |s| {
-            s.zones[0].problem = Some(ZoneProblem::Ambiguous(vec![zone("Z1", false), zone("Z2", true)]));
+            s.zones[0].problem = Some(ZoneProblem::Ambiguous(vec![
+                zone("Z1", false),
+                zone("Z2", true),
+            ]));
         }),
-        Code::ZoneNotDelegated => {
-            case(Stuck, "| ns.elsewhere.test", |s| unserved(s, false, "ns.elsewhere.test", "c.test"))
-        }
+        Code::ZoneNotDelegated => case(Stuck, "| ns.elsewhere.test", |s| {
+            unserved(s, false, "ns.elsewhere.test", "c.test")
+        }),
         Code::ZoneShadowed => case(Stuck, "from the zone internal.c.test", |s| {
             unserved(s, false, "ns-1.awsdns-11.com", "internal.c.test")
         }),
@@ -133,9 +170,9 @@ pub fn of(code: Code) -> Case {
             unserved(s, true, "ns.elsewhere.test", "c.test");
             s.identity.as_mut().unwrap().vpc = "vpc-2".parse().ok();
         }),
-        Code::VpcDnsDisabled => {
-            case(Stuck, "vpc-1 --enable-dns-hostnames", |s| unserved(s, true, "ns.elsewhere.test", "c.test"))
-        }
+        Code::VpcDnsDisabled => case(Stuck, "vpc-1 --enable-dns-hostnames", |s| {
+            unserved(s, true, "ns.elsewhere.test", "c.test")
+        }),
         Code::DnsNotUsed => case(NOTE, "it uses gossip", |s| {
             s.scope.dns_unused = Some(DnsUnused::Gossip);
             s.names.clear();
@@ -145,11 +182,17 @@ pub fn of(code: Code) -> Case {
             unit_fails(s, NODEUP_UNIT);
             api_is_silent(s);
         }),
-        Code::RuntimeDown => case(Degraded, "no reply", |s| s.host.containers = Some(Part::Failed("no reply".into()))),
-        Code::KubeletDown => case(Degraded, "the kubelet is v1.22.6, and the API server v1.34.3", |s| {
-            unit_fails(s, KUBELET_UNIT);
-            vitals(s).kubelet_version = Some("v1.22.6".into());
+        Code::RuntimeDown => case(Degraded, "no reply", |s| {
+            s.host.containers = Some(Part::Failed("no reply".into()))
         }),
+        Code::KubeletDown => case(
+            Degraded,
+            "the kubelet is v1.22.6, and the API server v1.34.3",
+            |s| {
+                unit_fails(s, KUBELET_UNIT);
+                vitals(s).kubelet_version = Some("v1.22.6".into());
+            },
+        ),
         Code::EtcdVolumeMissing => case(Stuck, "Values=eu-west-1a", |s| {
             s.ec2.etcd_volumes = Some(0);
             exits(s, 1, false);
@@ -162,41 +205,62 @@ pub fn of(code: Code) -> Case {
             s.ec2.etcd_volumes = Some(0);
             exits(s, 0, false);
         }),
-        Code::OutOfMemory => case(Stuck, "kube-apiserver was OOM-killed", |s| exits(s, 1, true)),
+        Code::OutOfMemory => case(Stuck, "kube-apiserver was OOM-killed", |s| {
+            exits(s, 1, true)
+        }),
         Code::CertificateExpiring => case(Degraded, "/a.crt expires in 12d", |s| {
-            vitals(s).certificate = Some(("/a.crt".into(), SystemTime::UNIX_EPOCH + Duration::from_secs(12 * 86_400)));
+            vitals(s).certificate = Some((
+                "/a.crt".into(),
+                SystemTime::UNIX_EPOCH + Duration::from_secs(12 * 86_400),
+            ));
         }),
 
         Code::ApiNotReady => case(Stuck, "etcd has no quorum", |s| {
-            s.host.api = Some(Health::Unready(Unready { why: "500".into(), failing_checks: vec!["etcd".into()] }));
+            s.host.api = Some(Health::Unready(Unready {
+                why: "500".into(),
+                failing_checks: vec!["etcd".into()],
+            }));
         }),
-        Code::ApiReadinessUnknown => {
-            case(Degraded, "neither joins nor leaves", |s| s.host.api = Some(Health::Open("401".into())))
-        }
+        Code::ApiReadinessUnknown => case(Degraded, "neither joins nor leaves", |s| {
+            s.host.api = Some(Health::Open("401".into()))
+        }),
 
-        Code::RecordPlaceholder => {
-            case(Stuck, "api.internal.c.test holds 203.0.113.123", |s| join_is_due(s, &[PLACEHOLDER]))
-        }
-        Code::RecordOutdated => case(Stuck, "api.internal.c.test does not exist", |s| join_is_due(s, &[])),
+        Code::RecordPlaceholder => case(Stuck, "api.internal.c.test holds 203.0.113.123", |s| {
+            join_is_due(s, &[PLACEHOLDER])
+        }),
+        Code::RecordOutdated => case(Stuck, "api.internal.c.test does not exist", |s| {
+            join_is_due(s, &[])
+        }),
         Code::RecordManagedElsewhere => case(NOTE, "api.internal.c.test is an alias", |s| {
-            s.names[0].held = Some(Held { set: None, foreign: Some(Foreign::Alias) });
+            s.names[0].held = Some(Held {
+                set: None,
+                foreign: Some(Foreign::Alias),
+            });
             s.names[0].step = Step::Hold(Hold::Foreign(Foreign::Alias));
         }),
         Code::RecordRejected => case(Stuck, "was refused 3 times", |s| {
             join_is_due(s, &[PLACEHOLDER]);
-            s.names[0].refusal = Some(Refusal { error: error(Failure::Refused), times: 3, at: s.now });
+            s.names[0].refusal = Some(Refusal {
+                error: error(Failure::Refused),
+                times: 3,
+                at: s.now,
+            });
         }),
         Code::RecordContested => case(Stuck, "was undone 3 times", |s| {
             join_is_due(s, &[PLACEHOLDER]);
             s.names[0].times_undone = 3;
             s.names[0].contested_until = Time::NEVER;
         }),
-        Code::RecordNotVisible => {
-            case(Stuck, "an old answer is cached for 60s", |s| s.names[0].answers[0].1 = answer(&[PLACEHOLDER]))
-        }
+        Code::RecordNotVisible => case(Stuck, "an old answer is cached for 60s", |s| {
+            s.names[0].answers[0].1 = answer(&[PLACEHOLDER])
+        }),
         Code::HostsOverride => case(Stuck, "line 4 of /etc/hosts", |s| {
-            files(s).hosts =
-                vec![HostsEntry { name: name("api.internal.c.test"), address: PEER, line: 4, managed_by_kops: false }];
+            files(s).hosts = vec![HostsEntry {
+                name: name("api.internal.c.test"),
+                address: PEER,
+                line: 4,
+                managed_by_kops: false,
+            }];
         }),
         Code::EtcdMemberConflict => case(Stuck, "10.0.0.11, which belongs to i-2", |s| {
             let etcd = &mut s.names[1];
@@ -205,9 +269,11 @@ pub fn of(code: Code) -> Case {
             etcd.held = held(&[PEER]);
             etcd.step = Step::Hold(Hold::Unproven(PEER));
         }),
-        Code::PeerStale => {
-            case(Degraded, "agentctl evict 10.0.0.11", |s| with_peer(&mut s.names[0], Liveness::NotLive, None))
-        }
-        Code::PeerUnreachable => case(Degraded, "--instance-id i-2", |s| with_peer(&mut s.names[0], live(), Some(600))),
+        Code::PeerStale => case(Degraded, "agentctl evict 10.0.0.11", |s| {
+            with_peer(&mut s.names[0], Liveness::NotLive, None)
+        }),
+        Code::PeerUnreachable => case(Degraded, "--instance-id i-2", |s| {
+            with_peer(&mut s.names[0], live(), Some(600))
+        }),
     }
 }

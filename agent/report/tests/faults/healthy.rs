@@ -32,29 +32,66 @@ pub fn name(text: &str) -> Name {
 }
 
 pub fn answer(addresses: &[IpAddr]) -> Answer {
-    let response = if addresses.is_empty() { Response::NxDomain } else { Response::NoError };
-    Answer { addresses: addresses.to_vec(), ttl: Some(60), ..Answer::empty(response) }
+    let response = if addresses.is_empty() {
+        Response::NxDomain
+    } else {
+        Response::NoError
+    };
+    Answer {
+        addresses: addresses.to_vec(),
+        ttl: Some(60),
+        ..Answer::empty(response)
+    }
 }
 
 pub fn resolver(host: u8, udp: Answer) -> ResolverState {
     let lost = if udp.is_usable() { 0 } else { 24 };
     let address = SocketAddr::new(ip(host), 53);
-    ResolverState { address, stub: false, udp: Some(udp), tcp: None, probes: 24, lost, lossy: false }
+    ResolverState {
+        address,
+        stub: false,
+        udp: Some(udp),
+        tcp: None,
+        probes: 24,
+        lost,
+        lossy: false,
+    }
 }
 
 pub fn held(addresses: &[IpAddr]) -> Option<Held> {
-    let set = AddressSet { ttl: 60, addresses: addresses.to_vec(), spelling: None };
-    Some(Held { set: (!addresses.is_empty()).then_some(set), foreign: None })
+    let set = AddressSet {
+        ttl: 60,
+        addresses: addresses.to_vec(),
+        spelling: None,
+    };
+    Some(Held {
+        set: (!addresses.is_empty()).then_some(set),
+        foreign: None,
+    })
 }
 
 pub fn zone(id: &str, private: bool) -> Zone {
-    let details = ZoneDetails { name_servers: vec![name("ns-1.awsdns-11.com")], vpcs: vec!["vpc-1".parse().unwrap()] };
-    Zone { id: id.parse().unwrap(), name: Some(name("c.test")), private: Some(private), details: Some(details) }
+    let details = ZoneDetails {
+        name_servers: vec![name("ns-1.awsdns-11.com")],
+        vpcs: vec!["vpc-1".parse().unwrap()],
+    };
+    Zone {
+        id: id.parse().unwrap(),
+        name: Some(name("c.test")),
+        private: Some(private),
+        details: Some(details),
+    }
 }
 
 fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing {
-    let managed =
-        Managed { name: name(&format!("{label}.internal.c.test")), address: ME, kind, test, service, advisory: false };
+    let managed = Managed {
+        name: name(&format!("{label}.internal.c.test")),
+        address: ME,
+        kind,
+        test,
+        service,
+        advisory: false,
+    };
     Standing {
         zone: "Z1".parse().ok(),
         held: held(&[ME]),
@@ -69,21 +106,44 @@ fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing
 fn host() -> HostState {
     let pod = |pod: &str| StaticPod {
         name: pod.into(),
-        containers: vec![PodContainer { name: pod.into(), image: format!("{pod}:v1.34.3") }],
+        containers: vec![PodContainer {
+            name: pod.into(),
+            image: format!("{pod}:v1.34.3"),
+        }],
     };
-    let container = |pod: &str| Container { pod: pod.into(), name: pod.into(), restarts: 0, exit: None };
-    let unit = |name: &str| Unit { name: name.into(), active_state: ActiveState::Active, ..Unit::default() };
+    let container = |pod: &str| Container {
+        pod: pod.into(),
+        name: pod.into(),
+        restarts: 0,
+        exit: None,
+    };
+    let unit = |name: &str| Unit {
+        name: name.into(),
+        active_state: ActiveState::Active,
+        ..Unit::default()
+    };
     let pods = ["etcd-manager", "kube-apiserver"];
     let files = HostFiles {
-        resolvers: ResolverSetup { assigned: vec![RESOLVER], source: "/lease".into(), ..ResolverSetup::default() },
+        resolvers: ResolverSetup {
+            assigned: vec![RESOLVER],
+            source: "/lease".into(),
+            ..ResolverSetup::default()
+        },
         api_manifest: Manifest::Read(ApiManifest::default()),
         pods: pods.map(pod).into(),
         ..HostFiles::default()
     };
     HostState {
         files: Some(files.into()),
-        units: Some(Part::Read([NODEUP_UNIT, RUNTIME_UNITS[0], KUBELET_UNIT].map(unit).into())),
-        containers: Some(Part::Read(Runtime { kind: RuntimeKind::Cri, containers: pods.map(container).into() })),
+        units: Some(Part::Read(
+            [NODEUP_UNIT, RUNTIME_UNITS[0], KUBELET_UNIT]
+                .map(unit)
+                .into(),
+        )),
+        containers: Some(Part::Read(Runtime {
+            kind: RuntimeKind::Cri,
+            containers: pods.map(container).into(),
+        })),
         vitals: Some(Vitals::default()),
         api: Some(Health::Ready),
         ..HostState::default()
@@ -102,25 +162,44 @@ pub fn healthy() -> Snapshot {
         public_v4: None,
         v6: None,
     };
-    let aws = AwsSession { principal: Some("masters".into()), instance_role: true, ..AwsSession::default() };
+    let aws = AwsSession {
+        principal: Some("masters".into()),
+        instance_role: true,
+        ..AwsSession::default()
+    };
     Snapshot {
         now: Time::BOOT + Duration::from_secs(3600),
         started: Time::BOOT,
         single_pass: false,
         settings: Settings::default().into(),
         environment: Arc::default(),
-        process: ProcessState { aws, ..ProcessState::default() },
+        process: ProcessState {
+            aws,
+            ..ProcessState::default()
+        },
         identity: Some(identity),
         imds_error: None,
-        scope: Scope { cluster: Some(name("c.test")), role: Some(Role::Master), address: Some(ME), ..Scope::default() },
+        scope: Scope {
+            cluster: Some(name("c.test")),
+            role: Some(Role::Master),
+            address: Some(ME),
+            ..Scope::default()
+        },
         intent: Some(Ok(Intent::default())),
         departure: None,
         eviction: None,
         host: host(),
         resolvers: vec![resolver(2, answer(&[ip(99)]))],
         probe_name: name("route53.amazonaws.com"),
-        ec2: Ec2State { own_was_asked: true, etcd_volumes: Some(1), ..Ec2State::default() },
-        zones: vec![ZoneState { zone: Some(zone("Z1", false)), ..ZoneState::default() }],
+        ec2: Ec2State {
+            own_was_asked: true,
+            etcd_volumes: Some(1),
+            ..Ec2State::default()
+        },
+        zones: vec![ZoneState {
+            zone: Some(zone("Z1", false)),
+            ..ZoneState::default()
+        }],
         next_call: Time::BOOT,
         names: vec![
             registered("api", Kind::Shared, Test::ApiReady, Service::Api),
@@ -138,13 +217,21 @@ pub fn vitals(snapshot: &mut Snapshot) -> &mut Vitals {
 }
 
 pub fn containers(snapshot: &mut Snapshot) -> &mut Vec<Container> {
-    let Some(Part::Read(runtime)) = &mut snapshot.host.containers else { panic!("no runtime") };
+    let Some(Part::Read(runtime)) = &mut snapshot.host.containers else {
+        panic!("no runtime")
+    };
     &mut runtime.containers
 }
 
 pub fn unit_fails(snapshot: &mut Snapshot, name: &str) {
-    let Some(Part::Read(units)) = &mut snapshot.host.units else { panic!("no units") };
-    units.iter_mut().find(|unit| unit.name == name).unwrap().active_state = ActiveState::Failed;
+    let Some(Part::Read(units)) = &mut snapshot.host.units else {
+        panic!("no units")
+    };
+    units
+        .iter_mut()
+        .find(|unit| unit.name == name)
+        .unwrap()
+        .active_state = ActiveState::Failed;
 }
 
 pub fn api_is_silent(snapshot: &mut Snapshot) {
@@ -168,33 +255,60 @@ pub fn error(failure: Failure) -> AwsError {
 
 /// The API name holds these, and this master is about to join it.
 pub fn join_is_due(snapshot: &mut Snapshot, addresses: &[IpAddr]) {
-    let proposal = Proposal { addresses: vec![ME], reason: model::plan::Reason::Join, rests_on: Vec::new() };
+    let proposal = Proposal {
+        addresses: vec![ME],
+        reason: model::plan::Reason::Join,
+        rests_on: Vec::new(),
+    };
     let api = &mut snapshot.names[0];
     api.held = held(addresses);
     api.answers = vec![(RESOLVER, answer(addresses))];
     api.step = Step::Change(proposal);
 }
 
-/// The API name is written and does not resolve, and the resolver gives these name servers for the zone.
+/// The API name is written and does not resolve, and the resolver gives these name servers for the
+/// zone.
 pub fn unserved(snapshot: &mut Snapshot, private: bool, name_server: &str, authority: &str) {
     snapshot.names[0].answers = vec![(RESOLVER, answer(&[]))];
-    let question = |ask| Question { server: RESOLVER, name: name("c.test"), ask, transport: Transport::Udp };
-    let servers = Answer { name_servers: vec![name(name_server)], ..Answer::empty(Response::NoError) };
-    let authority = Answer { zone: Some(name(authority)), ..answer(&[]) };
+    let question = |ask| Question {
+        server: RESOLVER,
+        name: name("c.test"),
+        ask,
+        transport: Transport::Udp,
+    };
+    let servers = Answer {
+        name_servers: vec![name(name_server)],
+        ..Answer::empty(Response::NoError)
+    };
+    let authority = Answer {
+        zone: Some(name(authority)),
+        ..answer(&[])
+    };
     snapshot.zones[0] = ZoneState {
         zone: Some(zone("Z1", private)),
         unserved: Some(snapshot.names[0].managed.name.clone()),
-        trace: vec![(question(Ask::NameServers), servers), (question(Ask::Authority), authority)],
+        trace: vec![
+            (question(Ask::NameServers), servers),
+            (question(Ask::Authority), authority),
+        ],
         ..ZoneState::default()
     };
 }
 
 pub fn with_peer(standing: &mut Standing, liveness: Liveness, silent_seconds: Option<u64>) {
-    let health = Some(if silent_seconds.is_some() { Health::Silent(String::new()) } else { Health::Ready });
+    let health = Some(if silent_seconds.is_some() {
+        Health::Silent(String::new())
+    } else {
+        Health::Ready
+    });
     standing.held = held(&[ME, PEER]);
     standing.answers = vec![(RESOLVER, answer(&[ME, PEER]))];
-    standing.peers =
-        vec![Peer { address: PEER, liveness, health, silent_for: silent_seconds.map(Duration::from_secs) }];
+    standing.peers = vec![Peer {
+        address: PEER,
+        liveness,
+        health,
+        silent_for: silent_seconds.map(Duration::from_secs),
+    }];
 }
 
 pub fn live() -> Liveness {

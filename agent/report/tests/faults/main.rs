@@ -24,8 +24,12 @@ fn after(change: impl Fn(&mut Snapshot)) -> Status {
 fn sample(code: Code) -> Fault {
     let mut snapshot = healthy();
     (cases::of(code).change)(&mut snapshot);
-    let mut faults = diagnosis::detect::all(&snapshot).into_iter().map(|finding| finding.fault);
-    faults.find(|fault| fault.code() == code).unwrap_or_else(|| panic!("{code:?} is not found"))
+    let mut faults = diagnosis::detect::all(&snapshot)
+        .into_iter()
+        .map(|finding| finding.fault);
+    faults
+        .find(|fault| fault.code() == code)
+        .unwrap_or_else(|| panic!("{code:?} is not found"))
 }
 
 #[test]
@@ -40,12 +44,28 @@ fn each_fault_is_the_only_root_cause_and_is_put_in_words() {
     for &code in Code::ALL {
         let case = cases::of(code);
         let status = after(case.change);
-        let roots: Vec<_> = status.conditions.iter().filter(|condition| condition.blocked_by.is_none()).collect();
+        let roots: Vec<_> = status
+            .conditions
+            .iter()
+            .filter(|condition| condition.blocked_by.is_none())
+            .collect();
         let codes: Vec<&str> = roots.iter().map(|root| root.code.as_str()).collect();
-        assert_eq!((codes, status.verdict), (vec![code.spec().name], case.verdict));
-        let parts = [&roots[0].seen, &roots[0].likely, &roots[0].effect, &roots[0].next];
+        assert_eq!(
+            (codes, status.verdict),
+            (vec![code.spec().name], case.verdict)
+        );
+        let parts = [
+            &roots[0].seen,
+            &roots[0].likely,
+            &roots[0].effect,
+            &roots[0].next,
+        ];
         assert!(parts.iter().all(|part| !part.is_empty()), "{:#?}", roots[0]);
-        assert!(parts.iter().any(|part| part.contains(case.words)), "{:#?}", roots[0]);
+        assert!(
+            parts.iter().any(|part| part.contains(case.words)),
+            "{:#?}",
+            roots[0]
+        );
     }
 }
 
@@ -72,15 +92,27 @@ fn no_fault_can_be_its_own_prerequisite() {
     let mut links = Vec::new();
     for &code in Code::ALL {
         let prerequisites = sample(code).prerequisites();
-        links.extend(Code::ALL.iter().filter(|&&other| prerequisites.could_include(other)).map(|&other| (code, other)));
+        links.extend(
+            Code::ALL
+                .iter()
+                .filter(|&&other| prerequisites.could_include(other))
+                .map(|&other| (code, other)),
+        );
     }
     assert!(is_on_a_cycle(Code::EtcdVolumeMissing, &links));
     // The one way round: the volume waits for etcd-manager while that is down, and the API server
     // for the volume while it is not. The cases of those two faults show each direction alone.
     let (volume, crash) = (Code::EtcdVolumeMissing, Code::ContainerCrashLooping);
     for unused in [(volume, crash), (crash, volume)] {
-        let used: Vec<_> = links.iter().copied().filter(|link| *link != unused).collect();
-        let cyclic: Vec<_> = Code::ALL.iter().filter(|&&code| is_on_a_cycle(code, &used)).collect();
+        let used: Vec<_> = links
+            .iter()
+            .copied()
+            .filter(|link| *link != unused)
+            .collect();
+        let cyclic: Vec<_> = Code::ALL
+            .iter()
+            .filter(|&&code| is_on_a_cycle(code, &used))
+            .collect();
         assert!(cyclic.is_empty(), "{cyclic:?}");
     }
 }

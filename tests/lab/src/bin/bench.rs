@@ -1,11 +1,15 @@
-//! Measures the programs in `LAB_PROGRAMS` at their default settings, with AWS over TLS. Run it with `ci/bench`.
+//! Measures the programs in `LAB_PROGRAMS` at their default settings, with AWS over TLS. Run it
+//! with `ci/bench`.
 
 use std::process::ExitCode;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use lab::services::zones::Set;
-use lab::{API_INTERNAL, API_PUBLIC, Agent, Api, CONTROLLER, Host, Lab, PLACEHOLDER, Runtime, eventually, program};
+use lab::{
+    API_INTERNAL, API_PUBLIC, Agent, Api, CONTROLLER, Host, Lab, PLACEHOLDER, Runtime, eventually,
+    program,
+};
 
 const SAMPLES: u32 = 11;
 const LATENCY: Duration = Duration::from_millis(50);
@@ -23,11 +27,19 @@ struct Figure {
 }
 
 fn figure(name: impl Into<String>, value: f64, most: f64, unit: &'static str) -> Figure {
-    Figure { name: name.into(), value, most, unit }
+    Figure {
+        name: name.into(),
+        value,
+        most,
+        unit,
+    }
 }
 
 fn main() -> ExitCode {
-    let size = program("master-dns-agent").metadata().expect("the daemon").len();
+    let size = program("master-dns-agent")
+        .metadata()
+        .expect("the daemon")
+        .len();
     let ideal = millis(LATENCY * SEQUENTIAL_CALLS);
     let mut figures = vec![
         figure(
@@ -42,29 +54,56 @@ fn main() -> ExitCode {
             ideal * 1.25,
             "ms",
         ),
-        figure("API ready to the write, worst", (0..SAMPLES).map(ready_to_write).fold(0.0, f64::max), 500.0, "ms"),
+        figure(
+            "API ready to the write, worst",
+            (0..SAMPLES).map(ready_to_write).fold(0.0, f64::max),
+            500.0,
+            "ms",
+        ),
         figure("agentctl status, median", status_time(), 10.0, "ms"),
         figure("the daemon's binary", size as f64 / 1e6, 10.0, "MB"),
     ];
     // What follows mostly waits, so it runs side by side.
     scope(|scope| {
         let idle = scope.spawn(converged);
-        let drifts = [0, 20, 40].map(|phase| scope.spawn(move || drift(Duration::from_secs(phase))));
+        let drifts =
+            [0, 20, 40].map(|phase| scope.spawn(move || drift(Duration::from_secs(phase))));
         for records in [100, 10_000, 100_000] {
-            figures.push(figure(format!("Route 53 calls to ok, {records} records"), calls_to_ok(records), 12.0, ""));
+            figures.push(figure(
+                format!("Route 53 calls to ok, {records} records"),
+                calls_to_ok(records),
+                12.0,
+                "",
+            ));
         }
         figures.push(figure(
             "drift repaired, worst",
-            drifts.map(|drift| drift.join().expect("a repair")).into_iter().fold(0.0, f64::max),
+            drifts
+                .map(|drift| drift.join().expect("a repair"))
+                .into_iter()
+                .fold(0.0, f64::max),
             70.0,
             "s",
         ));
         figures.extend(idle.join().expect("a converged cluster"));
     });
-    for Figure { name, value, most, unit } in &figures {
-        println!("{name:<46}{value:>9.3} {unit:<3} target {most:>6.1}{}", if value > most { "  MISSED" } else { "" });
+    for Figure {
+        name,
+        value,
+        most,
+        unit,
+    } in &figures
+    {
+        println!(
+            "{name:<46}{value:>9.3} {unit:<3} target {most:>6.1}{}",
+            if value > most { "  MISSED" } else { "" }
+        );
     }
-    if figures.iter().all(|figure| figure.value <= figure.most) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if figures.iter().all(|figure| figure.value <= figure.most) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn millis(span: Duration) -> f64 {
@@ -81,18 +120,27 @@ fn median(samples: impl Iterator<Item = f64>) -> f64 {
 fn lab() -> Lab {
     let lab = Lab::start();
     lab.use_tls(true);
-    let roots = [SYSTEM_ROOTS.into(), lab.ca_bundle()].map(|path| std::fs::read_to_string(path).expect("certificates"));
+    let roots = [SYSTEM_ROOTS.into(), lab.ca_bundle()]
+        .map(|path| std::fs::read_to_string(path).expect("certificates"));
     std::fs::write(lab.ca_bundle(), roots.join("\n")).expect("the lab's directory");
     for name in [API_INTERNAL, API_PUBLIC, CONTROLLER] {
-        lab.world().route53.put(Set::plain(name, "A", 10, &[PLACEHOLDER]));
+        lab.world()
+            .route53
+            .put(Set::plain(name, "A", 10, &[PLACEHOLDER]));
     }
     lab
 }
 
 fn master(lab: &Lab, member: &str) -> Host {
     let master = lab.master_with(member, Runtime::Containerd);
-    master.write("etc/master-dns-agent/config.toml", format!("[dns]\nport = {}\n", lab.network().dns_port));
-    master.write("etc/resolv.conf", format!("nameserver {}\n", lab.address(53)));
+    master.write(
+        "etc/master-dns-agent/config.toml",
+        format!("[dns]\nport = {}\n", lab.network().dns_port),
+    );
+    master.write(
+        "etc/resolv.conf",
+        format!("nameserver {}\n", lab.address(53)),
+    );
     master.set_units(None);
     master.set_certificate(300);
     master
@@ -146,12 +194,21 @@ fn calls_to_ok(records: usize) -> f64 {
     let lab = lab();
     lab.world().route53.propagation = Duration::from_secs(30);
     for number in 0..records {
-        let parent = ["example.com", "prod.k8s.example.com", "apps.prod.k8s.example.com", "z.example.com"][number % 4];
+        let parent = [
+            "example.com",
+            "prod.k8s.example.com",
+            "apps.prod.k8s.example.com",
+            "z.example.com",
+        ][number % 4];
         lab.put(&format!("service-{number}.{parent}"), &[lab.address(99)]);
     }
     let daemon = master(&lab, "a").start();
     daemon.await_status("every name done", |status| {
-        status.is_ok() && status.list("records").iter().all(|record| record["state"] == "done")
+        status.is_ok()
+            && status
+                .list("records")
+                .iter()
+                .all(|record| record["state"] == "done")
     });
     lab.world().count("route53:") as f64
 }
@@ -168,8 +225,14 @@ fn drift(phase: Duration) -> f64 {
 
 /// In seconds, with the programs that it has run.
 fn cpu_time(daemon: &Agent) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{}/stat", daemon.pid())).expect("a running daemon");
-    stat.split(' ').skip(13).take(4).map(|ticks| ticks.parse::<f64>().expect("a count")).sum::<f64>() / 100.0
+    let stat =
+        std::fs::read_to_string(format!("/proc/{}/stat", daemon.pid())).expect("a running daemon");
+    stat.split(' ')
+        .skip(13)
+        .take(4)
+        .map(|ticks| ticks.parse::<f64>().expect("a count"))
+        .sum::<f64>()
+        / 100.0
 }
 
 fn converged() -> [Figure; 4] {
@@ -182,19 +245,39 @@ fn converged() -> [Figure; 4] {
         let calls = measured.await_ok()["calls"].clone();
         let count = |name: &str| calls[name].as_f64().expect("a count");
         // An IMDS request is a segment and an acknowledgement, on a connection that is kept.
-        [count("route53"), count("dns") + count("imds") * 2.0, cpu_time(measured)]
+        [
+            count("route53"),
+            count("dns") + count("imds") * 2.0,
+            cpu_time(measured),
+        ]
     };
     let before = counts();
     sleep(IDLE);
     let after = counts();
     let per_second = |index: usize| (after[index] - before[index]) / IDLE.as_secs_f64();
     [
-        figure("Route 53 calls in 5 converged minutes", after[0] - before[0], 0.0, ""),
-        figure("IMDS and DNS packets when converged", per_second(1), 5.0, "/s"),
+        figure(
+            "Route 53 calls in 5 converged minutes",
+            after[0] - before[0],
+            0.0,
+            "",
+        ),
+        figure(
+            "IMDS and DNS packets when converged",
+            per_second(1),
+            5.0,
+            "/s",
+        ),
         figure("CPU when converged", per_second(2) * 100.0, 0.1, "%"),
         figure(
             "peak resident memory",
-            daemons.iter().map(|daemon| daemon.memory("VmHWM")).max().unwrap_or(0) as f64 * 1024.0 / 1e6,
+            daemons
+                .iter()
+                .map(|daemon| daemon.memory("VmHWM"))
+                .max()
+                .unwrap_or(0) as f64
+                * 1024.0
+                / 1e6,
             10.9,
             "MB",
         ),

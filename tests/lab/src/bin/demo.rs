@@ -28,12 +28,22 @@ fn main() -> ExitCode {
     if arguments.list {
         let rows: Vec<String> = SCENARIOS
             .iter()
-            .map(|scenario| format!("{:<40} {:<9} {}", scenario.name, scenario.verdict, scenario.code))
+            .map(|scenario| {
+                format!(
+                    "{:<40} {:<9} {}",
+                    scenario.name, scenario.verdict, scenario.code
+                )
+            })
             .collect();
         println!("{}", rows.join("\n"));
         return ExitCode::SUCCESS;
     }
-    match arguments.play.map(|name| SCENARIOS.iter().find(|scenario| scenario.name == name).ok_or(name)) {
+    match arguments.play.map(|name| {
+        SCENARIOS
+            .iter()
+            .find(|scenario| scenario.name == name)
+            .ok_or(name)
+    }) {
         Some(Ok(scenario)) => scenario.play(&show),
         Some(Err(name)) => {
             eprintln!("no scenario is named {name:?}; cargo demo --list lists them");
@@ -51,9 +61,19 @@ fn show(heading: &str, text: &str) {
 fn show_zone(lab: &Lab, heading: &str) {
     let row = |name: &str| {
         let values: Vec<String> = lab.values(name).iter().map(ToString::to_string).collect();
-        format!("{name}\n    {}", if values.is_empty() { "does not exist".to_owned() } else { values.join(" ") })
+        format!(
+            "{name}\n    {}",
+            if values.is_empty() {
+                "does not exist".to_owned()
+            } else {
+                values.join(" ")
+            }
+        )
     };
-    show(heading, &[API_INTERNAL, CONTROLLER, ETCD_A].map(row).join("\n"));
+    show(
+        heading,
+        &[API_INTERNAL, CONTROLLER, ETCD_A].map(row).join("\n"),
+    );
 }
 
 fn tour(stay: bool) {
@@ -61,23 +81,38 @@ fn tour(stay: bool) {
     let lab = Lab::start();
     let [a, b, c] = ["a", "b", "c"].map(|member| lab.master(member));
     b.assign_resolvers(&[200, 201]);
-    show_zone(&lab, "kOps has created the cluster's names, with the placeholder");
+    show_zone(
+        &lab,
+        "kOps has created the cluster's names, with the placeholder",
+    );
 
     let [agent_a, agent_b, agent_c] = [&a, &b, &c].map(Host::start);
     lab.await_values(API_INTERNAL, &[a.address, b.address, c.address]);
     for master in [&a, &b, &c] {
         master.await_ok();
     }
-    show_zone(&lab, "Three masters have booted, and each has registered itself");
+    show_zone(
+        &lab,
+        "Three masters have booted, and each has registered itself",
+    );
 
-    let set_resolvers =
-        |mode| [200, 201].into_iter().for_each(|host| lab.world().resolver(lab.address(host)).mode = mode);
+    let set_resolvers = |mode| {
+        [200, 201]
+            .into_iter()
+            .for_each(|host| lab.world().resolver(lab.address(host)).mode = mode)
+    };
     set_resolvers(Mode::Silent);
     b.await_cause("stuck", "resolvers_unreachable");
-    show("Master b has lost the route to its resolvers. agentctl status:", &b.ctl(&["status"]).stdout);
+    show(
+        "Master b has lost the route to its resolvers. agentctl status:",
+        &b.ctl(&["status"]).stdout,
+    );
     set_resolvers(Mode::Working);
     b.await_ok();
-    show("The route is back, and nothing was restarted. agentctl status:", &b.ctl(&["status"]).stdout);
+    show(
+        "The route is back, and nothing was restarted. agentctl status:",
+        &b.ctl(&["status"]).stdout,
+    );
 
     drop(agent_a);
     a.terminate();
@@ -86,7 +121,13 @@ fn tour(stay: bool) {
         lab.await_values(name, &[b.address, c.address, replacement.address]);
     }
     replacement.await_ok();
-    show_zone(&lab, &format!("Master a ({}) has died, and {} has taken its volumes", a.address, replacement.address));
+    show_zone(
+        &lab,
+        &format!(
+            "Master a ({}) has died, and {} has taken its volumes",
+            a.address, replacement.address
+        ),
+    );
     if stay {
         stay_up(&[&replacement, &agent_b, &agent_c]);
     }
@@ -98,16 +139,27 @@ fn stay_up(masters: &[&Agent]) {
         .iter()
         .map(|master| {
             let command = master.command("agentctl");
-            let variables = master.environment().into_iter().map(|(name, value)| format!("{name}={value}"));
-            let words =
-                [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.display().to_string());
-            let quoted: Vec<String> =
-                variables.chain(words).map(|word| format!("'{}'", word.replace('\'', r"'\''"))).collect();
-            master.write("agentctl", format!("exec env -i TERM=\"$TERM\" {} \"$@\"\n", quoted.join(" ")));
+            let variables = master
+                .environment()
+                .into_iter()
+                .map(|(name, value)| format!("{name}={value}"));
+            let words = [command.get_program()]
+                .into_iter()
+                .chain(command.get_args())
+                .map(|word| word.display().to_string());
+            let quoted: Vec<String> = variables
+                .chain(words)
+                .map(|word| format!("'{}'", word.replace('\'', r"'\''")))
+                .collect();
+            master.write(
+                "agentctl",
+                format!("exec env -i TERM=\"$TERM\" {} \"$@\"\n", quoted.join(" ")),
+            );
             format!("sh {} status", master.path("agentctl").display())
         })
         .collect();
-    let advice = "In place of status, try drain, undrain, check, metrics or --help.\nPress Enter here to stop.";
+    let advice = "In place of status, try drain, undrain, check, metrics or --help.\nPress Enter \
+                  here to stop.";
     show(
         "The lab stays up. From another terminal, run agentctl on any master:",
         &format!("{}\n\n{advice}", scripts.join("\n")),
@@ -119,16 +171,28 @@ fn stay_up(masters: &[&Agent]) {
 fn await_the_end() {
     let (entered, enter) = tokio::sync::oneshot::channel();
     std::thread::spawn(|| {
-        std::io::stdin().read_line(&mut String::new()).is_ok_and(|length| length > 0).then(|| entered.send(()))
+        std::io::stdin()
+            .read_line(&mut String::new())
+            .is_ok_and(|length| length > 0)
+            .then(|| entered.send(()))
     });
-    tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime").block_on(async {
-        let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
-        let [mut terminate, mut interrupt, mut hangup] = kinds.map(|kind| signal(kind).expect("a signal handler"));
-        tokio::select! {
-            Ok(()) = enter => {}
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    });
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("a runtime")
+        .block_on(async {
+            let kinds = [
+                SignalKind::terminate(),
+                SignalKind::interrupt(),
+                SignalKind::hangup(),
+            ];
+            let [mut terminate, mut interrupt, mut hangup] =
+                kinds.map(|kind| signal(kind).expect("a signal handler"));
+            tokio::select! {
+                Ok(()) = enter => {}
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+                _ = hangup.recv() => {}
+            }
+        });
 }

@@ -10,7 +10,9 @@ use crate::services::http::Trouble;
 use crate::services::runtime::Exit;
 use crate::services::zones::{Set, Zone};
 use crate::services::{auth, imds};
-use crate::{API_INTERNAL, API_PUBLIC, Api, CLUSTER, CONTROLLER, ETCD_A, PLACEHOLDER, Runtime, VPC, ZONE};
+use crate::{
+    API_INTERNAL, API_PUBLIC, Api, CLUSTER, CONTROLLER, ETCD_A, PLACEHOLDER, Runtime, VPC, ZONE,
+};
 
 const KUBE_ENV: &str = "opt/kops/conf/kube_env.yaml";
 
@@ -22,7 +24,8 @@ macro_rules! faults {
 
 fn resolver_mode(scene: &Scene, hosts: &[u8], mode: Mode, on: bool) {
     for &host in hosts {
-        scene.lab.world().resolver(scene.lab.address(host)).mode = if on { mode } else { Mode::Working };
+        scene.lab.world().resolver(scene.lab.address(host)).mode =
+            if on { mode } else { Mode::Working };
     }
 }
 
@@ -41,7 +44,11 @@ fn crash(scene: &Scene, (pod, name): (&str, &str), code: u64, log: &str, on: boo
     scene.master.set_container(
         pod,
         name,
-        Some(on.then(|| Exit { code, oom_killed: code == 137, log: log.to_owned() })),
+        Some(on.then(|| Exit {
+            code,
+            oom_killed: code == 137,
+            log: log.to_owned(),
+        })),
     );
 }
 

@@ -60,19 +60,29 @@ impl Scene {
 }
 
 impl Scenario {
-    /// Panics unless the daemon names the cause and then recovers. `show` gets the story as it goes.
+    /// Panics unless the daemon names the cause and then recovers. `show` gets the story as it
+    /// goes.
     pub fn play(&self, show: &dyn Fn(&str, &str)) {
         let lab = Lab::start();
-        let scene = Scene { master: lab.master("a"), peer: lab.instance(), lab, daemon: None.into() };
+        let scene = Scene {
+            master: lab.master("a"),
+            peer: lab.instance(),
+            lab,
+            daemon: None.into(),
+        };
         let master = &scene.master;
         scene.peer.tag("master");
         scene.peer.set_api(Api::Down);
         master.configure("scenario", "[timing]\nstuck_after = \"3s\"\n");
         master.write("dev/console", "");
-        self.setting.iter().for_each(|setting| setting(&scene, true));
+        self.setting
+            .iter()
+            .for_each(|setting| setting(&scene, true));
         if self.when == When::Later {
             scene.start();
-            master.await_status("a quiet start", |status| status.is_ok() && status.list("conditions").is_empty());
+            master.await_status("a quiet start", |status| {
+                status.is_ok() && status.list("conditions").is_empty()
+            });
             master.await_passes(1);
         }
         let earlier = master.log().len();
@@ -81,19 +91,44 @@ impl Scenario {
             scene.start();
         }
 
-        show("With the fault, agentctl status says:", &self.await_diagnosis(&scene));
-        self.faults.iter().rev().for_each(|fault| fault(&scene, false));
+        show(
+            "With the fault, agentctl status says:",
+            &self.await_diagnosis(&scene),
+        );
+        self.faults
+            .iter()
+            .rev()
+            .for_each(|fault| fault(&scene, false));
         if self.when == When::Environment {
             scene.start();
         }
-        master.await_status("the recovery", |status| status.is_ok() && status.condition(self.code).is_none());
-        let recoveries = || master.log()[earlier..].iter().filter(|entry| entry.is_recovery_from(self.code)).count();
+        master.await_status("the recovery", |status| {
+            status.is_ok() && status.condition(self.code).is_none()
+        });
+        let recoveries = || {
+            master.log()[earlier..]
+                .iter()
+                .filter(|entry| entry.is_recovery_from(self.code))
+                .count()
+        };
         if self.when != When::Environment {
-            eventually("the recovery entry", || if recoveries() > 0 { Ok(()) } else { Err(master.log_text()) });
+            eventually("the recovery entry", || {
+                if recoveries() > 0 {
+                    Ok(())
+                } else {
+                    Err(master.log_text())
+                }
+            });
             master.await_passes(3);
             assert_eq!(recoveries(), 1, "{}", master.log_text());
         }
-        assert!(scene.daemon.borrow_mut().as_mut().is_some_and(Agent::is_running));
+        assert!(
+            scene
+                .daemon
+                .borrow_mut()
+                .as_mut()
+                .is_some_and(Agent::is_running)
+        );
         show("With the fault lifted:", &master.ctl(&["status"]).stdout);
         show("The journal:", &master.log_text());
     }
@@ -102,16 +137,20 @@ impl Scenario {
         let master = &scene.master;
         let named = |status: &Status| {
             let cause = if self.verdict == "ok" {
-                status.condition(self.code).is_some_and(|note| note["lasting"] == true)
+                status
+                    .condition(self.code)
+                    .is_some_and(|note| note["lasting"] == true)
             } else {
                 status["cause"] == self.code
             };
             status["verdict"] == self.verdict && cause
         };
         let fill = |fact: &str| {
-            [2, 10, 11, 53, 200, 201].iter().fold(fact.to_owned(), |fact, &host| {
-                fact.replace(&format!("{{{host}}}"), &scene.lab.address(host).to_string())
-            })
+            [2, 10, 11, 53, 200, 201]
+                .iter()
+                .fold(fact.to_owned(), |fact, &host| {
+                    fact.replace(&format!("{{{host}}}"), &scene.lab.address(host).to_string())
+                })
         };
         let exit_status = ["ok", "degraded", "stuck"]
             .iter()
@@ -120,10 +159,18 @@ impl Scenario {
         let text = eventually("the facts", || {
             master.await_status(&format!("{} with {}", self.verdict, self.code), named);
             let output = master.ctl(&["status"]);
-            let missing: Vec<String> =
-                self.facts.iter().map(|fact| fill(fact)).filter(|fact| !output.words().contains(fact)).collect();
+            let missing: Vec<String> = self
+                .facts
+                .iter()
+                .map(|fact| fill(fact))
+                .filter(|fact| !output.words().contains(fact))
+                .collect();
             let leads = self.verdict == "ok"
-                || output.stdout.lines().take(2).any(|line| line.ends_with(&format!("[{}]", self.code)));
+                || output
+                    .stdout
+                    .lines()
+                    .take(2)
+                    .any(|line| line.ends_with(&format!("[{}]", self.code)));
             if missing.is_empty() && leads && Some(output.code) == exit_status {
                 Ok(output.stdout)
             } else {
@@ -131,16 +178,20 @@ impl Scenario {
             }
         });
         eventually("the cause in the journal and on the console", || {
-            let logged = master
-                .log()
-                .iter()
-                .any(|entry| entry.field("condition") == Some(self.code) && entry.text.contains("\n  likely  "));
+            let logged = master.log().iter().any(|entry| {
+                entry.field("condition") == Some(self.code) && entry.text.contains("\n  likely  ")
+            });
             let console = std::fs::read_to_string(master.path("dev/console")).unwrap_or_default();
             let shown = self.verdict == "ok"
-                || console
-                    .lines()
-                    .any(|line| line.starts_with("master-dns-agent: ") && line.ends_with(&format!("[{}]", self.code)));
-            if logged && shown { Ok(()) } else { Err(master.log_text() + &console) }
+                || console.lines().any(|line| {
+                    line.starts_with("master-dns-agent: ")
+                        && line.ends_with(&format!("[{}]", self.code))
+                });
+            if logged && shown {
+                Ok(())
+            } else {
+                Err(master.log_text() + &console)
+            }
         });
         text
     }

@@ -1,4 +1,5 @@
-//! Each row: its name, when the fault strikes, the setting, the faults; then the verdict, the root cause and the facts.
+//! Each row: its name, when the fault strikes, the setting, the faults; then the verdict, the root
+//! cause and the facts.
 
 use super::faults::*;
 use super::{Scenario, When};

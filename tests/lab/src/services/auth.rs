@@ -19,8 +19,14 @@ pub type Refusal = (u16, &'static str, String);
 /// The access key, its secret, the session token and when they end.
 pub fn credentials(world: &World, instance: usize) -> [String; 4] {
     let key = format!("ASIA{instance}E{}", world.credentials_epoch);
-    let ends = humantime::format_rfc3339_seconds(world.aws_time() + world.credentials_life).to_string();
-    [key.clone(), secret_of(&key), format!("{SECRET_MARK}-session-{key}"), ends]
+    let ends =
+        humantime::format_rfc3339_seconds(world.aws_time() + world.credentials_life).to_string();
+    [
+        key.clone(),
+        secret_of(&key),
+        format!("{SECRET_MARK}-session-{key}"),
+        ends,
+    ]
 }
 
 fn secret_of(key: &str) -> String {
@@ -36,16 +42,30 @@ pub fn sts(world: &mut World, request: &Request) -> Reply {
     });
     let token = request.parameter("WebIdentityToken").unwrap_or_default();
     if token.trim() != WEB_IDENTITY_TOKEN {
-        let error = tag("Code", "InvalidIdentityToken") + &tag("Message", format!("{token} is not valid"));
+        let error =
+            tag("Code", "InvalidIdentityToken") + &tag("Message", format!("{token} is not valid"));
         return Reply::new(400, tag("ErrorResponse", tag("Error", error)));
     }
     let fields = each(
-        ["AccessKeyId", "SecretAccessKey", "SessionToken", "Expiration"].into_iter().zip(credentials(world, 0)),
+        [
+            "AccessKeyId",
+            "SecretAccessKey",
+            "SessionToken",
+            "Expiration",
+        ]
+        .into_iter()
+        .zip(credentials(world, 0)),
         |(name, value)| tag(name, value),
     );
     Reply::new(
         200,
-        tag("AssumeRoleWithWebIdentityResponse", tag("AssumeRoleWithWebIdentityResult", tag("Credentials", fields))),
+        tag(
+            "AssumeRoleWithWebIdentityResponse",
+            tag(
+                "AssumeRoleWithWebIdentityResult",
+                tag("Credentials", fields),
+            ),
+        ),
     )
 }
 
@@ -58,41 +78,88 @@ pub fn admit(
     resource: &str,
 ) -> Result<usize, Refusal> {
     let part = |name: &str| {
-        request.header("authorization").split([' ', ',']).find_map(|part| part.strip_prefix(name)).unwrap_or_default()
+        request
+            .header("authorization")
+            .split([' ', ','])
+            .find_map(|part| part.strip_prefix(name))
+            .unwrap_or_default()
     };
     let (key, scope) = part("Credential=").split_once('/').unwrap_or_default();
-    let known = key.strip_prefix("ASIA").and_then(|rest| rest.split_once('E')?.0.parse().ok());
+    let known = key
+        .strip_prefix("ASIA")
+        .and_then(|rest| rest.split_once('E')?.0.parse().ok());
     let caller = known.ok_or((
         403,
         "InvalidClientTokenId",
         "The security token included in the request is invalid.".to_owned(),
     ))?;
     let signed_for = scope.split('/').nth(1).unwrap_or_default();
-    world.calls.push(Call { at: Instant::now(), by: caller, action: action.to_owned(), region: signed_for.to_owned() });
+    world.calls.push(Call {
+        at: Instant::now(),
+        by: caller,
+        action: action.to_owned(),
+        region: signed_for.to_owned(),
+    });
 
     if request.header("x-amz-security-token") != credentials(world, caller)[2] {
-        return Err((403, "ExpiredToken", "The security token included in the request is expired".to_owned()));
+        return Err((
+            403,
+            "ExpiredToken",
+            "The security token included in the request is expired".to_owned(),
+        ));
     }
-    if signed_for != region || part("Signature=") != signature(request, key, scope, part("SignedHeaders=")) {
-        return Err((403, "SignatureDoesNotMatch", format!("The signature does not match, for the region {region}.")));
+    if signed_for != region
+        || part("Signature=") != signature(request, key, scope, part("SignedHeaders="))
+    {
+        return Err((
+            403,
+            "SignatureDoesNotMatch",
+            format!("The signature does not match, for the region {region}."),
+        ));
     }
     let stamp = request.header("x-amz-date");
-    let spelled = format!("{}-{}-{}:{}:{}", &stamp[..4], &stamp[4..6], &stamp[6..11], &stamp[11..13], &stamp[13..]);
+    let spelled = format!(
+        "{}-{}-{}:{}:{}",
+        &stamp[..4],
+        &stamp[4..6],
+        &stamp[6..11],
+        &stamp[11..13],
+        &stamp[13..]
+    );
     let signed_at = humantime::parse_rfc3339(&spelled).expect("a date that was signed");
-    if world.aws_time().duration_since(signed_at).unwrap_or_else(|ahead| ahead.duration()).as_secs() > 300 {
-        return Err((403, "SignatureDoesNotMatch", format!("Signature expired: {stamp} is more than 5 min. from now")));
+    if world
+        .aws_time()
+        .duration_since(signed_at)
+        .unwrap_or_else(|ahead| ahead.duration())
+        .as_secs()
+        > 300
+    {
+        return Err((
+            403,
+            "SignatureDoesNotMatch",
+            format!("Signature expired: {stamp} is more than 5 min. from now"),
+        ));
     }
-    if world.denied.contains(&action) { Err(denial(action, resource)) } else { Ok(caller) }
+    if world.denied.contains(&action) {
+        Err(denial(action, resource))
+    } else {
+        Ok(caller)
+    }
 }
 
 pub fn denial(action: &str, resource: &str) -> Refusal {
     let user = format!("arn:aws:sts::111122223333:assumed-role/{ROLE}/i-0");
-    let code = if action.starts_with("ec2:") { "UnauthorizedOperation" } else { "AccessDenied" };
+    let code = if action.starts_with("ec2:") {
+        "UnauthorizedOperation"
+    } else {
+        "AccessDenied"
+    };
     (
         403,
         code,
         format!(
-            "User: {user} is not authorized to perform: {action} on resource: {resource} because no identity-based policy allows it"
+            "User: {user} is not authorized to perform: {action} on resource: {resource} because \
+             no identity-based policy allows it"
         ),
     )
 }
@@ -102,15 +169,37 @@ fn signature(request: &Request, key: &str, scope: &str, signed_headers: &str) ->
     let hex = |bytes: &[u8]| each(bytes, |byte| format!("{byte:02x}"));
     let hash = |bytes: &[u8]| hex(digest::digest(&digest::SHA256, bytes).as_ref());
     let mac = |key: Vec<u8>, text: &str| {
-        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
+        hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes())
+            .as_ref()
+            .to_vec()
     };
     let mut query: Vec<&str> = request.query.split('&').collect();
     query.sort_unstable();
-    let headers = each(signed_headers.split(';'), |name| format!("{name}:{}\n", request.header(name)));
-    let canonical =
-        [&request.method, &request.path, &query.join("&"), &headers, signed_headers, &hash(&request.body)].join("\n");
-    let text = ["AWS4-HMAC-SHA256", request.header("x-amz-date"), scope, &hash(canonical.as_bytes())].join("\n");
-    hex(&mac(scope.split('/').fold(format!("AWS4{}", secret_of(key)).into_bytes(), mac), &text))
+    let headers = each(signed_headers.split(';'), |name| {
+        format!("{name}:{}\n", request.header(name))
+    });
+    let canonical = [
+        &request.method,
+        &request.path,
+        &query.join("&"),
+        &headers,
+        signed_headers,
+        &hash(&request.body),
+    ]
+    .join("\n");
+    let text = [
+        "AWS4-HMAC-SHA256",
+        request.header("x-amz-date"),
+        scope,
+        &hash(canonical.as_bytes()),
+    ]
+    .join("\n");
+    hex(&mac(
+        scope
+            .split('/')
+            .fold(format!("AWS4{}", secret_of(key)).into_bytes(), mac),
+        &text,
+    ))
 }
 
 pub fn as_aws(world: &World, mut reply: Reply) -> Reply {

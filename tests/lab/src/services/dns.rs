@@ -99,20 +99,37 @@ fn dns_name(text: &str) -> Name {
 fn respond(world: &mut World, address: IpAddr, bytes: &[u8], tcp: bool) -> Option<Vec<u8>> {
     let query = Message::from_vec(bytes).ok()?;
     let question = query.queries.first()?.clone();
-    let name = question.name().to_ascii().trim_end_matches('.').to_ascii_lowercase();
+    let name = question
+        .name()
+        .to_ascii()
+        .trim_end_matches('.')
+        .to_ascii_lowercase();
     let resolver = world.resolver(address);
     resolver.queries.push((name.clone(), tcp));
     let for_aws = is_within(&name, AWS_DOMAIN) && !tcp;
     resolver.flake ^= for_aws;
     let mut reply = Message::response(query.metadata.id, OpCode::Query);
-    (reply.metadata.recursion_desired, reply.metadata.recursion_available) = (true, true);
+    (
+        reply.metadata.recursion_desired,
+        reply.metadata.recursion_available,
+    ) = (true, true);
     reply.add_query(question.clone());
     match resolver.mode {
         _ if tcp && !resolver.tcp => return None,
         Mode::Silent => return None,
-        Mode::Malformed => return Some([&bytes[..2], &[0x81, 0x80, 0, 1, 0, 9, 0, 0, 0, 0, 0xc0, 0x0c]].concat()),
+        Mode::Malformed => {
+            return Some(
+                [
+                    &bytes[..2],
+                    &[0x81, 0x80, 0, 1, 0, 9, 0, 0, 0, 0, 0xc0, 0x0c],
+                ]
+                .concat(),
+            );
+        }
         Mode::ServFail => reply.metadata.response_code = ResponseCode::ServFail,
-        Mode::Flaky if for_aws && resolver.flake => reply.metadata.response_code = ResponseCode::ServFail,
+        Mode::Flaky if for_aws && resolver.flake => {
+            reply.metadata.response_code = ResponseCode::ServFail
+        }
         Mode::Refused => reply.metadata.response_code = ResponseCode::Refused,
         Mode::Truncating if !tcp => reply.metadata.truncation = true,
         Mode::CnameLoop => drop(reply.add_answer(Record::from_rdata(
@@ -128,7 +145,10 @@ fn respond(world: &mut World, address: IpAddr, bytes: &[u8], tcp: bool) -> Optio
                 reply.add_authority(Record::from_rdata(dns_name(&found.zone), found.ttl, soa()));
             }
             reply.add_answers(
-                found.records.into_iter().map(|data| Record::from_rdata(question.name().clone(), found.ttl, data)),
+                found
+                    .records
+                    .into_iter()
+                    .map(|data| Record::from_rdata(question.name().clone(), found.ttl, data)),
             );
         }
     }
@@ -136,35 +156,69 @@ fn respond(world: &mut World, address: IpAddr, bytes: &[u8], tcp: bool) -> Optio
 }
 
 fn soa() -> RData {
-    RData::SOA(SOA::new(dns_name("ns.lab.test"), dns_name("hostmaster.lab.test"), 1, 7200, 900, 1_209_600, 86_400))
+    RData::SOA(SOA::new(
+        dns_name("ns.lab.test"),
+        dns_name("hostmaster.lab.test"),
+        1,
+        7200,
+        900,
+        1_209_600,
+        86_400,
+    ))
 }
 
 /// The addresses that a client of this resolver gets now.
 pub fn addresses(world: &mut World, resolver: IpAddr, name: &str) -> Vec<IpAddr> {
-    resolve(world, resolver, name, RecordType::A).records.iter().filter_map(RData::ip_addr).collect()
+    resolve(world, resolver, name, RecordType::A)
+        .records
+        .iter()
+        .filter_map(RData::ip_addr)
+        .collect()
 }
 
 fn resolve(world: &mut World, address: IpAddr, name: &str, kind: RecordType) -> Found {
     let key = (name.to_owned(), kind);
-    if let Some((expires, found)) =
-        world.resolver(address).cache.get(&key).filter(|(expires, _)| *expires > Instant::now())
+    if let Some((expires, found)) = world
+        .resolver(address)
+        .cache
+        .get(&key)
+        .filter(|(expires, _)| *expires > Instant::now())
     {
         return Found {
-            ttl: expires.saturating_duration_since(Instant::now()).as_secs().try_into().unwrap_or(0),
+            ttl: expires
+                .saturating_duration_since(Instant::now())
+                .as_secs()
+                .try_into()
+                .unwrap_or(0),
             ..found.clone()
         };
     }
     world.route53.propagate();
     let found = authoritative(world, address, name, kind);
-    world.resolver(address).cache.insert(key, (Instant::now() + Duration::from_secs(found.ttl.into()), found.clone()));
+    world.resolver(address).cache.insert(
+        key,
+        (
+            Instant::now() + Duration::from_secs(found.ttl.into()),
+            found.clone(),
+        ),
+    );
     found
 }
 
 fn authoritative(world: &World, address: IpAddr, name: &str, kind: RecordType) -> Found {
-    let resolver = world.resolvers.iter().find(|resolver| resolver.address == address).expect("a resolver of the lab");
-    let of_type = |address: IpAddr| Some(RData::from(address)).filter(|data| data.record_type() == kind);
-    let mut found =
-        Found { code: ResponseCode::NXDomain, records: Vec::new(), zone: "com".to_owned(), ttl: resolver.negative_ttl };
+    let resolver = world
+        .resolvers
+        .iter()
+        .find(|resolver| resolver.address == address)
+        .expect("a resolver of the lab");
+    let of_type =
+        |address: IpAddr| Some(RData::from(address)).filter(|data| data.record_type() == kind);
+    let mut found = Found {
+        code: ResponseCode::NXDomain,
+        records: Vec::new(),
+        zone: "com".to_owned(),
+        ttl: resolver.negative_ttl,
+    };
     if is_within(name, AWS_DOMAIN) && resolver.knows_aws {
         return Found {
             code: ResponseCode::NoError,
@@ -175,16 +229,29 @@ fn authoritative(world: &World, address: IpAddr, name: &str, kind: RecordType) -
     }
     // An attached private zone wins, and nothing falls through from it.
     let visible = |zone: &&Zone| match &zone.vpcs {
-        Some(vpcs) => resolver.sees_private_zones && world.vpc_dns && vpcs.iter().any(|vpc| vpc == VPC),
+        Some(vpcs) => {
+            resolver.sees_private_zones && world.vpc_dns && vpcs.iter().any(|vpc| vpc == VPC)
+        }
         None => zone.delegated,
     };
-    let zones = world.route53.zones.iter().filter(visible).filter(|zone| is_within(name, &zone.name));
-    let Some(zone) = zones.max_by_key(|zone| (zone.vpcs.is_some(), zone.name.len())) else { return found };
+    let zones = world
+        .route53
+        .zones
+        .iter()
+        .filter(visible)
+        .filter(|zone| is_within(name, &zone.name));
+    let Some(zone) = zones.max_by_key(|zone| (zone.vpcs.is_some(), zone.name.len())) else {
+        return found;
+    };
     found.zone.clone_from(&zone.name);
     if name == zone.name && kind == RecordType::NS {
         return Found {
             code: ResponseCode::NoError,
-            records: zone.name_servers().iter().map(|server| RData::NS(NS(dns_name(server)))).collect(),
+            records: zone
+                .name_servers()
+                .iter()
+                .map(|server| RData::NS(NS(dns_name(server))))
+                .collect(),
             ttl: 1,
             ..found
         };
@@ -195,7 +262,10 @@ fn authoritative(world: &World, address: IpAddr, name: &str, kind: RecordType) -
         let addresses: Vec<IpAddr> = if leads_elsewhere {
             vec![world.services]
         } else {
-            set.values.iter().filter_map(|value| value.parse().ok()).collect()
+            set.values
+                .iter()
+                .filter_map(|value| value.parse().ok())
+                .collect()
         };
         for data in addresses.into_iter().filter_map(of_type) {
             found.records.push(data);

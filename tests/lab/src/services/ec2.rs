@@ -10,7 +10,13 @@ type Filters = Vec<(String, Vec<String>)>;
 
 pub fn answer(world: &mut World, request: &Request) -> Reply {
     let action = request.parameter("Action").unwrap_or_default();
-    let admitted = admit(world, request, &format!("ec2:{action}"), &world.region.clone(), "*");
+    let admitted = admit(
+        world,
+        request,
+        &format!("ec2:{action}"),
+        &world.region.clone(),
+        "*",
+    );
     let reply = match (admitted, world.ec2_trouble.clone()) {
         (Err(refusal), _) => refuse(refusal),
         (_, Some(Trouble::Error(status, code, message))) => refuse((status, code, message)),
@@ -21,28 +27,59 @@ pub fn answer(world: &mut World, request: &Request) -> Reply {
 }
 
 fn refuse((status, code, message): Refusal) -> Reply {
-    let error = tag("Error", tag("Code", code) + &tag("Message", escape(&message)));
-    Reply::new(status, tag("Response", tag("Errors", error) + &tag("RequestID", "lab-request-1")))
+    let error = tag(
+        "Error",
+        tag("Code", code) + &tag("Message", escape(&message)),
+    );
+    Reply::new(
+        status,
+        tag(
+            "Response",
+            tag("Errors", error) + &tag("RequestID", "lab-request-1"),
+        ),
+    )
 }
 
 fn describe(world: &World, request: &Request, action: &str) -> Reply {
-    let values =
-        |number| (1..).map_while(|position| request.parameter(&format!("Filter.{number}.Value.{position}"))).collect();
+    let values = |number| {
+        (1..)
+            .map_while(|position| request.parameter(&format!("Filter.{number}.Value.{position}")))
+            .collect()
+    };
     let filters: Filters = (1..)
-        .map_while(|number| Some((request.parameter(&format!("Filter.{number}.Name"))?, values(number))))
+        .map_while(|number| {
+            Some((
+                request.parameter(&format!("Filter.{number}.Name"))?,
+                values(number),
+            ))
+        })
         .collect();
     let (set, items): (&str, Vec<String>) = match action {
         "DescribeInstances" => (
             "reservationSet",
-            world.instances.iter().filter(|instance| passes(instance, &filters)).map(reservation).collect(),
+            world
+                .instances
+                .iter()
+                .filter(|instance| passes(instance, &filters))
+                .map(reservation)
+                .collect(),
         ),
         "DescribeVolumes" => ("volumeSet", volumes(world, &filters)),
         _ => return refuse((400, "InvalidAction", action.to_owned())),
     };
-    let start: usize = request.parameter("NextToken").map_or(0, |token| token.parse().expect("a token of the lab's"));
+    let start: usize = request
+        .parameter("NextToken")
+        .map_or(0, |token| token.parse().expect("a token of the lab's"));
     let end = start + world.ec2_page_size;
-    let next = if end < items.len() || world.ec2_trouble.is_some() { tag("nextToken", end) } else { String::new() };
-    let page = each(items.into_iter().skip(start).take(world.ec2_page_size), |item| tag("item", item));
+    let next = if end < items.len() || world.ec2_trouble.is_some() {
+        tag("nextToken", end)
+    } else {
+        String::new()
+    };
+    let page = each(
+        items.into_iter().skip(start).take(world.ec2_page_size),
+        |item| tag("item", item),
+    );
     Reply::new(
         200,
         format!(
@@ -57,23 +94,44 @@ fn passes(instance: &Instance, filters: &Filters) -> bool {
         "instance-id" => values.contains(&instance.id),
         "instance-state-name" => values.iter().any(|state| state == instance.state),
         "tag-key" => instance.tags.iter().any(|(key, _)| values.contains(key)),
-        other => {
-            instance.tags.iter().any(|(key, value)| other.strip_prefix("tag:") == Some(key) && values.contains(value))
-        }
+        other => instance
+            .tags
+            .iter()
+            .any(|(key, value)| other.strip_prefix("tag:") == Some(key) && values.contains(value)),
     })
 }
 
 fn tag_set(tags: &[(String, String)]) -> String {
-    tag("tagSet", each(tags, |(key, value)| tag("item", tag("key", escape(key)) + &tag("value", escape(value)))))
+    tag(
+        "tagSet",
+        each(tags, |(key, value)| {
+            tag(
+                "item",
+                tag("key", escape(key)) + &tag("value", escape(value)),
+            )
+        }),
+    )
 }
 
 fn reservation(instance: &Instance) -> String {
-    let secondary = each(&instance.secondary, |address| tag("item", tag("privateIpAddress", address)));
+    let secondary = each(&instance.secondary, |address| {
+        tag("item", tag("privateIpAddress", address))
+    });
     let fields = [
         tag("instanceId", &instance.id),
         tag("instanceState", tag("name", instance.state)),
-        tag("networkInterfaceSet", tag("item", tag("privateIpAddressesSet", secondary))),
-        tag(if instance.private.is_ipv4() { "privateIpAddress" } else { "ipv6Address" }, instance.private),
+        tag(
+            "networkInterfaceSet",
+            tag("item", tag("privateIpAddressesSet", secondary)),
+        ),
+        tag(
+            if instance.private.is_ipv4() {
+                "privateIpAddress"
+            } else {
+                "ipv6Address"
+            },
+            instance.private,
+        ),
         each(instance.public, |address| tag("ipAddress", address)),
         tag_set(&instance.tags),
     ];
@@ -81,14 +139,30 @@ fn reservation(instance: &Instance) -> String {
 }
 
 fn volumes(world: &World, filters: &Filters) -> Vec<String> {
-    let instance =
-        &filters.iter().find(|(name, _)| name == "attachment.instance-id").expect("a filter on the instance").1[0];
-    let attachment = tag("attachmentSet", tag("item", tag("instanceId", instance) + &tag("status", "attached")));
-    let etcd = world.volumes.iter().filter(|volume| volume.attached_to.as_ref() == Some(instance));
+    let instance = &filters
+        .iter()
+        .find(|(name, _)| name == "attachment.instance-id")
+        .expect("a filter on the instance")
+        .1[0];
+    let attachment = tag(
+        "attachmentSet",
+        tag(
+            "item",
+            tag("instanceId", instance) + &tag("status", "attached"),
+        ),
+    );
+    let etcd = world
+        .volumes
+        .iter()
+        .filter(|volume| volume.attached_to.as_ref() == Some(instance));
     // The root volume has the role's tag too, and must not be taken for etcd's.
     let own_tags = [("k8s.io/role/master".to_owned(), "1".to_owned())].into_iter();
-    let own_tags = own_tags
-        .chain(etcd.map(|volume| (format!("k8s.io/etcd/{}", volume.etcd_cluster), format!("{}/a,b,c", volume.member))));
+    let own_tags = own_tags.chain(etcd.map(|volume| {
+        (
+            format!("k8s.io/etcd/{}", volume.etcd_cluster),
+            format!("{}/a,b,c", volume.member),
+        )
+    }));
     let describe = |(number, own)| {
         tag("volumeId", format!("vol-{number:08x}"))
             + &attachment

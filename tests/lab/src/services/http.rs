@@ -50,13 +50,19 @@ pub struct Request {
 
 impl Request {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 
     /// From the query, or from a form in the body.
     pub fn parameter(&self, name: &str) -> Option<String> {
-        let mut pairs = form_urlencoded::parse(self.query.as_bytes()).chain(form_urlencoded::parse(&self.body));
-        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+        let mut pairs =
+            form_urlencoded::parse(self.query.as_bytes()).chain(form_urlencoded::parse(&self.body));
+        pairs
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
     }
 }
 
@@ -71,14 +77,22 @@ pub struct Reply {
 
 impl Reply {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Reply {
-        Reply { status, body: body.into(), ..Reply::default() }
+        Reply {
+            status,
+            body: body.into(),
+            ..Reply::default()
+        }
     }
 
     pub fn troubled(trouble: Trouble) -> Reply {
         match trouble {
             Trouble::Error(status, _, message) => Reply::new(status, message),
             Trouble::Garbage => Reply::new(200, "<html><body>Welcome to nginx!</body></html>"),
-            other => Reply { status: 200, trouble: Some(other), ..Reply::default() },
+            other => Reply {
+                status: 200,
+                trouble: Some(other),
+                ..Reply::default()
+            },
         }
     }
 
@@ -119,7 +133,11 @@ pub async fn serve_unix(listener: UnixListener, grpc: bool, handler: Handler) {
     }
 }
 
-async fn connection(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, grpc: bool, handler: Handler) {
+async fn connection(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    grpc: bool,
+    handler: Handler,
+) {
     let service = service_fn(move |request| respond(request, grpc, handler.clone()));
     if grpc {
         hyper::server::conn::http2::Builder::new(TokioExecutor::new())
@@ -127,15 +145,31 @@ async fn connection(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static
             .await
             .ok();
     } else {
-        hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok();
+        hyper::server::conn::http1::Builder::new()
+            .serve_connection(TokioIo::new(stream), service)
+            .await
+            .ok();
     }
 }
 
-async fn respond(request: hyper::Request<Incoming>, grpc: bool, handler: Handler) -> io::Result<hyper::Response<Body>> {
+async fn respond(
+    request: hyper::Request<Incoming>,
+    grpc: bool,
+    handler: Handler,
+) -> io::Result<hyper::Response<Body>> {
     let (head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
-    let (path, query) = (head.uri.path().to_owned(), head.uri.query().unwrap_or_default().to_owned());
-    let reply = handler(&Request { method: head.method.to_string(), path, query, headers: head.headers, body });
+    let (path, query) = (
+        head.uri.path().to_owned(),
+        head.uri.query().unwrap_or_default().to_owned(),
+    );
+    let reply = handler(&Request {
+        method: head.method.to_string(),
+        path,
+        query,
+        headers: head.headers,
+        body,
+    });
     if !reply.delay.is_zero() {
         sleep(reply.delay).await;
     }
@@ -147,15 +181,21 @@ async fn respond(request: hyper::Request<Incoming>, grpc: bool, handler: Handler
     let frames = match reply.trouble {
         Some(Trouble::Hang) => std::future::pending().await,
         Some(Trouble::Reset) => return Err(io::Error::other("reset")),
-        Some(Trouble::Endless) => {
-            stream::repeat(Bytes::from([b"\0\x7f".as_slice(), &[b' '; 65_534]].concat())).take(16_384).map(data).boxed()
-        }
+        Some(Trouble::Endless) => stream::repeat(Bytes::from(
+            [b"\0\x7f".as_slice(), &[b' '; 65_534]].concat(),
+        ))
+        .take(16_384)
+        .map(data)
+        .boxed(),
         Some(Trouble::Drip) => stream::iter(0..600)
             .then(move |_| async move { sleep(Duration::from_millis(500)).await })
             .map(move |()| data(Bytes::from_static(b" ")))
             .boxed(),
         _ if grpc => {
-            let trailers = HeaderMap::from_iter([(hyper::header::HeaderName::from_static("grpc-status"), 0.into())]);
+            let trailers = HeaderMap::from_iter([(
+                hyper::header::HeaderName::from_static("grpc-status"),
+                0.into(),
+            )]);
             stream::iter([data(reply.body.into()), Ok(Frame::trailers(trailers))]).boxed()
         }
         _ => {
@@ -163,5 +203,7 @@ async fn respond(request: hyper::Request<Incoming>, grpc: bool, handler: Handler
             stream::iter([data(reply.body.into())]).boxed()
         }
     };
-    response.body(StreamBody::new(frames)).map_err(io::Error::other)
+    response
+        .body(StreamBody::new(frames))
+        .map_err(io::Error::other)
 }

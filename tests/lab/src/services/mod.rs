@@ -11,7 +11,9 @@ pub mod runtime;
 pub mod zones;
 
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 fn tag(name: &str, inner: impl std::fmt::Display) -> String {

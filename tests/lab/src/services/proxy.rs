@@ -14,7 +14,11 @@ pub async fn serve(world: Shared, listener: TcpListener) {
 async fn tunnel(world: Shared, mut client: BufReader<TcpStream>) -> Option<()> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
-        client.read_line(&mut head).await.ok().filter(|&length| length > 0)?;
+        client
+            .read_line(&mut head)
+            .await
+            .ok()
+            .filter(|&length| length > 0)?;
     }
     let target = head.split(' ').nth(1)?;
     world.lock().proxied.push(target.to_owned());
@@ -22,5 +26,8 @@ async fn tunnel(world: Shared, mut client: BufReader<TcpStream>) -> Option<()> {
     let port: u16 = target.rsplit(':').next()?.parse().ok()?;
     let mut server = TcpStream::connect((services, port)).await.ok()?;
     client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.ok()?;
-    copy_bidirectional(&mut client, &mut server).await.ok().map(drop)
+    copy_bidirectional(&mut client, &mut server)
+        .await
+        .ok()
+        .map(drop)
 }

@@ -12,8 +12,14 @@ use crate::world::World;
 
 pub fn answer(world: &mut World, request: &Request) -> Reply {
     let reply = route(world, request).unwrap_or_else(|(status, code, message)| {
-        let error = tag("Error", tag("Type", "Sender") + &tag("Code", code) + &tag("Message", escape(&message)));
-        Reply::new(status, tag("ErrorResponse", error + &tag("RequestId", "lab-request-1")))
+        let error = tag(
+            "Error",
+            tag("Type", "Sender") + &tag("Code", code) + &tag("Message", escape(&message)),
+        );
+        Reply::new(
+            status,
+            tag("ErrorResponse", error + &tag("RequestId", "lab-request-1")),
+        )
     });
     as_aws(world, reply)
 }
@@ -35,8 +41,17 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         ("GET", ["change", id]) => ("GetChange", *id),
         _ => return Err(denial(&request.path, "*")),
     };
-    let (action, resource) = (format!("route53:{name}"), format!("arn:aws:route53:::hostedzone/{id}"));
-    let caller = admit(world, request, &action, signing_region(&world.region), &resource)?;
+    let (action, resource) = (
+        format!("route53:{name}"),
+        format!("arn:aws:route53:::hostedzone/{id}"),
+    );
+    let caller = admit(
+        world,
+        request,
+        &action,
+        signing_region(&world.region),
+        &resource,
+    )?;
     match world.route53.trouble.clone() {
         Some(Trouble::Error(status, code, message)) => return Err((status, code, message)),
         None | Some(Trouble::EndlessPages) => {}
@@ -46,16 +61,28 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         world.route53.throttled += 1;
         return Err((400, "Throttling", "Rate exceeded".to_owned()));
     }
-    let zone = || match world.route53.zones.iter().find(|zone| zone.id == id && zone.in_account) {
+    let zone = || match world
+        .route53
+        .zones
+        .iter()
+        .find(|zone| zone.id == id && zone.in_account)
+    {
         Some(zone) if zone.granted => Ok(zone),
         Some(_) => Err(denial(&action, &resource)),
-        None => Err((404, "NoSuchHostedZone", format!("No hosted zone found with ID: {id}"))),
+        None => Err((
+            404,
+            "NoSuchHostedZone",
+            format!("No hosted zone found with ID: {id}"),
+        )),
     };
     let body = match name {
         "ListHostedZones" => list_zones(world, request),
         "GetHostedZone" => describe_zone(zone()?),
         "ListResourceRecordSets" => list_sets(world, zone()?, request)?,
-        "GetChange" => change_info(world, id.trim_start_matches('C').parse().unwrap_or(usize::MAX))?,
+        "GetChange" => change_info(
+            world,
+            id.trim_start_matches('C').parse().unwrap_or(usize::MAX),
+        )?,
         _ => {
             zone()?;
             let batch = parse_batch(&String::from_utf8_lossy(&request.body)).ok_or((
@@ -63,13 +90,19 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
                 "InvalidInput",
                 "Invalid request".to_owned(),
             ))?;
-            if batch.iter().any(|(_, set)| world.route53.denied_names.contains(&set.name)) {
+            if batch
+                .iter()
+                .any(|(_, set)| world.route53.denied_names.contains(&set.name))
+            {
                 return Err(denial(&action, &resource));
             }
-            let number = world
-                .route53
-                .change(id, caller, &batch)
-                .map_err(|errors| (400, "InvalidChangeBatch", format!("[{}]", errors.join(", "))))?;
+            let number = world.route53.change(id, caller, &batch).map_err(|errors| {
+                (
+                    400,
+                    "InvalidChangeBatch",
+                    format!("[{}]", errors.join(", ")),
+                )
+            })?;
             if world.random.f64() < world.route53.lost_share {
                 world.route53.lost += 1;
                 return Ok(Reply::troubled(Trouble::Reset));
@@ -97,15 +130,26 @@ fn hosted_zone(zone: &Zone) -> String {
 }
 
 fn list_zones(world: &World, request: &Request) -> String {
-    let zones: Vec<&Zone> = world.route53.zones.iter().filter(|zone| zone.in_account).collect();
+    let zones: Vec<&Zone> = world
+        .route53
+        .zones
+        .iter()
+        .filter(|zone| zone.in_account)
+        .collect();
     let (start, size) = (
-        request.parameter("marker").map_or(0, |marker| marker.parse().expect("a marker of the lab's")),
+        request
+            .parameter("marker")
+            .map_or(0, |marker| marker.parse().expect("a marker of the lab's")),
         world.route53.page_size.min(100),
     );
     let more = start + size < zones.len() || world.route53.trouble.is_some();
-    let next = each(more.then_some(start + size), |marker| tag("NextMarker", marker));
-    tag("HostedZones", each(zones.into_iter().skip(start).take(size), hosted_zone))
-        + &tag("IsTruncated", more)
+    let next = each(more.then_some(start + size), |marker| {
+        tag("NextMarker", marker)
+    });
+    tag(
+        "HostedZones",
+        each(zones.into_iter().skip(start).take(size), hosted_zone),
+    ) + &tag("IsTruncated", more)
         + &next
         + &tag("MaxItems", size)
 }
@@ -113,8 +157,19 @@ fn list_zones(world: &World, request: &Request) -> String {
 fn describe_zone(zone: &Zone) -> String {
     hosted_zone(zone)
         + &match &zone.vpcs {
-            Some(vpcs) => tag("VPCs", each(vpcs, |vpc| tag("VPC", tag("VPCRegion", "us-east-1") + &tag("VPCId", vpc)))),
-            None => tag("DelegationSet", tag("NameServers", each(zone.name_servers(), |name| tag("NameServer", name)))),
+            Some(vpcs) => tag(
+                "VPCs",
+                each(vpcs, |vpc| {
+                    tag("VPC", tag("VPCRegion", "us-east-1") + &tag("VPCId", vpc))
+                }),
+            ),
+            None => tag(
+                "DelegationSet",
+                tag(
+                    "NameServers",
+                    each(zone.name_servers(), |name| tag("NameServer", name)),
+                ),
+            ),
         }
 }
 
@@ -124,10 +179,16 @@ fn list_sets(world: &World, zone: &Zone, request: &Request) -> Result<String, Re
     if name.is_none() && kind.is_some() {
         return Err((400, "InvalidInput", "A type needs a name".to_owned()));
     }
-    let size =
-        request.parameter("maxitems").and_then(|size| size.parse().ok()).unwrap_or(300).min(world.route53.page_size);
-    let start =
-        (name.as_deref().map(reversed).unwrap_or_default(), kind.unwrap_or_default(), request.parameter("identifier"));
+    let size = request
+        .parameter("maxitems")
+        .and_then(|size| size.parse().ok())
+        .unwrap_or(300)
+        .min(world.route53.page_size);
+    let start = (
+        name.as_deref().map(reversed).unwrap_or_default(),
+        kind.unwrap_or_default(),
+        request.parameter("identifier"),
+    );
     let mut sets = zone.sets.range(start..).map(|(_, set)| set);
     let page = each(sets.by_ref().take(size), record_set);
     let looping = Set {
@@ -136,13 +197,20 @@ fn list_sets(world: &World, zone: &Zone, request: &Request) -> Result<String, Re
         identifier: Some(world.calls.len().to_string()),
         ..Set::default()
     };
-    let next = if world.route53.trouble.is_some() { Some(&looping) } else { sets.next() };
+    let next = if world.route53.trouble.is_some() {
+        Some(&looping)
+    } else {
+        sets.next()
+    };
     let cursor = each(next, |set| {
         tag("NextRecordName", wire_name(&set.name))
             + &tag("NextRecordType", &set.kind)
             + &each(&set.identifier, |id| tag("NextRecordIdentifier", id))
     });
-    Ok(tag("ResourceRecordSets", page) + &tag("IsTruncated", next.is_some()) + &cursor + &tag("MaxItems", size))
+    Ok(tag("ResourceRecordSets", page)
+        + &tag("IsTruncated", next.is_some())
+        + &cursor
+        + &tag("MaxItems", size))
 }
 
 fn wire_name(name: &str) -> String {
@@ -153,19 +221,39 @@ fn record_set(set: &Set) -> String {
     let contents = if set.alias {
         tag(
             "AliasTarget",
-            tag("HostedZoneId", "ZELB") + &tag("DNSName", "api.elb.example.net.") + &tag("EvaluateTargetHealth", false),
+            tag("HostedZoneId", "ZELB")
+                + &tag("DNSName", "api.elb.example.net.")
+                + &tag("EvaluateTargetHealth", false),
         )
     } else {
         each(set.ttl, |ttl| tag("TTL", ttl))
-            + &tag("ResourceRecords", each(&set.values, |value| tag("ResourceRecord", tag("Value", escape(value)))))
+            + &tag(
+                "ResourceRecords",
+                each(&set.values, |value| {
+                    tag("ResourceRecord", tag("Value", escape(value)))
+                }),
+            )
     };
-    let routing = each(&set.identifier, |id| tag("SetIdentifier", id) + &tag("Weight", 1));
-    tag("ResourceRecordSet", tag("Name", wire_name(&set.name)) + &tag("Type", &set.kind) + &routing + &contents)
+    let routing = each(&set.identifier, |id| {
+        tag("SetIdentifier", id) + &tag("Weight", 1)
+    });
+    tag(
+        "ResourceRecordSet",
+        tag("Name", wire_name(&set.name)) + &tag("Type", &set.kind) + &routing + &contents,
+    )
 }
 
 fn change_info(world: &World, number: usize) -> Result<String, Refusal> {
-    let due = world.route53.changes.get(number).ok_or((404, "NoSuchChange", "No such change".to_owned()))?;
-    let status = if *due <= Instant::now() { "INSYNC" } else { "PENDING" };
+    let due = world.route53.changes.get(number).ok_or((
+        404,
+        "NoSuchChange",
+        "No such change".to_owned(),
+    ))?;
+    let status = if *due <= Instant::now() {
+        "INSYNC"
+    } else {
+        "PENDING"
+    };
     Ok(tag(
         "ChangeInfo",
         tag("Id", format!("/change/C{number:04}"))
@@ -182,15 +270,24 @@ fn parse_batch(xml: &str) -> Option<Vec<(String, Set)>> {
             .filter_map(|found| found.text().map(str::to_owned))
             .collect()
     };
-    let changes = document.descendants().filter(|node| node.tag_name().name() == "Change").map(|change| {
-        let one = |name| all(change, name).pop();
-        let set = Set::plain(
-            one("Name")?.to_ascii_lowercase().trim_end_matches('.'),
-            &one("Type")?,
-            one("TTL")?.parse().ok()?,
-            &all(change, "Value"),
-        );
-        Some((one("Action")?, Set { identifier: one("SetIdentifier"), ..set }))
-    });
+    let changes = document
+        .descendants()
+        .filter(|node| node.tag_name().name() == "Change")
+        .map(|change| {
+            let one = |name| all(change, name).pop();
+            let set = Set::plain(
+                one("Name")?.to_ascii_lowercase().trim_end_matches('.'),
+                &one("Type")?,
+                one("TTL")?.parse().ok()?,
+                &all(change, "Value"),
+            );
+            Some((
+                one("Action")?,
+                Set {
+                    identifier: one("SetIdentifier"),
+                    ..set
+                },
+            ))
+        });
     changes.collect()
 }

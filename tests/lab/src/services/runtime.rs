@@ -29,7 +29,8 @@ impl Container {
             self.pod
                 .bytes()
                 .chain(self.name.bytes())
-                .fold(7_u64, |hash, byte| (hash * 131 + u64::from(byte)) % (1 << 52))
+                .fold(7_u64, |hash, byte| (hash * 131 + u64::from(byte))
+                    % (1 << 52))
         )
     }
 
@@ -37,7 +38,10 @@ impl Container {
         [
             ("io.kubernetes.pod.name", format!("{}-i-0lab", self.pod)),
             ("io.kubernetes.container.name", self.name.clone()),
-            ("annotation.io.kubernetes.container.restartCount", self.restarts.to_string()),
+            (
+                "annotation.io.kubernetes.container.restartCount",
+                self.restarts.to_string(),
+            ),
         ]
     }
 }
@@ -49,16 +53,27 @@ pub fn docker(instance: &Instance, request: &Request) -> Reply {
         .find(|container| request.path.contains(&container.id()))
         .and_then(|container| container.exit.as_ref());
     let summary = |container: &Container| {
-        let labels: serde_json::Map<_, _> =
-            container.labels().into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+        let labels: serde_json::Map<_, _> = container
+            .labels()
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value.into()))
+            .collect();
         json!({ "Id": container.id(), "Labels": labels, "Created": 1, "State": if container.exit.is_some() { "exited" } else { "running" } })
     };
-    let body = match (instance.runtime_trouble.clone(), request.path.rsplit('/').next(), exit) {
+    let body = match (
+        instance.runtime_trouble.clone(),
+        request.path.rsplit('/').next(),
+        exit,
+    ) {
         (Some(trouble), ..) => return Reply::troubled(trouble),
         (_, Some("version"), _) => json!({ "ApiVersion": "1.41" }),
         (_, Some("json"), None) => instance.containers.iter().map(summary).collect(),
-        (_, Some("json"), Some(exit)) => json!({ "State": { "ExitCode": exit.code, "OOMKilled": exit.oom_killed } }),
-        (_, Some("logs"), Some(exit)) => return Reply::new(200, framed(&[2, 0, 0, 0], exit.log.as_bytes())),
+        (_, Some("json"), Some(exit)) => {
+            json!({ "State": { "ExitCode": exit.code, "OOMKilled": exit.oom_killed } })
+        }
+        (_, Some("logs"), Some(exit)) => {
+            return Reply::new(200, framed(&[2, 0, 0, 0], exit.log.as_bytes()));
+        }
         _ => return Reply::new(404, "{\"message\":\"not found\"}"),
     };
     Reply::new(200, body.to_string())
@@ -69,22 +84,46 @@ pub fn cri(instance: &Instance, request: &Request) -> Reply {
         return Reply::troubled(trouble).with("content-type", "application/grpc");
     }
     let describe = |container: &Container| {
-        let labels =
-            container.labels().map(|(key, value)| field(8, [field(1, key), field(2, value)].concat())).concat();
+        let labels = container
+            .labels()
+            .map(|(key, value)| field(8, [field(1, key), field(2, value)].concat()))
+            .concat();
         let state = if container.exit.is_some() { 2 } else { 1 };
         field(
             1,
-            [field(1, container.id()), field(3, number(2, container.restarts)), number(6, state), number(7, 1), labels]
-                .concat(),
+            [
+                field(1, container.id()),
+                field(3, number(2, container.restarts)),
+                number(6, state),
+                number(7, 1),
+                labels,
+            ]
+            .concat(),
         )
     };
-    let message = match instance.containers.iter().find(|container| request.body.ends_with(container.id().as_bytes())) {
-        Some(container @ Container { exit: Some(exit), .. }) => {
-            let reason = if exit.oom_killed { "OOMKilled" } else { "Error" };
+    let message = match instance
+        .containers
+        .iter()
+        .find(|container| request.body.ends_with(container.id().as_bytes()))
+    {
+        Some(
+            container @ Container {
+                exit: Some(exit), ..
+            },
+        ) => {
+            let reason = if exit.oom_killed {
+                "OOMKilled"
+            } else {
+                "Error"
+            };
             field(
                 1,
-                [number(7, exit.code), field(10, reason), field(15, format!("/var/log/pods/{}.log", container.id()))]
-                    .concat(),
+                [
+                    number(7, exit.code),
+                    field(10, reason),
+                    field(15, format!("/var/log/pods/{}.log", container.id())),
+                ]
+                .concat(),
             )
         }
         _ => instance.containers.iter().flat_map(describe).collect(),
@@ -93,7 +132,14 @@ pub fn cri(instance: &Instance, request: &Request) -> Reply {
 }
 
 fn framed(prefix: &[u8], payload: &[u8]) -> Vec<u8> {
-    [prefix, &u32::try_from(payload.len()).expect("a small payload").to_be_bytes(), payload].concat()
+    [
+        prefix,
+        &u32::try_from(payload.len())
+            .expect("a small payload")
+            .to_be_bytes(),
+        payload,
+    ]
+    .concat()
 }
 
 fn field(tag: u32, bytes: impl Into<Vec<u8>>) -> Vec<u8> {

@@ -31,12 +31,20 @@ impl Set {
     }
 
     pub fn key(&self) -> Key {
-        (reversed(&self.name), self.kind.clone(), self.identifier.clone())
+        (
+            reversed(&self.name),
+            self.kind.clone(),
+            self.identifier.clone(),
+        )
     }
 }
 
 pub fn reversed(name: &str) -> String {
-    name.trim_end_matches('.').to_ascii_lowercase().rsplit('.').flat_map(|label| [label, "."]).collect()
+    name.trim_end_matches('.')
+        .to_ascii_lowercase()
+        .rsplit('.')
+        .flat_map(|label| [label, "."])
+        .collect()
 }
 
 pub fn is_within(name: &str, zone: &str) -> bool {
@@ -73,18 +81,33 @@ impl Zone {
     }
 
     pub fn private(id: &str, name: &str) -> Zone {
-        Zone { vpcs: Some(vec![VPC.to_owned()]), ..Zone::public(id, name) }
+        Zone {
+            vpcs: Some(vec![VPC.to_owned()]),
+            ..Zone::public(id, name)
+        }
     }
 
     pub fn name_servers(&self) -> Vec<String> {
-        let number = if self.vpcs.is_some() { 0 } else { self.id.bytes().map(usize::from).sum::<usize>() % 60 + 1 };
+        let number = if self.vpcs.is_some() {
+            0
+        } else {
+            self.id.bytes().map(usize::from).sum::<usize>() % 60 + 1
+        };
         (0..)
             .zip(["com", "net", "org", "co.uk"])
-            .map(|(index, domain)| format!("ns-{}.awsdns-{number:02}.{domain}", index * 512 + number * 8))
+            .map(|(index, domain)| {
+                format!(
+                    "ns-{}.awsdns-{number:02}.{domain}",
+                    index * 512 + number * 8
+                )
+            })
             .collect()
     }
 
-    pub fn at<'a>(sets: &'a BTreeMap<Key, Set>, name: &str) -> impl Iterator<Item = &'a Set> + use<'a> {
+    pub fn at<'a>(
+        sets: &'a BTreeMap<Key, Set>,
+        name: &str,
+    ) -> impl Iterator<Item = &'a Set> + use<'a> {
         let key = reversed(name);
         sets.range((key.clone(), String::new(), None)..)
             .take_while(move |((found, ..), _)| *found == key)
@@ -107,7 +130,8 @@ pub struct Route53 {
     pub protected: Vec<String>,
     /// Names that an IAM condition does not allow.
     pub denied_names: Vec<String>,
-    /// The shares of calls that are throttled, and of writes whose reply is lost after they applied.
+    /// The shares of calls that are throttled, and of writes whose reply is lost after they
+    /// applied.
     pub throttled_share: f64,
     pub lost_share: f64,
     pub throttled: usize,
@@ -147,7 +171,10 @@ impl Default for Route53 {
 
 impl Route53 {
     pub fn zone(&mut self, id: &str) -> &mut Zone {
-        self.zones.iter_mut().find(|zone| zone.id == id).expect("a zone of the lab")
+        self.zones
+            .iter_mut()
+            .find(|zone| zone.id == id)
+            .expect("a zone of the lab")
     }
 
     /// Puts a set in the cluster's zone as if it had been there for long.
@@ -168,20 +195,33 @@ impl Route53 {
     /// The account's limit: a burst of 50, then 10 a second.
     pub fn take_token(&mut self) -> bool {
         let tokens = (self.bucket.0 + self.bucket.1.elapsed().as_secs_f64() * 10.0).min(50.0);
-        self.bucket = (if tokens >= 1.0 { tokens - 1.0 } else { tokens }, Instant::now());
+        self.bucket = (
+            if tokens >= 1.0 { tokens - 1.0 } else { tokens },
+            Instant::now(),
+        );
         tokens >= 1.0
     }
 
     pub fn propagate(&mut self) {
-        while let Some((_, zone, key, set)) = self.pending.pop_front_if(|(due, ..)| *due <= Instant::now()) {
-            let Some(zone) = self.zones.iter_mut().find(|found| found.id == zone) else { continue };
+        while let Some((_, zone, key, set)) = self
+            .pending
+            .pop_front_if(|(due, ..)| *due <= Instant::now())
+        {
+            let Some(zone) = self.zones.iter_mut().find(|found| found.id == zone) else {
+                continue;
+            };
             zone.served.remove(&key);
             zone.served.extend(set.map(|set| (key, set)));
         }
     }
 
     /// Applies all of a batch and returns the change's number, or applies none and says why.
-    pub fn change(&mut self, zone_id: &str, by: usize, batch: &[(String, Set)]) -> Result<usize, Vec<String>> {
+    pub fn change(
+        &mut self,
+        zone_id: &str,
+        by: usize,
+        batch: &[(String, Set)],
+    ) -> Result<usize, Vec<String>> {
         let protected = self.protected.clone();
         let zone = self.zone(zone_id);
         let mut staged: BTreeMap<Key, Set> = batch
@@ -191,7 +231,9 @@ impl Route53 {
             .collect();
         let errors: Vec<String> = batch
             .iter()
-            .filter_map(|(action, set)| apply(&mut staged, &zone.name, &protected, action, set).err())
+            .filter_map(|(action, set)| {
+                apply(&mut staged, &zone.name, &protected, action, set).err()
+            })
             .collect();
         if !errors.is_empty() {
             return Err(errors);
@@ -199,12 +241,22 @@ impl Route53 {
         let due = Instant::now() + self.propagation;
         for (action, set) in batch {
             let outcome = staged.get(&set.key()).cloned();
-            let outcome = self.reverter.clone().filter(|reverted| reverted.key() == set.key()).or(outcome);
+            let outcome = self
+                .reverter
+                .clone()
+                .filter(|reverted| reverted.key() == set.key())
+                .or(outcome);
             let sets = &mut self.zone(zone_id).sets;
             sets.remove(&set.key());
             sets.extend(outcome.clone().map(|set| (set.key(), set)));
-            self.pending.push_back((due, zone_id.to_owned(), set.key(), outcome));
-            self.writes.push(Write { at: Instant::now(), by, action: action.clone(), set: set.clone() });
+            self.pending
+                .push_back((due, zone_id.to_owned(), set.key(), outcome));
+            self.writes.push(Write {
+                at: Instant::now(),
+                by,
+                action: action.clone(),
+                set: set.clone(),
+            });
         }
         self.changes.push(due);
         Ok(self.changes.len() - 1)
@@ -224,19 +276,28 @@ fn apply(
         (other.kind == "CNAME") != (kind == "CNAME")
             || (other.kind == *kind && other.identifier.is_some() != set.identifier.is_some())
     };
-    let repeats = set.values.iter().enumerate().any(|(index, value)| set.values[..index].contains(value));
+    let repeats = set
+        .values
+        .iter()
+        .enumerate()
+        .any(|(index, value)| set.values[..index].contains(value));
     match (action, staged.get(&set.key())) {
-        _ if !is_within(name, zone) => Err(format!("RRSet with DNS name {name}. is not permitted in zone {zone}.")),
+        _ if !is_within(name, zone) => Err(format!(
+            "RRSet with DNS name {name}. is not permitted in zone {zone}."
+        )),
         _ if protected.contains(name) => Err(format!("The {about} is protected")),
-        _ if set.values.is_empty() || repeats => Err(format!("The {about} has no values, or the same one twice")),
-        ("DELETE", None) => Err(format!("Tried to delete {about} but it was not found")),
-        ("DELETE", Some(current)) if current != set => {
-            Err(format!("Tried to delete {about} but the values provided do not match the current values"))
+        _ if set.values.is_empty() || repeats => {
+            Err(format!("The {about} has no values, or the same one twice"))
         }
+        ("DELETE", None) => Err(format!("Tried to delete {about} but it was not found")),
+        ("DELETE", Some(current)) if current != set => Err(format!(
+            "Tried to delete {about} but the values provided do not match the current values"
+        )),
         ("DELETE", Some(_)) => staged.remove(&set.key()).map(drop).ok_or_else(String::new),
         ("CREATE", Some(_)) => Err(format!("Tried to create {about} but it already exists")),
         _ if Zone::at(staged, name).any(clashes) => Err(format!(
-            "RRSet of type {kind} with DNS name {name}. is not permitted because a conflicting RRSet exists"
+            "RRSet of type {kind} with DNS name {name}. is not permitted because a conflicting \
+             RRSet exists"
         )),
         _ => {
             staged.insert(set.key(), set.clone());
@@ -267,16 +328,39 @@ mod tests {
             change("CREATE", "c.example.com", 60, &["127.0.0.2"]),
             change("CREATE", "notexample.com", 60, &["127.0.0.2"]),
         ] {
-            assert!(route53.change(ZONE, 0, &[change("CREATE", "b.example.com", 60, &["127.0.0.3"]), bad]).is_err());
+            assert!(
+                route53
+                    .change(
+                        ZONE,
+                        0,
+                        &[change("CREATE", "b.example.com", 60, &["127.0.0.3"]), bad]
+                    )
+                    .is_err()
+            );
             assert_eq!(route53.zone(ZONE).sets, before);
         }
     }
 
     #[test]
     fn a_change_is_listed_at_once_and_served_only_when_in_sync() {
-        let mut route53 = Route53 { propagation: Duration::from_secs(3600), ..Route53::default() };
-        route53.change(ZONE, 0, &[change("CREATE", "a.example.com", 60, &["127.0.0.1"])]).unwrap();
+        let mut route53 = Route53 {
+            propagation: Duration::from_secs(3600),
+            ..Route53::default()
+        };
+        route53
+            .change(
+                ZONE,
+                0,
+                &[change("CREATE", "a.example.com", 60, &["127.0.0.1"])],
+            )
+            .unwrap();
         route53.propagate();
-        assert_eq!((route53.zone(ZONE).sets.len(), route53.zone(ZONE).served.len()), (1, 0));
+        assert_eq!(
+            (
+                route53.zone(ZONE).sets.len(),
+                route53.zone(ZONE).served.len()
+            ),
+            (1, 0)
+        );
     }
 }

@@ -20,10 +20,14 @@ fn check_works_with_no_daemon_writes_nothing_and_says_what_it_would_change() {
     let daemon = master.start();
     master.await_ok();
     drop(daemon);
-    master.ctl(&["check"]).expect(0, "OK: this master's names are right");
+    master
+        .ctl(&["check"])
+        .expect(0, "OK: this master's names are right");
     lab.world().route53.zone(ZONE).delegated = false;
     lab.world().resolver(lab.address(2)).cache.clear();
-    master.ctl(&["check", "--json"]).expect(2, "\"cause\": \"zone_not_delegated\"");
+    master
+        .ctl(&["check", "--json"])
+        .expect(2, "\"cause\": \"zone_not_delegated\"");
     lab.world().denied = vec!["route53:ListHostedZones"];
     master.ctl(&["check"]).expect(2, "[route53_denied]");
     master.change(|instance| instance.imds_trouble = Some(services::http::Trouble::status(403)));
@@ -34,7 +38,12 @@ fn check_works_with_no_daemon_writes_nothing_and_says_what_it_would_change() {
 fn watch_prints_each_change_and_a_pipe_gets_no_colour() {
     let lab = Lab::start();
     let [master] = crate::cluster(&lab);
-    let mut watcher = master.command("agentctl").args(["status", "--watch"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut watcher = master
+        .command("agentctl")
+        .args(["status", "--watch"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(watcher.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap)
@@ -51,8 +60,11 @@ fn a_terminal_gets_colour_unless_it_is_switched_off() {
     let lab = Lab::start();
     let [master] = crate::cluster(&lab);
     let on_a_terminal = |prefix: &str| {
-        let command =
-            format!("{prefix} {} --socket {} status", program("agentctl").display(), master.socket().display());
+        let command = format!(
+            "{prefix} {} --socket {} status",
+            program("agentctl").display(),
+            master.socket().display()
+        );
         Output::of(
             std::process::Command::new("script")
                 .args(["-qec", &command, "/dev/null"])
@@ -80,12 +92,15 @@ fn dns_asks_every_resolver_both_ways_and_explains() {
     ] {
         asked.expect(1, words);
     }
-    let report: Value = serde_json::from_str(&master.ctl(&["dns", "--json", API_INTERNAL]).stdout).unwrap();
+    let report: Value =
+        serde_json::from_str(&master.ctl(&["dns", "--json", API_INTERNAL]).stdout).unwrap();
     let rows: Vec<String> = report["answers"]
         .as_array()
         .unwrap()
         .iter()
-        .map(|row| format!("{} {} {}", row["role"], row["transport"], row["response"]).replace('"', ""))
+        .map(|row| {
+            format!("{} {} {}", row["role"], row["transport"], row["response"]).replace('"', "")
+        })
         .collect();
     assert_eq!(
         rows,
@@ -99,14 +114,20 @@ fn dns_asks_every_resolver_both_ways_and_explains() {
         ]
     );
     master.assign_resolvers(&[2]);
-    master.ctl(&["dns", "route53.aws.lab.test"]).expect(0, "Every resolver gives the same addresses.");
+    master
+        .ctl(&["dns", "route53.aws.lab.test"])
+        .expect(0, "Every resolver gives the same addresses.");
 }
 
 #[test]
 fn explain_prints_the_runbook_entry() {
     let master = Lab::start().instance();
-    master.ctl(&["explain", "record_placeholder"]).expect(0, "kOps creates a cluster's names with 203.0.113.123");
-    master.ctl(&["explain", "nonsense"]).expect(64, "agentctl explain lists them");
+    master
+        .ctl(&["explain", "record_placeholder"])
+        .expect(0, "kOps creates a cluster's names with 203.0.113.123");
+    master
+        .ctl(&["explain", "nonsense"])
+        .expect(64, "agentctl explain lists them");
 }
 
 #[test]
@@ -120,7 +141,10 @@ fn the_iam_policy_is_limited_to_the_managed_names_and_types() {
             .clone()
     };
     let swap = policy().pop().unwrap();
-    assert_eq!(swap["Resource"], format!("arn:aws:route53:::hostedzone/{ZONE}"));
+    assert_eq!(
+        swap["Resource"],
+        format!("arn:aws:route53:::hostedzone/{ZONE}")
+    );
     assert_eq!(
         swap["Condition"],
         json!({
@@ -131,10 +155,18 @@ fn the_iam_policy_is_limited_to_the_managed_names_and_types() {
     let granted = Value::from(policy()).to_string();
     let _daemon = master.start();
     master.await_ok();
-    assert!(lab.world().calls.iter().all(|call| granted.contains(&call.action)));
+    assert!(
+        lab.world()
+            .calls
+            .iter()
+            .all(|call| granted.contains(&call.action))
+    );
     master.configure("less", &format!("mode = \"observe\"\nzone = \"{ZONE}\""));
     assert_eq!(
-        policy().iter().map(|statement| statement["Sid"].as_str().unwrap()).collect::<Vec<_>>(),
+        policy()
+            .iter()
+            .map(|statement| statement["Sid"].as_str().unwrap())
+            .collect::<Vec<_>>(),
         ["FindPeersAndVolumes", "ReadZone"]
     );
 }
@@ -143,7 +175,10 @@ fn the_iam_policy_is_limited_to_the_managed_names_and_types() {
 fn metrics_are_printed_and_served_and_hold_what_the_alert_rules_use() {
     let lab = Lab::start();
     let master = lab.master("a");
-    master.configure("metrics", &format!("[metrics]\nlisten = \"{}:19153\"", master.address));
+    master.configure(
+        "metrics",
+        &format!("[metrics]\nlisten = \"{}:19153\"", master.address),
+    );
     let _daemon = master.start();
     master.await_ok();
     master.ctl(&["pause"]).expect(0, "");
@@ -153,8 +188,11 @@ fn metrics_are_printed_and_served_and_hold_what_the_alert_rules_use() {
         .write_all(b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n")
         .and_then(|()| stream.read_to_string(&mut served))
         .unwrap();
-    let rules =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../packaging/prometheus/alerts.yml")).unwrap();
+    let rules = std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../packaging/prometheus/alerts.yml"
+    ))
+    .unwrap();
     let used: Vec<&str> = rules
         .split(|c: char| !c.is_alphanumeric() && c != '_')
         .filter(|word| word.starts_with("master_dns_agent_"))
@@ -162,9 +200,16 @@ fn metrics_are_printed_and_served_and_hold_what_the_alert_rules_use() {
     for text in [served, master.ctl(&["metrics"]).stdout] {
         assert!(
             text.contains("master_dns_agent_verdict{verdict=\"degraded\"} 1\n")
-                && text.contains("master_dns_agent_condition{code=\"paused\",severity=\"warning\"} 1\n")
+                && text.contains(
+                    "master_dns_agent_condition{code=\"paused\",severity=\"warning\"} 1\n"
+                )
         );
-        assert!(!used.is_empty() && used.iter().all(|name| text.contains(&format!("# TYPE {name} "))));
+        assert!(
+            !used.is_empty()
+                && used
+                    .iter()
+                    .all(|name| text.contains(&format!("# TYPE {name} ")))
+        );
     }
 }
 
@@ -172,5 +217,7 @@ fn metrics_are_printed_and_served_and_hold_what_the_alert_rules_use() {
 fn a_bundle_overwrites_nothing() {
     let master = Lab::start().master("a");
     master.write("taken", "precious");
-    master.ctl(&["bundle", "--output", master.path("taken").to_str().unwrap()]).expect(1, "File exists");
+    master
+        .ctl(&["bundle", "--output", master.path("taken").to_str().unwrap()])
+        .expect(1, "File exists");
 }

@@ -13,7 +13,12 @@ fn assert_stays_quiet(masters: &[Host], notes: &[&str]) {
         master.await_ok();
         master.await_passes(15);
         master.await_status("only the expected notes", |status| {
-            status.is_ok() && status.list("conditions").iter().map(|found| &found["code"]).eq(notes)
+            status.is_ok()
+                && status
+                    .list("conditions")
+                    .iter()
+                    .map(|found| &found["code"])
+                    .eq(notes)
         });
         master.assert_no_alarm();
     }
@@ -24,7 +29,10 @@ fn masters(lab: &Lab, runtime: Runtime) -> [Host; 3] {
         let master = lab.master_with(member, runtime);
         master.set_units(None);
         master.set_certificate(300);
-        master.write("etc/resolv.conf", format!("nameserver {}\n", lab.address(53)));
+        master.write(
+            "etc/resolv.conf",
+            format!("nameserver {}\n", lab.address(53)),
+        );
         master
     })
 }
@@ -43,14 +51,21 @@ fn etcd_manager_on_containerd() {
 fn with_etcd_manager_a_fault_in_an_etcd_name_is_only_a_note() {
     let lab = Lab::start();
     lab.world().route53.protected = vec![ETCD_A.into()];
-    assert_quiet(&[lab.master_with("a", Runtime::Containerd)], &["record_outdated", "record_rejected"]);
+    assert_quiet(
+        &[lab.master_with("a", Runtime::Containerd)],
+        &["record_outdated", "record_rejected"],
+    );
 }
 
 #[test]
 fn a_load_balancer_alias() {
     let lab = Lab::start();
     for name in [API_INTERNAL, API_PUBLIC, CONTROLLER] {
-        lab.world().route53.put(Set { alias: true, ttl: None, ..Set::plain(name, "A", 0, &[""; 0]) });
+        lab.world().route53.put(Set {
+            alias: true,
+            ttl: None,
+            ..Set::plain(name, "A", 0, &[""; 0])
+        });
     }
     let master = lab.master_with("a", Runtime::Containerd);
     master.write_api_manifest(&[], &[]);
@@ -68,7 +83,13 @@ fn a_private_zone() {
 fn dns_none() {
     let lab = Lab::start();
     let master = lab.master_with("a", Runtime::Containerd);
-    master.write("etc/hosts", format!("# Begin host entries managed by kops - do not edit\n127.0.0.1 {API_INTERNAL}\n# End host entries managed by kops\n"));
+    master.write(
+        "etc/hosts",
+        format!(
+            "# Begin host entries managed by kops - do not edit\n127.0.0.1 {API_INTERNAL}\n# End \
+             host entries managed by kops\n"
+        ),
+    );
     assert_quiet(&[master], &["dns_not_used"]);
     assert_eq!(lab.world().count("route53:"), 0);
 }
@@ -105,7 +126,11 @@ fn a_slow_but_normal_boot() {
     master.set_container(
         "kube-apiserver",
         "kube-apiserver",
-        Some(Some(services::runtime::Exit { code: 1, oom_killed: false, log: "no etcd".into() })),
+        Some(Some(services::runtime::Exit {
+            code: 1,
+            oom_killed: false,
+            log: "no etcd".into(),
+        })),
     );
     dwell("container_crash_looping");
     master.set_container("kube-apiserver", "kube-apiserver", Some(None));
@@ -122,7 +147,10 @@ fn dns_none_before_user_data_has_installed_nodeup() {
     let master = lab.instance();
     master.tag("control-plane");
     master.set_units(None);
-    master.set_output("systemctl", "Id=kops-configuration.service\nLoadState=not-found\n");
+    master.set_output(
+        "systemctl",
+        "Id=kops-configuration.service\nLoadState=not-found\n",
+    );
     let _daemon = master.start();
     master.await_cause("starting", "route53_denied");
     master.await_passes(10);
@@ -138,11 +166,15 @@ fn a_lasting_note_on_an_etcd_name_takes_no_grace_from_an_api_name() {
     master.configure("soon", "[timing]\nstuck_after = \"1s\"");
     master.reload();
     master.await_status("a lasting note", |status| {
-        status.condition("record_outdated").is_some_and(|note| note["lasting"] == true)
+        status
+            .condition("record_outdated")
+            .is_some_and(|note| note["lasting"] == true)
     });
     master.configure("soon", "[timing]\nhold_down = \"5m\"");
     master.reload();
-    until("the second reload", || master.log_text().matches("was reloaded").count() == 2);
+    until("the second reload", || {
+        master.log_text().matches("was reloaded").count() == 2
+    });
     lab.delete(API_INTERNAL);
     lab.await_values(API_INTERNAL, &[master.address]);
     master.await_ok();

@@ -8,17 +8,26 @@ use lab::*;
 /// Under a cap on memory that any endless reply would break many times over.
 fn start_capped(master: &Host) -> Agent {
     master.configure("soon", "[timing]\nstuck_after = \"2s\"");
-    master.start_as(master.command_behind(&["/usr/bin/prlimit", "--data=67108864"], &program("master-dns-agent")))
+    master.start_as(master.command_behind(
+        &["/usr/bin/prlimit", "--data=67108864"],
+        &program("master-dns-agent"),
+    ))
 }
 
 /// Plays each trouble in a lab of its own, and returns how many writes each led to.
-fn refused(code: &str, cases: &[(Trouble, &str)], inject: fn(&Lab, Option<Trouble>) -> Host) -> Vec<usize> {
+fn refused(
+    code: &str,
+    cases: &[(Trouble, &str)],
+    inject: fn(&Lab, Option<Trouble>) -> Host,
+) -> Vec<usize> {
     let play = |(trouble, words): &(Trouble, &str)| {
         let lab = Lab::start();
         let master = inject(&lab, Some(trouble.clone()));
         let mut daemon = start_capped(&master);
         master.await_status(&format!("{code} with {words:?}"), |status| {
-            status.condition(code).is_some_and(|found| found["seen"].as_str().unwrap().contains(words))
+            status
+                .condition(code)
+                .is_some_and(|found| found["seen"].as_str().unwrap().contains(words))
         });
         assert!(daemon.is_running());
         lab.swaps(API_INTERNAL).len()
@@ -87,7 +96,10 @@ fn ec2_removes_no_peer() {
 fn the_health_port() {
     let writes = refused(
         "api_readiness_unknown",
-        &[(Trouble::Endless, "larger than 64 KiB"), (Trouble::Drip, "timed out")],
+        &[
+            (Trouble::Endless, "larger than 64 KiB"),
+            (Trouble::Drip, "timed out"),
+        ],
         |lab, trouble| {
             let master = lab.master("a");
             master.change(|instance| instance.health_trouble = trouble);
@@ -104,10 +116,19 @@ fn the_runtime() {
         master.change(|instance| instance.runtime_trouble = trouble);
         master
     }
-    let cases =
-        |socket| [(Trouble::Endless, socket), (Trouble::Garbage, socket), (Trouble::Hang, "no reply within 4s")];
-    refused("runtime_down", &cases("docker.sock"), |lab, trouble| troubled(lab, Runtime::Docker, trouble));
-    refused("runtime_down", &cases("containerd.sock"), |lab, trouble| troubled(lab, Runtime::Containerd, trouble));
+    let cases = |socket| {
+        [
+            (Trouble::Endless, socket),
+            (Trouble::Garbage, socket),
+            (Trouble::Hang, "no reply within 4s"),
+        ]
+    };
+    refused("runtime_down", &cases("docker.sock"), |lab, trouble| {
+        troubled(lab, Runtime::Docker, trouble)
+    });
+    refused("runtime_down", &cases("containerd.sock"), |lab, trouble| {
+        troubled(lab, Runtime::Containerd, trouble)
+    });
 }
 
 #[test]
@@ -126,7 +147,10 @@ fn bad_dns_answers_cause_no_write() {
         lab.world().resolver(lab.address(200)).mode = mode;
         master.await_status(words, |status| {
             status["cause"] == "resolvers_unreachable"
-                && status.condition("resolvers_unreachable").unwrap()["seen"].as_str().unwrap().contains(words)
+                && status.condition("resolvers_unreachable").unwrap()["seen"]
+                    .as_str()
+                    .unwrap()
+                    .contains(words)
         });
     }
     assert_eq!(lab.writes(), writes);
@@ -134,13 +158,25 @@ fn bad_dns_answers_cause_no_write() {
 
 fn every_output(master: &Host) -> String {
     let bundle = master.path("bundle.tar.gz");
-    master.ctl(&["bundle", "--output", bundle.to_str().unwrap()]).expect(0, "bundle.tar.gz");
+    master
+        .ctl(&["bundle", "--output", bundle.to_str().unwrap()])
+        .expect(0, "bundle.tar.gz");
     let unpacked = Output::of(std::process::Command::new("tar").arg("-xzOf").arg(&bundle)).stdout;
     assert!(unpacked.contains("\"verdict\""));
-    let commands = [&["status"][..], &["status", "--json"], &["check"], &["metrics"], &["config", "show"]]
-        .map(|command| master.ctl(command));
+    let commands = [
+        &["status"][..],
+        &["status", "--json"],
+        &["check"],
+        &["metrics"],
+        &["config", "show"],
+    ]
+    .map(|command| master.ctl(command));
     let console = std::fs::read_to_string(master.path("dev/console")).unwrap();
-    commands.iter().fold(unpacked + &master.log_text() + &console, |all, output| all + &output.stdout + &output.stderr)
+    commands
+        .iter()
+        .fold(unpacked + &master.log_text() + &console, |all, output| {
+            all + &output.stdout + &output.stderr
+        })
 }
 
 #[test]
@@ -154,19 +190,32 @@ fn escape_sequences_stay_text_in_every_output() {
     master.set_container(
         "kube-apiserver",
         "kube-apiserver",
-        Some(Some(services::runtime::Exit { code: 1, oom_killed: false, log: ATTACK.into() })),
+        Some(Some(services::runtime::Exit {
+            code: 1,
+            oom_killed: false,
+            log: ATTACK.into(),
+        })),
     );
     master.attach_volumes("\u{9b}2J", &["cilium"]);
     master.set_output("journalctl", ATTACK);
-    lab.world().route53.trouble =
-        Some(Trouble::Error(403, "AccessDenied", "no\n2026-01-01T00:00:00Z ERROR forged\u{9b}2J\u{202e}".into()));
+    lab.world().route53.trouble = Some(Trouble::Error(
+        403,
+        "AccessDenied",
+        "no\n2026-01-01T00:00:00Z ERROR forged\u{9b}2J\u{202e}".into(),
+    ));
     let _daemon = master.start();
     until("both faults", || {
-        master.log_text().contains("[container_crash_looping]") && master.log_text().contains("[route53_denied]")
+        master.log_text().contains("[container_crash_looping]")
+            && master.log_text().contains("[route53_denied]")
     });
     let output = every_output(&master);
     assert!(output.contains(r"a\u{1b}[2J") && output.contains(r"no\n2026"));
-    assert_eq!(output.chars().find(|&c| (c.is_control() && c != '\n') || c == '\u{202e}'), None);
+    assert_eq!(
+        output
+            .chars()
+            .find(|&c| (c.is_control() && c != '\n') || c == '\u{202e}'),
+        None
+    );
 }
 
 #[test]
@@ -179,7 +228,8 @@ fn no_credential_or_token_reaches_any_output() {
     master.set_variable("RUST_LOG", "trace");
     let [_, secret, token, _] = services::auth::credentials(&lab.world(), 0);
     let echo = format!(
-        "Bad key {secret} or token {token}. The Canonical String for this request should have been x-amz-security-token:{SECRET_MARK}"
+        "Bad key {secret} or token {token}. The Canonical String for this request should have \
+         been x-amz-security-token:{SECRET_MARK}"
     );
     lab.world().route53.trouble = Some(Trouble::Error(403, "SignatureDoesNotMatch", echo.clone()));
     lab.world().ec2_trouble = Some(Trouble::Error(500, "InternalError", echo));
@@ -191,5 +241,8 @@ fn no_credential_or_token_reaches_any_output() {
     master.await_cause("stuck", "route53_unreachable");
     master.remove("bundle.tar.gz");
     output += &every_output(&master);
-    assert!(output.contains("Bad key [secret] or token [secret].") && !output.contains(SECRET_MARK), "{output}");
+    assert!(
+        output.contains("Bad key [secret] or token [secret].") && !output.contains(SECRET_MARK),
+        "{output}"
+    );
 }

@@ -33,7 +33,9 @@ fn it_rejoins_only_after_steady_readiness_unless_no_peer_is_ready() {
     a.await_passes(10);
     assert_eq!(lab.values(API_INTERNAL), [b.address]);
     b.set_api(Api::Unready);
-    until("the rejoin", || lab.values(API_INTERNAL).contains(&a.address));
+    until("the rejoin", || {
+        lab.values(API_INTERNAL).contains(&a.address)
+    });
 }
 
 #[test]
@@ -74,12 +76,21 @@ fn it_leaves_at_host_shutdown_and_not_at_a_restart() {
 
     stop(a, "stopping\n");
     assert_eq!(
-        (lab.values(API_INTERNAL), lab.values(CONTROLLER), lab.values(ETCD_A)),
+        (
+            lab.values(API_INTERNAL),
+            lab.values(CONTROLLER),
+            lab.values(ETCD_A)
+        ),
         (vec![b.address], vec![b.address], vec![host.address])
     );
     stop(b, "stopping\n");
     assert_eq!(lab.values(API_INTERNAL), [last.address]);
-    assert!(last.log_text().contains("no other listed address is serving"), "{}", last.log_text());
+    assert!(
+        last.log_text()
+            .contains("no other listed address is serving"),
+        "{}",
+        last.log_text()
+    );
 }
 
 #[test]
@@ -91,7 +102,12 @@ fn a_hanging_route53_does_not_hold_up_a_shutdown() {
     a.set_output("systemctl.is-system-running", "stopping\n");
     lab.world().route53.trouble = Some(services::http::Trouble::Hang);
     assert_eq!(a.stop(), Some(0));
-    assert!(host.log_text().contains("Route 53 could not be changed in time"), "{}", host.log_text());
+    assert!(
+        host.log_text()
+            .contains("Route 53 could not be changed in time"),
+        "{}",
+        host.log_text()
+    );
 }
 
 #[test]
@@ -106,6 +122,8 @@ fn it_does_not_leave_the_public_name_to_an_address_that_a_peer_has_given_up() {
     let elastic = lab.address(190);
     b.change(|instance| instance.public = Some(elastic));
     a.change(|instance| instance.spot_notice = true);
-    a.await_status("staying", |status| status.record(API_PUBLIC)["state"] == "staying");
+    a.await_status("staying", |status| {
+        status.record(API_PUBLIC)["state"] == "staying"
+    });
     assert_eq!(lab.values(API_PUBLIC), [a.public, b.public]);
 }

@@ -28,7 +28,10 @@ fn cluster<const N: usize>(lab: &Lab) -> [Agent; N] {
     for agent in &agents {
         agent.await_status("every name complete", |status| {
             let complete = |record: &serde_json::Value| {
-                record["shared"] == false || record["values"].as_array().is_some_and(|values| values.len() == N)
+                record["shared"] == false
+                    || record["values"]
+                        .as_array()
+                        .is_some_and(|values| values.len() == N)
             };
             status.is_ok() && status.list("records").iter().all(complete)
         });

@@ -13,30 +13,53 @@ fn nine_daemons_that_start_at_once_under_throttling_and_lost_replies_all_end_up_
     let lab = Lab::start();
     lab.world().route53.throttled_share = 0.2;
     lab.world().route53.lost_share = 0.6;
-    let hosts: Vec<Host> = "abcdefghi".chars().map(|member| lab.master(&member.to_string())).collect();
-    hosts.iter().for_each(|host| host.configure("slow", "[timing]\ninterval = \"2s\""));
+    let hosts: Vec<Host> = "abcdefghi"
+        .chars()
+        .map(|member| lab.master(&member.to_string()))
+        .collect();
+    hosts
+        .iter()
+        .for_each(|host| host.configure("slow", "[timing]\ninterval = \"2s\""));
     let _daemons: Vec<Agent> = hosts.iter().map(Host::start).collect();
     let addresses: Vec<IpAddr> = hosts.iter().map(|host| host.address).collect();
     lab.await_values(API_INTERNAL, &addresses);
     lab.await_values(CONTROLLER, &addresses);
-    assert_eq!(lab.swaps(API_INTERNAL), (1..=9).collect::<Vec<_>>(), "each swap added one, and lost none");
+    assert_eq!(
+        lab.swaps(API_INTERNAL),
+        (1..=9).collect::<Vec<_>>(),
+        "each swap added one, and lost none"
+    );
     let world = lab.world();
     assert!(world.route53.throttled > 0 && world.route53.lost > 0);
 }
 
 #[test]
-fn through_a_rolling_replacement_a_client_always_gets_a_serving_address_and_no_healthy_master_alarms() {
+fn through_a_rolling_replacement_a_client_always_gets_a_serving_address_and_no_healthy_master_alarms()
+ {
     let lab = Lab::start();
     let mut masters = Vec::from(cluster::<3>(&lab));
-    let serving = Mutex::new(masters.iter().map(|master| master.address).collect::<Vec<_>>());
+    let serving = Mutex::new(
+        masters
+            .iter()
+            .map(|master| master.address)
+            .collect::<Vec<_>>(),
+    );
     let rolling = AtomicBool::new(true);
     std::thread::scope(|scope| {
         let client = scope.spawn(|| {
-            let lookups = (0..20_000).take_while(|_| rolling.load(Ordering::Relaxed)).inspect(|_| {
-                let answer = services::dns::addresses(&mut lab.world(), lab.address(2), API_INTERNAL);
-                assert!(answer.iter().any(|address| serving.lock().unwrap().contains(address)), "{answer:?}");
-                std::thread::sleep(std::time::Duration::from_millis(10));
-            });
+            let lookups = (0..20_000)
+                .take_while(|_| rolling.load(Ordering::Relaxed))
+                .inspect(|_| {
+                    let answer =
+                        services::dns::addresses(&mut lab.world(), lab.address(2), API_INTERNAL);
+                    assert!(
+                        answer
+                            .iter()
+                            .any(|address| serving.lock().unwrap().contains(address)),
+                        "{answer:?}"
+                    );
+                    std::thread::sleep(std::time::Duration::from_millis(10));
+                });
             lookups.count()
         });
         for member in ["a", "b", "c"] {
@@ -44,7 +67,10 @@ fn through_a_rolling_replacement_a_client_always_gets_a_serving_address_and_no_h
             let host = old.clone();
             host.assert_no_alarm();
             drop(old);
-            serving.lock().unwrap().retain(|address| *address != host.address);
+            serving
+                .lock()
+                .unwrap()
+                .retain(|address| *address != host.address);
             host.terminate();
 
             let new = lab.master(member);

@@ -11,15 +11,29 @@ fn drain_waits_out_the_ttl_and_survives_a_restart() {
     let lab = Lab::start();
     let [a, b] = cluster(&lab);
     let host = a.clone();
-    a.ctl(&["drain"]).expect(0, "waiting out the TTL of 1s done");
-    assert_eq!(services::dns::addresses(&mut lab.world(), lab.address(2), API_INTERNAL), [b.address]);
+    a.ctl(&["drain"])
+        .expect(0, "waiting out the TTL of 1s done");
+    assert_eq!(
+        services::dns::addresses(&mut lab.world(), lab.address(2), API_INTERNAL),
+        [b.address]
+    );
     let saved = std::fs::read_to_string(host.path(STATE)).unwrap();
-    assert_eq!(saved, format!("{{\"version\":1,\"instance_id\":\"{}\",\"drained\":true,\"paused\":false}}\n", host.id));
+    assert_eq!(
+        saved,
+        format!(
+            "{{\"version\":1,\"instance_id\":\"{}\",\"drained\":true,\"paused\":false}}\n",
+            host.id
+        )
+    );
     drop(a);
     let a = host.start();
     assert_eq!(a.await_cause("degraded", "drained")["drained"], true);
-    a.ctl(&["wait", "--timeout", "500ms"]).expect(1, "not registered");
-    assert_eq!((lab.values(API_INTERNAL), lab.values(ETCD_A)), (vec![b.address], vec![a.address]));
+    a.ctl(&["wait", "--timeout", "500ms"])
+        .expect(1, "not registered");
+    assert_eq!(
+        (lab.values(API_INTERNAL), lab.values(ETCD_A)),
+        (vec![b.address], vec![a.address])
+    );
     a.ctl(&["undrain"]).expect(0, "");
     a.ctl(&["wait"]).expect(0, "");
     assert_eq!(lab.values(API_INTERNAL), [a.address, b.address]);
@@ -32,7 +46,8 @@ fn drain_fails_while_no_other_address_is_serving_and_then_goes_ahead() {
     a.await_ok();
     b.set_api(Api::Unready);
     lab.put(API_INTERNAL, &[a.address, b.address]);
-    a.ctl(&["drain", "--no-wait"]).expect(1, "no other address is serving in api.internal");
+    a.ctl(&["drain", "--no-wait"])
+        .expect(1, "no other address is serving in api.internal");
     assert_eq!(lab.values(API_INTERNAL), [a.address, b.address]);
     b.set_api(Api::Ready);
     lab.await_values(API_INTERNAL, &[b.address]);
@@ -43,7 +58,9 @@ fn of_masters_that_drain_at_once_one_stays() {
     let lab = Lab::start();
     let masters: [Agent; 3] = cluster(&lab);
     std::thread::scope(|scope| {
-        masters.iter().for_each(|master| drop(scope.spawn(|| master.ctl(&["drain", "--no-wait"]))))
+        masters
+            .iter()
+            .for_each(|master| drop(scope.spawn(|| master.ctl(&["drain", "--no-wait"]))))
     });
     assert_eq!(lab.values(API_INTERNAL).len(), 1);
 }
@@ -61,7 +78,9 @@ fn pause_stops_all_writes_and_survives_a_restart() {
     assert_eq!(master.await_cause("stuck", "paused")["paused"], true);
     master.ctl(&["drain"]).expect(1, "the agent is paused");
     assert_eq!(lab.writes(), writes);
-    master.ctl(&["resume"]).expect(0, "this master is still drained");
+    master
+        .ctl(&["resume"])
+        .expect(0, "this master is still drained");
     lab.await_values(ETCD_A, &[master.address]);
 }
 
@@ -69,7 +88,10 @@ fn pause_stops_all_writes_and_survives_a_restart() {
 fn state_that_was_baked_into_the_image_is_ignored() {
     let lab = Lab::start();
     let master = lab.master("a");
-    master.write(STATE, r#"{"version":1,"instance_id":"i-builder","drained":true,"paused":true}"#);
+    master.write(
+        STATE,
+        r#"{"version":1,"instance_id":"i-builder","drained":true,"paused":true}"#,
+    );
     let _daemon = master.start();
     assert_eq!(master.await_ok()["drained"], false);
 }
@@ -78,16 +100,33 @@ fn state_that_was_baked_into_the_image_is_ignored() {
 fn unreadable_state_is_kept_and_not_guessed_at() {
     let lab = Lab::start();
     let master = lab.master("a");
-    let newer = format!(r#"{{"version":2,"instance_id":"{}","drained":false,"paused":false}}"#, master.id);
+    let newer = format!(
+        r#"{{"version":2,"instance_id":"{}","drained":false,"paused":false}}"#,
+        master.id
+    );
     master.write(STATE, &newer);
     let _daemon = master.start();
     assert!(master.await_cause("stuck", "state_unreadable")["drained"].is_null());
     master.ctl(&["status"]).expect(2, "it has version 2");
-    assert_eq!((lab.writes(), std::fs::read_to_string(master.path(STATE)).unwrap()), (0, newer.clone()));
+    assert_eq!(
+        (
+            lab.writes(),
+            std::fs::read_to_string(master.path(STATE)).unwrap()
+        ),
+        (0, newer.clone())
+    );
     master.ctl(&["undrain"]).expect(0, "");
     master.await_ok();
-    let mut files = master.path(STATE).parent().unwrap().read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let kept = files.find(|path| path.to_str().unwrap().contains("unreadable")).unwrap();
+    let mut files = master
+        .path(STATE)
+        .parent()
+        .unwrap()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let kept = files
+        .find(|path| path.to_str().unwrap().contains("unreadable"))
+        .unwrap();
     assert_eq!(std::fs::read_to_string(kept).unwrap(), newer);
 }
 
@@ -96,7 +135,8 @@ fn on_a_full_disk_drain_fails_says_why_and_changes_nothing() {
     let lab = Lab::start();
     let [a, b] = cluster(&lab);
     std::os::unix::fs::symlink("/dev/full", a.path(&format!("{STATE}.new"))).unwrap();
-    a.ctl(&["drain"]).expect(1, "state.json: No space left on device");
+    a.ctl(&["drain"])
+        .expect(1, "state.json: No space left on device");
     a.await_passes(3);
     assert_eq!(a.await_ok()["drained"], false);
     assert_eq!(lab.values(API_INTERNAL), [a.address, b.address]);

@@ -6,22 +6,51 @@ use lab::*;
 #[test]
 fn what_is_managed_elsewhere_is_left_alone() {
     let plain = |kind: &str, value: &str| Set::plain(API_INTERNAL, kind, 60, &[value]);
-    let owner = |name: &str| Set::plain(name, "TXT", 60, &["\"heritage=external-dns,external-dns/owner=kops-prod\""]);
+    let owner = |name: &str| {
+        Set::plain(
+            name,
+            "TXT",
+            60,
+            &["\"heritage=external-dns,external-dns/owner=kops-prod\""],
+        )
+    };
     let cases = [
-        vec![Set { alias: true, ttl: None, values: vec![], ..plain("A", "") }],
+        vec![Set {
+            alias: true,
+            ttl: None,
+            values: vec![],
+            ..plain("A", "")
+        }],
         vec![plain("CNAME", "lb.example.net.")],
-        (0..120).map(|n| Set { identifier: Some(n.to_string()), ..plain("A", "127.0.0.1") }).collect(),
+        (0..120)
+            .map(|n| Set {
+                identifier: Some(n.to_string()),
+                ..plain("A", "127.0.0.1")
+            })
+            .collect(),
         vec![owner(API_INTERNAL), plain("A", "127.0.0.1")],
         vec![owner(&format!("a-{API_INTERNAL}"))],
     ];
     for sets in cases {
         let lab = Lab::start();
         lab.delete(API_INTERNAL);
-        sets.iter().for_each(|set| lab.world().route53.put(set.clone()));
+        sets.iter()
+            .for_each(|set| lab.world().route53.put(set.clone()));
         let master = lab.master("a").start();
         let status = master.await_ok();
-        assert_eq!(status.condition("record_managed_elsewhere").unwrap()["severity"], "note");
-        assert!(lab.world().route53.writes.iter().all(|write| write.set.name != API_INTERNAL), "{:?}", sets[0]);
+        assert_eq!(
+            status.condition("record_managed_elsewhere").unwrap()["severity"],
+            "note"
+        );
+        assert!(
+            lab.world()
+                .route53
+                .writes
+                .iter()
+                .all(|write| write.set.name != API_INTERNAL),
+            "{:?}",
+            sets[0]
+        );
         assert_eq!(lab.values(CONTROLLER), [master.address]);
     }
 }
@@ -43,7 +72,9 @@ fn it_backs_off_from_a_writer_that_keeps_reverting_but_not_at_shutdown() {
     lab.put(API_INTERNAL, &[b.address]);
     lab.world().route53.reverter = Some(Set::plain(API_INTERNAL, "A", 1, &[b.address]));
     let daemon = a.start();
-    a.await_status("the contest", |status| status.condition("record_contested").is_some());
+    a.await_status("the contest", |status| {
+        status.condition("record_contested").is_some()
+    });
     a.await_passes(4);
     assert_eq!(lab.swaps(API_INTERNAL).len(), 3);
 

@@ -20,7 +20,11 @@ fn a_peer_goes_only_on_two_signs() {
     let stays = |code: &str| {
         master.await_status(code, |status| status.condition(code).is_some());
         master.await_passes(12);
-        assert_eq!(lab.values(API_INTERNAL), [master.address, peer.address], "{code}");
+        assert_eq!(
+            lab.values(API_INTERNAL),
+            [master.address, peer.address],
+            "{code}"
+        );
     };
     peer.set_api(Api::Down);
     stays("peer_unreachable");
@@ -28,7 +32,9 @@ fn a_peer_goes_only_on_two_signs() {
     peer.change(|instance| instance.state = "terminated");
     stays("ec2_unavailable");
     peer.set_api(Api::Ready);
-    master.await_status("an answering peer", |status| status.condition("peer_stale").is_none());
+    master.await_status("an answering peer", |status| {
+        status.condition("peer_stale").is_none()
+    });
     lab.world().ec2_trouble = None;
     stays("peer_stale");
     peer.set_api(Api::Down);
@@ -62,17 +68,30 @@ fn an_etcd_name_follows_its_volume_only_on_a_fresh_answer() {
     let lab = Lab::start();
     let [old] = crate::cluster(&lab);
     lab.world().ec2_trouble = Some(Trouble::status(503));
-    old.await_status("EC2 down", |status| status.condition("ec2_unavailable").is_some());
+    old.await_status("EC2 down", |status| {
+        status.condition("ec2_unavailable").is_some()
+    });
     let new = lab.master("a");
     lab.put(ETCD_A, &[new.address]);
-    old.await_status("the other address", |status| status.record(ETCD_A)["values"][0] == new.address.to_string());
+    old.await_status("the other address", |status| {
+        status.record(ETCD_A)["values"][0] == new.address.to_string()
+    });
     old.await_passes(10);
-    assert_eq!(lab.values(ETCD_A), [new.address], "its old answer said that the volume is attached");
+    assert_eq!(
+        lab.values(ETCD_A),
+        [new.address],
+        "its old answer said that the volume is attached"
+    );
 
     lab.world().ec2_trouble = None;
     let _daemon = new.start();
-    lab.await_values("etcd-events-a.internal.prod.k8s.example.com", &[new.address]);
-    old.await_status("the name given up", |status| status.record(ETCD_A).is_null());
+    lab.await_values(
+        "etcd-events-a.internal.prod.k8s.example.com",
+        &[new.address],
+    );
+    old.await_status("the name given up", |status| {
+        status.record(ETCD_A).is_null()
+    });
 }
 
 #[test]
@@ -101,10 +120,16 @@ fn evict_takes_an_own_name_and_refuses_the_last_address() {
     lab.put(ETCD_A, &[stranger.address]);
     lab.put(API_INTERNAL, &[lab.address(99)]);
     let _daemon = master.start();
-    master.await_status("the listing", |status| status.record(ETCD_A)["state"] == "pending");
-    master.ctl(&["evict", &lab.address(99).to_string()]).expect(1, "it is the last address in api.internal");
+    master.await_status("the listing", |status| {
+        status.record(ETCD_A)["state"] == "pending"
+    });
+    master
+        .ctl(&["evict", &lab.address(99).to_string()])
+        .expect(1, "it is the last address in api.internal");
     assert_eq!(lab.values(ETCD_A), [stranger.address]);
-    master.ctl(&["evict", &stranger.address.to_string()]).expect(0, ETCD_A);
+    master
+        .ctl(&["evict", &stranger.address.to_string()])
+        .expect(0, ETCD_A);
     assert_eq!(lab.values(ETCD_A), [master.address]);
 }
 
@@ -116,5 +141,7 @@ fn evict_reports_its_success_beside_a_name_outside_the_zone() {
     master.reload();
     master.await_cause("stuck", "zone_not_found");
     peer.tag("node");
-    master.ctl(&["evict", &peer.address.to_string()]).expect(0, "removed from");
+    master
+        .ctl(&["evict", &peer.address.to_string()])
+        .expect(0, "removed from");
 }

@@ -9,21 +9,30 @@ use regex_lite::Regex;
 /// Fixes what differs from run to run, in the JSON, so that the real renderer lays out the rest.
 fn steady(master: &Host) -> String {
     let subnet = master.lab.network().base.to_string();
-    let mut json =
-        master.await_status("the daemon", |_| true).0.to_string().replace(subnet.trim_end_matches('0'), "10.42.0.");
+    let mut json = master
+        .await_status("the daemon", |_| true)
+        .0
+        .to_string()
+        .replace(subnet.trim_end_matches('0'), "10.42.0.");
     for (pattern, fixed) in [
         (r#""for_seconds":\d+"#, r#""for_seconds":840"#),
         (r#""stuck_in_seconds":\d+"#, r#""stuck_in_seconds":420"#),
         (r#""next_check_seconds":\d+"#, r#""next_check_seconds":5"#),
         (r#""latency_ms":\d+"#, r#""latency_ms":1"#),
-        (r#""lost":[1-9]\d*,"port":(\d+),"probes":\d+"#, r#""lost":24,"port":$1,"probes":24"#),
+        (
+            r#""lost":[1-9]\d*,"port":(\d+),"probes":\d+"#,
+            r#""lost":24,"port":$1,"probes":24"#,
+        ),
         (r"\d+ of the last \d+", "24 of the last 24"),
         (
             r#""calls":\{[^}]*\}"#,
             r#""calls":{"route53":7,"route53_errors":0,"route53_writes":2,"ec2":17,"imds":362,"dns":410}"#,
         ),
     ] {
-        json = Regex::new(pattern).unwrap().replace_all(&json, fixed).into_owned();
+        json = Regex::new(pattern)
+            .unwrap()
+            .replace_all(&json, fixed)
+            .into_owned();
     }
     let socket = master.path("replay.sock");
     master.remove("replay.sock");
@@ -34,7 +43,13 @@ fn steady(master: &Host) -> String {
         stream.read_line(&mut String::new()).unwrap();
         writeln!(stream.get_mut(), "{{\"version\":1,\"status\":{json}}}").unwrap();
     });
-    Output::of(std::process::Command::new(program("agentctl")).arg("--socket").arg(socket).arg("status")).stdout
+    Output::of(
+        std::process::Command::new(program("agentctl"))
+            .arg("--socket")
+            .arg(socket)
+            .arg("status"),
+    )
+    .stdout
 }
 
 fn assert_snapshot(name: &str, master: &Host) -> String {
@@ -44,8 +59,15 @@ fn assert_snapshot(name: &str, master: &Host) -> String {
         std::fs::write(&path, steady(master)).unwrap();
     }
     let expected = std::fs::read_to_string(path).unwrap();
-    eventually(name, || Some(steady(master)).filter(|text| *text != expected).map_or(Ok(()), Err));
-    assert!(expected.lines().all(|line| line.chars().count() <= 80), "{expected}");
+    eventually(name, || {
+        Some(steady(master))
+            .filter(|text| *text != expected)
+            .map_or(Ok(()), Err)
+    });
+    assert!(
+        expected.lines().all(|line| line.chars().count() <= 80),
+        "{expected}"
+    );
     expected
 }
 
@@ -68,9 +90,12 @@ fn dead_resolvers_which_is_the_readmes_sample() {
     let lab = Lab::start();
     let master = lab.master("a");
     master.assign_resolvers(&[200, 201]);
-    [200, 201].into_iter().for_each(|host| lab.world().resolver(lab.address(host)).mode = Mode::Silent);
+    [200, 201]
+        .into_iter()
+        .for_each(|host| lab.world().resolver(lab.address(host)).mode = Mode::Silent);
     let text = assert_snapshot("dead-resolvers", &master.start());
-    let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../README.md")).unwrap();
+    let readme =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../README.md")).unwrap();
     assert!(readme.contains(text.split("\n\nRecords").next().unwrap()));
 }
 
@@ -86,11 +111,16 @@ fn crash_loop() {
     let master = Lab::start().master_with("a", Runtime::Containerd);
     master.configure("soon", "[timing]\nstuck_after = \"1s\"");
     master.set_api(Api::Down);
-    let log = "I0310 options.go:221] external host was not specified, using the address of the primary interface\nError: unknown flag: --insecure-port";
+    let log = "I0310 options.go:221] external host was not specified, using the address of the \
+               primary interface\nError: unknown flag: --insecure-port";
     master.set_container(
         "kube-apiserver",
         "kube-apiserver",
-        Some(Some(services::runtime::Exit { code: 1, oom_killed: false, log: log.into() })),
+        Some(Some(services::runtime::Exit {
+            code: 1,
+            oom_killed: false,
+            log: log.into(),
+        })),
     );
     assert_snapshot("crash-loop", &master.start());
 }
@@ -99,9 +129,9 @@ fn crash_loop() {
 fn wrong_delegation() {
     let lab = Lab::start();
     lab.world().route53.zone(ZONE).delegated = false;
-    lab.world()
-        .route53
-        .zones
-        .push(services::zones::Zone { in_account: false, ..services::zones::Zone::public("Z0OLD", "example.com") });
+    lab.world().route53.zones.push(services::zones::Zone {
+        in_account: false,
+        ..services::zones::Zone::public("Z0OLD", "example.com")
+    });
     assert_snapshot("wrong-delegation", &lab.master("a").start());
 }

@@ -11,10 +11,17 @@ fn every_command_and_flag_is_still_there() {
     for line in released("commands.txt").lines() {
         let (command, flags) = line.split_once(':').unwrap();
         let mut words = command.split(' ');
-        let help = Output::of(host.command(words.next().unwrap()).args(words).arg("--help"));
+        let help = Output::of(
+            host.command(words.next().unwrap())
+                .args(words)
+                .arg("--help"),
+        );
         help.expect(0, &format!("Usage: {command}"));
         for flag in flags.split_whitespace() {
-            assert!(help.stdout.split_whitespace().any(|word| word == flag), "{command} lacks {flag}");
+            assert!(
+                help.stdout.split_whitespace().any(|word| word == flag),
+                "{command} lacks {flag}"
+            );
         }
     }
 }
@@ -69,8 +76,14 @@ fn every_spelling_of_a_key_or_a_value_is_read() {
         ("\"timing.interval\" = \"7s\"", "interval = \"7s\""),
         ("records = { ttl = 0x10 }", "ttl = 16"),
         ("[etcd.members]\nMain = \"A\"", "members = { main = \"a\" }"),
-        ("[api]\nready_url = \"http://localhost/healthz\"", "ready_url = \"http://127.0.0.1:80/healthz\""),
-        ("[[records.extra]]\nname = \"a.b\"", "[{ name = \"a.b\", kind = \"shared\", address = \"private\" }]"),
+        (
+            "[api]\nready_url = \"http://localhost/healthz\"",
+            "ready_url = \"http://127.0.0.1:80/healthz\"",
+        ),
+        (
+            "[[records.extra]]\nname = \"a.b\"",
+            "[{ name = \"a.b\", kind = \"shared\", address = \"private\" }]",
+        ),
     ] {
         host.write("etc/master-dns-agent/config.toml", written);
         host.ctl(&["config", "show"]).expect(0, shown);
@@ -95,11 +108,17 @@ fn the_socket_speaks_protocol_1() {
         ("resume", "paused", json!(false)),
     ] {
         let reply = send(json!({"version": 1, "command": command}));
-        assert_eq!((&reply["version"], &reply["status"][field]), (&json!(1), &value), "{command}");
+        assert_eq!(
+            (&reply["version"], &reply["status"][field]),
+            (&json!(1), &value),
+            "{command}"
+        );
     }
     let address = master.lab.address(99);
     let reply = send(json!({"version": 1, "command": "evict", "address": address}));
     assert_eq!(reply["status"]["eviction"]["address"], json!(address));
     let refusal = send(json!({"version": 1, "command": "fly"}));
-    assert!(refusal["version"] == 1 && refusal["error"].is_string() && refusal.get("status").is_none());
+    assert!(
+        refusal["version"] == 1 && refusal["error"].is_string() && refusal.get("status").is_none()
+    );
 }

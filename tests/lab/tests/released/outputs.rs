@@ -14,10 +14,14 @@ fn collect_fields(path: &str, value: &Value, fields: &mut BTreeSet<String>) {
     let kind = match value {
         Value::Null => return,
         Value::Array(items) => {
-            return items.iter().for_each(|item| collect_fields(&format!("{path}[]"), item, fields));
+            return items
+                .iter()
+                .for_each(|item| collect_fields(&format!("{path}[]"), item, fields));
         }
         Value::Object(map) => {
-            return map.iter().for_each(|(key, item)| collect_fields(&format!("{path}.{key}"), item, fields));
+            return map
+                .iter()
+                .for_each(|(key, item)| collect_fields(&format!("{path}.{key}"), item, fields));
         }
         Value::Bool(_) => "bool",
         Value::Number(_) => "number",
@@ -29,10 +33,15 @@ fn collect_fields(path: &str, value: &Value, fields: &mut BTreeSet<String>) {
 /// Each released field must occur in one of the documents, and never with another type.
 fn assert_fields(file: &str, documents: &[Value]) {
     let mut found = BTreeSet::new();
-    documents.iter().for_each(|document| collect_fields("", document, &mut found));
+    documents
+        .iter()
+        .for_each(|document| collect_fields("", document, &mut found));
     for field in released(file).lines() {
         let path = field.split(' ').next();
-        let seen: Vec<&String> = found.iter().filter(|other| other.split(' ').next() == path).collect();
+        let seen: Vec<&String> = found
+            .iter()
+            .filter(|other| other.split(' ').next() == path)
+            .collect();
         assert_eq!(seen, [field]);
     }
 }
@@ -51,7 +60,9 @@ fn the_status_keeps_every_field_and_its_type() {
     lab.world().route53.denied_names = vec![API_PUBLIC.into()];
     master.set_api(Api::Ready);
     master.await_cause("stuck", "route53_denied");
-    master.ctl(&["evict", &master.address.to_string()]).expect(1, "own address");
+    master
+        .ctl(&["evict", &master.address.to_string()])
+        .expect(1, "own address");
     let stuck = master.await_status("TCP probed", |status| status["resolvers"][0]["tcp"] == true);
     assert_eq!(stuck["schema"], 1);
     assert_fields("status-fields.txt", &[starting.0, stuck.0]);
@@ -61,23 +72,34 @@ fn the_status_keeps_every_field_and_its_type() {
 fn the_dns_report_keeps_every_field_and_its_type() {
     let master = Lab::start().master("a");
     let report = |name| serde_json::from_str(&master.ctl(&["dns", "--json", name]).stdout).unwrap();
-    assert_fields("dns-fields.txt", &[report(API_INTERNAL), report("ec2.us-east-1a.amazonaws.com")]);
+    assert_fields(
+        "dns-fields.txt",
+        &[report(API_INTERNAL), report("ec2.us-east-1a.amazonaws.com")],
+    );
 }
 
 #[test]
 fn every_code_and_event_keeps_its_message_id() {
     let host = Lab::start().instance();
-    host.ctl(&["generate", host.path("generated").to_str().unwrap()]).expect(0, "");
-    let read = |file: &str| std::fs::read_to_string(host.path(&format!("generated/{file}"))).unwrap();
+    host.ctl(&["generate", host.path("generated").to_str().unwrap()])
+        .expect(0, "");
+    let read =
+        |file: &str| std::fs::read_to_string(host.path(&format!("generated/{file}"))).unwrap();
     let (catalog, page) = (read("master-dns-agent.catalog"), read("troubleshooting.md"));
     for line in released("conditions.txt").lines() {
         let (code, id) = line.split_once(' ').unwrap();
         host.ctl(&["explain", code]).expect(0, &format!("{code}: "));
-        let section = page.split("\n### ").find(|section| section.starts_with(&format!("{code}\n"))).unwrap();
+        let section = page
+            .split("\n### ")
+            .find(|section| section.starts_with(&format!("{code}\n")))
+            .unwrap();
         assert!(section.contains(&format!("MESSAGE_ID={id}")), "{line}");
     }
     for line in (released("conditions.txt") + &released("events.txt")).lines() {
-        assert!(catalog.contains(&format!("-- {}\n", line.split_once(' ').unwrap().1)), "{line}");
+        assert!(
+            catalog.contains(&format!("-- {}\n", line.split_once(' ').unwrap().1)),
+            "{line}"
+        );
     }
 }
 
@@ -95,22 +117,43 @@ fn the_journal_and_the_console_keep_their_forms() {
     let ids = released("conditions.txt") + &released("events.txt");
     for (event, fields) in [
         ("started", ""),
-        ("write", "record zone_id old_values new_values reason change_id"),
-        ("route53_denied", "condition verdict record zone_id aws_error aws_request_id"),
+        (
+            "write",
+            "record zone_id old_values new_values reason change_id",
+        ),
+        (
+            "route53_denied",
+            "condition verdict record zone_id aws_error aws_request_id",
+        ),
         ("recovered", "condition verdict"),
     ] {
-        let id = ids.lines().find_map(|line| line.strip_prefix(event)?.strip_prefix(' '));
+        let id = ids
+            .lines()
+            .find_map(|line| line.strip_prefix(event)?.strip_prefix(' '));
         let matches = |entry: &Entry| {
-            entry.field("message_id") == id && fields.split_whitespace().all(|field| entry.field(field).is_some())
+            entry.field("message_id") == id
+                && fields
+                    .split_whitespace()
+                    .all(|field| entry.field(field).is_some())
         };
         until(event, || master.log().iter().any(matches));
     }
 
     let console = || std::fs::read_to_string(master.path("dev/console")).unwrap();
-    until("the last line", || console().contains("master-dns-agent: OK: "));
+    until("the last line", || {
+        console().contains("master-dns-agent: OK: ")
+    });
     let form = r"^master-dns-agent: ((OK|STARTING|DEGRADED|STUCK): .+|  (seen|likely|next): .+)$";
-    assert!(console().lines().all(|line| Regex::new(form).unwrap().is_match(line)), "{}", console());
-    let stuck = Regex::new(r"(?m)^master-dns-agent: STUCK: .+ \[route53_denied\]\nmaster-dns-agent:   seen: ");
+    assert!(
+        console()
+            .lines()
+            .all(|line| Regex::new(form).unwrap().is_match(line)),
+        "{}",
+        console()
+    );
+    let stuck = Regex::new(
+        r"(?m)^master-dns-agent: STUCK: .+ \[route53_denied\]\nmaster-dns-agent:   seen: ",
+    );
     assert!(stuck.unwrap().is_match(&console()), "{}", console());
 }
 
@@ -123,9 +166,20 @@ fn every_metric_keeps_its_type_and_labels() {
     for line in released("metrics.txt").lines() {
         let words: Vec<&str> = line.split(' ').collect();
         let (name, kind) = (words[0], words[1]);
-        let labels: Vec<String> = words[2..].iter().map(|label| format!("{label}=\"[^\"]+\"")).collect();
-        let labels = if labels.is_empty() { String::new() } else { format!(r"\{{{}\}}", labels.join(",")) };
-        let family = format!(r"(?m)^# HELP {name} .+\n# TYPE {name} {kind}\n{name}{labels} [0-9.]+$");
-        assert!(Regex::new(&family).unwrap().is_match(&text), "{line} is not in:\n{text}");
+        let labels: Vec<String> = words[2..]
+            .iter()
+            .map(|label| format!("{label}=\"[^\"]+\""))
+            .collect();
+        let labels = if labels.is_empty() {
+            String::new()
+        } else {
+            format!(r"\{{{}\}}", labels.join(","))
+        };
+        let family =
+            format!(r"(?m)^# HELP {name} .+\n# TYPE {name} {kind}\n{name}{labels} [0-9.]+$");
+        assert!(
+            Regex::new(&family).unwrap().is_match(&text),
+            "{line} is not in:\n{text}"
+        );
     }
 }

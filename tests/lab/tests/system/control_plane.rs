@@ -19,15 +19,25 @@ fn peer_url(member: &str) -> String {
 fn launch(lab: &Lab, member: &str) -> Master {
     let host = lab.instance();
     host.become_master(member);
-    host.configure("api", "[api]\nready_url = \"https://127.0.0.1:6443/readyz\"\nport = 6443\n[timing]\ninterval = \"1s\"\nhold_down = \"5s\"\nready_poll = \"1s\"");
-    let (namespace, address) = (plug_in(&host), host.address);
-    sh(&format!("ip -n {namespace} address add {address}/25 dev ens5; ip -n {namespace} link set ens5 up"));
-    let daemon = host.start_as(
-        host.command_behind(&[&sh("command -v ip"), "netns", "exec", &namespace], &program("master-dns-agent")),
+    host.configure(
+        "api",
+        "[api]\nready_url = \"https://127.0.0.1:6443/readyz\"\nport = 6443\n[timing]\ninterval = \
+         \"1s\"\nhold_down = \"5s\"\nready_poll = \"1s\"",
     );
-    host.ctl(&["wait", "--etcd", "--timeout", "2m"]).expect(0, "");
+    let (namespace, address) = (plug_in(&host), host.address);
+    sh(&format!(
+        "ip -n {namespace} address add {address}/25 dev ens5; ip -n {namespace} link set ens5 up"
+    ));
+    let daemon = host.start_as(host.command_behind(
+        &[&sh("command -v ip"), "netns", "exec", &namespace],
+        &program("master-dns-agent"),
+    ));
+    host.ctl(&["wait", "--etcd", "--timeout", "2m"])
+        .expect(0, "");
 
-    let members = ["a", "b", "c"].map(|member| format!("{member}={}", peer_url(member))).join(",");
+    let members = ["a", "b", "c"]
+        .map(|member| format!("{member}={}", peer_url(member)))
+        .join(",");
     let etcd = format!(
         "etcd --name {member} --data-dir /run/volume-{member} --listen-peer-urls http://0.0.0.0:2380 --listen-client-urls http://0.0.0.0:2379 \
          --initial-advertise-peer-urls {} --advertise-client-urls http://etcd-{member}.internal.{CLUSTER}:2379 --initial-cluster {members} --election-timeout 5000",
@@ -46,13 +56,26 @@ fn launch(lab: &Lab, member: &str) -> Master {
             &host.path(log),
         )
     };
-    Master { processes: [run(&etcd, "etcd.log"), run(&api, "api.log")], daemon }
+    Master {
+        processes: [run(&etcd, "etcd.log"), run(&api, "api.log")],
+        daemon,
+    }
 }
 
 fn await_cluster(lab: &Lab, masters: &[Master]) {
-    let endpoints = ["a", "b", "c"].map(|member| peer_url(member).replace("2380", "2379")).join(",");
-    eventually("three healthy members", || try_sh(&format!("etcdctl --endpoints {endpoints} endpoint health")));
-    lab.await_values(API_INTERNAL, &masters.iter().map(|master| master.daemon.address).collect::<Vec<_>>());
+    let endpoints = ["a", "b", "c"]
+        .map(|member| peer_url(member).replace("2380", "2379"))
+        .join(",");
+    eventually("three healthy members", || {
+        try_sh(&format!("etcdctl --endpoints {endpoints} endpoint health"))
+    });
+    lab.await_values(
+        API_INTERNAL,
+        &masters
+            .iter()
+            .map(|master| master.daemon.address)
+            .collect::<Vec<_>>(),
+    );
     let namespaces = eventually("the API by its name", || {
         try_sh(&format!(
             "curl -fsSk --noproxy '*' --max-time 10 -H 'Authorization: Bearer token' https://{API_INTERNAL}:6443/api/v1/namespaces/default"
@@ -64,8 +87,11 @@ fn await_cluster(lab: &Lab, masters: &[Master]) {
 pub fn etcd_and_the_api_server_find_each_other_by_name_through_a_replacement() {
     let lab = vpc();
     lab.delete(CONTROLLER);
-    sh("echo nameserver 10.42.0.2 > /run/resolv.conf; to=$(realpath -m /etc/resolv.conf); mkdir -p \"${to%/*}\"; [ -e \"$to\" ] || touch \"$to\"; mount --bind /run/resolv.conf \"$to\"
-        echo token,admin,1,system:masters > /run/tokens; openssl genrsa -out /run/key 2048");
+    sh(
+        "echo nameserver 10.42.0.2 > /run/resolv.conf; to=$(realpath -m /etc/resolv.conf); mkdir \
+         -p \"${to%/*}\"; [ -e \"$to\" ] || touch \"$to\"; mount --bind /run/resolv.conf \"$to\"
+        echo token,admin,1,system:masters > /run/tokens; openssl genrsa -out /run/key 2048",
+    );
     let mut masters = Vec::from(["a", "b", "c"].map(|member| launch(&lab, member)));
     await_cluster(&lab, &masters);
 

@@ -1,4 +1,5 @@
-//! A Debian host that boots real systemd, journald, networkd and resolved, and has a real DHCP lease.
+//! A Debian host that boots real systemd, journald, networkd and resolved, and has a real DHCP
+//! lease.
 
 use std::path::PathBuf;
 use std::process::{Child, Command};
@@ -10,7 +11,8 @@ use crate::network::{background, cache, plug_in, sh};
 
 pub fn package(extension: &str) -> String {
     sh(&format!(
-        "ls {}/../../dist/*$(uname -m).{extension} 2>/dev/null || ls {0}/../../dist/*$(dpkg --print-architecture).{extension}",
+        "ls {}/../../dist/*$(uname -m).{extension} 2>/dev/null || ls {0}/../../dist/*$(dpkg \
+         --print-architecture).{extension}",
         env!("CARGO_MANIFEST_DIR")
     ))
 }
@@ -18,11 +20,15 @@ pub fn package(extension: &str) -> String {
 /// A fresh copy of the Debian image, with the packages in `/root`.
 pub fn image() -> String {
     sh(&format!(
-        "mkdir /run/upper /run/work /run/image; mount -t overlay overlay -o lowerdir={},upperdir=/run/upper,workdir=/run/work /run/image",
+        "mkdir /run/upper /run/work /run/image; mount -t overlay overlay -o \
+         lowerdir={},upperdir=/run/upper,workdir=/run/work /run/image",
         cache("debian")
     ));
     for extension in ["deb", "rpm", "tar.gz"] {
-        sh(&format!("cp {} /run/image/root/agent.{extension}", package(extension)));
+        sh(&format!(
+            "cp {} /run/image/root/agent.{extension}",
+            package(extension)
+        ));
     }
     "/run/image".to_owned()
 }
@@ -57,26 +63,34 @@ impl Machine {
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
         sh(&format!(
-            "cp -r {files}/opt {root}; cp -r {files}/etc/kubernetes {root}/etc; mkdir -p {root}/etc/master-dns-agent/conf.d
+            "cp -r {files}/opt {root}; cp -r {files}/etc/kubernetes {root}/etc; mkdir -p \
+             {root}/etc/master-dns-agent/conf.d
              echo '{}' > {root}/etc/master-dns-agent/environment
-             printf '[timing]\\ninterval = \"500ms\"\\nhold_down = \"3s\"\\n[records]\\nttl = 1\\n' > {root}/etc/master-dns-agent/conf.d/fast.toml
-             printf '[Match]\\nName=ens5\\n[Network]\\nDHCP=ipv4\\nLinkLocalAddressing=no\\n[DHCPv4]\\nRoutesToDNS=no\\n' > {root}/etc/systemd/network/ens5.network
+             printf '[timing]\\ninterval = \"500ms\"\\nhold_down = \"3s\"\\n[records]\\nttl = \
+             1\\n' > {root}/etc/master-dns-agent/conf.d/fast.toml
+             printf \
+             '[Match]\\nName=ens5\\n[Network]\\nDHCP=ipv4\\nLinkLocalAddressing=no\\n[DHCPv4]\\\
+             nRoutesToDNS=no\\n' > {root}/etc/systemd/network/ens5.network
              ln -sf ../run/systemd/resolve/stub-resolv.conf {root}/etc/resolv.conf
              chroot {root} sh -ec 'systemctl enable systemd-networkd systemd-resolved; {install}'",
             environment.join("\n")
         ));
         let mut helpers = [
             format!(
-                "exec dnsmasq --keep-in-foreground --conf-file=/dev/null --port=0 --interface=vpc --no-ping --leasefile-ro --pid-file= --user=root \
-                 --dhcp-range=10.42.0.0,static,255.255.255.128 --dhcp-host={},{} --dhcp-option=option:router --dhcp-option=option:dns-server,{}",
+                "exec dnsmasq --keep-in-foreground --conf-file=/dev/null --port=0 --interface=vpc \
+                 --no-ping --leasefile-ro --pid-file= --user=root \
+                 --dhcp-range=10.42.0.0,static,255.255.255.128 --dhcp-host={},{} \
+                 --dhcp-option=option:router --dhcp-option=option:dns-server,{}",
                 services::imds::MAC,
                 host.address,
                 lab.address(resolver)
             ),
             format!("exec ip netns exec {namespace} busybox httpd -f -p 3990 -h {files}/www"),
             format!(
-                "exec nsenter --net=/run/netns/{namespace} systemd-nspawn --boot --directory {root} --machine master --register=no --keep-unit --capability=CAP_NET_ADMIN --resolv-conf=off --link-journal=no --console=read-only \
-                 --bind {files}/run/containerd:/run/containerd"
+                "exec nsenter --net=/run/netns/{namespace} systemd-nspawn --boot --directory \
+                 {root} --machine master --register=no --keep-unit --capability=CAP_NET_ADMIN \
+                 --resolv-conf=off --link-journal=no --console=read-only --bind \
+                 {files}/run/containerd:/run/containerd"
             ),
         ]
         .iter()
@@ -88,7 +102,12 @@ impl Machine {
             crate::network::try_sh(&format!("pgrep --exact --parent {} systemd", nspawn.id()))
                 .map_err(|_| std::fs::read_to_string(host.path("console.log")).unwrap())
         });
-        let machine = Machine { host, peer, nspawn, init };
+        let machine = Machine {
+            host,
+            peer,
+            nspawn,
+            init,
+        };
         machine.await_output("systemctl is-active multi-user.target", "active");
         machine
     }
@@ -105,7 +124,14 @@ impl Machine {
     #[track_caller]
     pub fn ok(&self, script: &str) -> String {
         let output = self.run(script);
-        assert_eq!(output.code, 0, "{script}\n{}{}\n{}", output.stdout, output.stderr, self.story());
+        assert_eq!(
+            output.code,
+            0,
+            "{script}\n{}{}\n{}",
+            output.stdout,
+            output.stderr,
+            self.story()
+        );
         output.stdout.trim().to_owned()
     }
 
@@ -116,20 +142,28 @@ impl Machine {
             if format!(" {}", output.words()).contains(&format!(" {words}")) {
                 Ok(())
             } else {
-                Err(format!("{}{}\n{}", output.stdout, output.stderr, self.story()))
+                Err(format!(
+                    "{}{}\n{}",
+                    output.stdout,
+                    output.stderr,
+                    self.story()
+                ))
             }
         });
     }
 
     fn story(&self) -> String {
-        self.run("journalctl --unit master-dns-agent --lines 25").stdout
+        self.run("journalctl --unit master-dns-agent --lines 25")
+            .stdout
     }
 
     pub fn journal(&self, filter: &str) -> Vec<Value> {
-        self.ok(&format!("journalctl --all --output json --identifier master-dns-agent {filter}"))
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
+        self.ok(&format!(
+            "journalctl --all --output json --identifier master-dns-agent {filter}"
+        ))
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
     }
 
     pub fn console(&self) -> String {
@@ -141,6 +175,8 @@ impl Machine {
     }
 
     pub fn property(&self, name: &str) -> String {
-        self.ok(&format!("systemctl show --value --property {name} master-dns-agent"))
+        self.ok(&format!(
+            "systemctl show --value --property {name} master-dns-agent"
+        ))
     }
 }

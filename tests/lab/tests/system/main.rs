@@ -49,11 +49,27 @@ fn main() {
         let run = move || {
             let mut unshare = Command::new("unshare");
             unshare
-                .args(["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"])
+                .args([
+                    "--net",
+                    "--mount",
+                    "--uts",
+                    "--pid",
+                    "--fork",
+                    "--kill-child",
+                    "--mount-proc",
+                ])
                 .arg(std::env::current_exe()?);
-            let output =
-                lab::Output::of(unshare.env(INSIDE, name).env("TMPDIR", "/run").env("LAB_PROGRAMS", lab::program("")));
-            if output.code == 0 { Ok(()) } else { Err(format!("{}{}", output.stdout, output.stderr).into()) }
+            let output = lab::Output::of(
+                unshare
+                    .env(INSIDE, name)
+                    .env("TMPDIR", "/run")
+                    .env("LAB_PROGRAMS", lab::program("")),
+            );
+            if output.code == 0 {
+                Ok(())
+            } else {
+                Err(format!("{}{}", output.stdout, output.stderr).into())
+            }
         };
         Trial::test(*name, run).with_ignored_flag(true)
     });

@@ -1,4 +1,5 @@
-//! An independent check of the wire format. moto accepts a stale swap, so it shows nothing of races.
+//! An independent check of the wire format. moto accepts a stale swap, so it shows nothing of
+//! races.
 
 use lab::*;
 
@@ -8,19 +9,29 @@ const ENDPOINT: &str = "http://10.42.0.1:5000";
 
 fn boto(master: &Host, script: &str) -> Result<String, String> {
     let clients = format!(
-        "import boto3\nec2, r53 = (boto3.client(name, 'us-east-1', endpoint_url='{ENDPOINT}', aws_access_key_id='k', aws_secret_access_key='s') for name in ('ec2', 'route53'))\n"
+        "import boto3\nec2, r53 = (boto3.client(name, 'us-east-1', endpoint_url='{ENDPOINT}', \
+         aws_access_key_id='k', aws_secret_access_key='s') for name in ('ec2', 'route53'))\n"
     );
     master.write("script.py", clients + script);
-    try_sh(&format!("env -i {}/bin/python {}", cache("moto"), master.path("script.py").display()))
+    try_sh(&format!(
+        "env -i {}/bin/python {}",
+        cache("moto"),
+        master.path("script.py").display()
+    ))
 }
 
 pub fn the_wire_format_suits_moto() {
     let master = flat_vpc().instance();
     std::mem::forget(background(
-        &format!("exec env -i {}/bin/moto_server --host 10.42.0.1 --port 5000", cache("moto")),
+        &format!(
+            "exec env -i {}/bin/moto_server --host 10.42.0.1 --port 5000",
+            cache("moto")
+        ),
         &master.path("moto.log"),
     ));
-    eventually("moto", || try_sh(&format!("curl -fs --noproxy '*' {ENDPOINT}/moto-api/")));
+    eventually("moto", || {
+        try_sh(&format!("curl -fs --noproxy '*' {ENDPOINT}/moto-api/"))
+    });
     let set_up = format!(
         r#"
 tags = lambda kind, pairs: [dict(ResourceType=kind, Tags=[dict(Key=key, Value=value) for key, value in pairs])]
@@ -43,13 +54,22 @@ print(ids[0])
         master.set_variable(&format!("AWS_ENDPOINT_URL_{service}"), ENDPOINT);
     }
     let _daemon = master.start();
-    let listing = "for found in r53.list_resource_record_sets(HostedZoneId=r53.list_hosted_zones()['HostedZones'][0]['Id'])['ResourceRecordSets']:\n    \
-                   if found['Type'] == 'A': print(found['Name'], *(record['Value'] for record in found['ResourceRecords']))";
+    let listing = "for found in \
+                   r53.list_resource_record_sets(HostedZoneId=r53.list_hosted_zones()['\
+                   HostedZones'][0]['Id'])['ResourceRecordSets']:\n    if found['Type'] == 'A': \
+                   print(found['Name'], *(record['Value'] for record in found['ResourceRecords']))";
     // .11 is silent and live, and stays. .12 is silent and terminated, and goes.
-    let expected = format!("{API_INTERNAL}. 10.42.0.10 10.42.0.11\n{ETCD_A}. 10.42.0.10\n{CONTROLLER}. 10.42.0.10");
+    let expected = format!(
+        "{API_INTERNAL}. 10.42.0.10 10.42.0.11\n{ETCD_A}. 10.42.0.10\n{CONTROLLER}. 10.42.0.10"
+    );
     eventually("the records in moto", || {
-        boto(&master, listing)
-            .and_then(|held| if held == expected { Ok(()) } else { Err(held + "\n" + &master.ctl(&["status"]).stdout) })
+        boto(&master, listing).and_then(|held| {
+            if held == expected {
+                Ok(())
+            } else {
+                Err(held + "\n" + &master.ctl(&["status"]).stdout)
+            }
+        })
     });
     assert_eq!(master.lab.world().calls.len(), 0);
 }

@@ -7,13 +7,21 @@ use lab::*;
 #[track_caller]
 pub fn sh(script: &str) -> String {
     let output = Output::of(Command::new("sh").args(["-ec", script]));
-    assert_eq!(output.code, 0, "{script}\n{}{}", output.stdout, output.stderr);
+    assert_eq!(
+        output.code, 0,
+        "{script}\n{}{}",
+        output.stdout, output.stderr
+    );
     output.stdout.trim().to_owned()
 }
 
 pub fn try_sh(script: &str) -> Result<String, String> {
     let output = Output::of(Command::new("sh").args(["-ec", script]));
-    if output.code == 0 { Ok(output.stdout.trim().to_owned()) } else { Err(output.words()) }
+    if output.code == 0 {
+        Ok(output.stdout.trim().to_owned())
+    } else {
+        Err(output.words())
+    }
 }
 
 /// It ends with the test's process namespace, if not before.
@@ -29,7 +37,10 @@ pub fn background(script: &str, log: &std::path::Path) -> Child {
 }
 
 pub fn cache(name: &str) -> String {
-    format!("{}/{name}", std::env::var("LAB_CACHE").expect("run these tests with ci/system"))
+    format!(
+        "{}/{name}",
+        std::env::var("LAB_CACHE").expect("run these tests with ci/system")
+    )
 }
 
 /// A fresh `/run` also hides this machine's own systemd, Docker and containerd.
@@ -44,10 +55,14 @@ pub fn vpc() -> Lab {
     sh("ip link add vpc type bridge; ip link set vpc up
         for host in 1 2 53; do ip address add 10.42.0.$host/25 dev vpc; done
         for host in 200 201; do ip address add 10.42.0.$host/32 dev lo; done");
-    Lab::start_in(Network { base: "10.42.0.0".parse().unwrap(), dns_port: 53 })
+    Lab::start_in(Network {
+        base: "10.42.0.0".parse().unwrap(),
+        dns_port: 53,
+    })
 }
 
-/// A lab whose next few hosts have their addresses right here, so that the lab can serve their ports.
+/// A lab whose next few hosts have their addresses right here, so that the lab can serve their
+/// ports.
 pub fn flat_vpc() -> Lab {
     let lab = vpc();
     sh("for host in 10 11 12; do ip address add 10.42.0.$host/25 dev vpc; done");
@@ -58,9 +73,14 @@ pub fn flat_vpc() -> Lab {
 pub fn plug_in(host: &Host) -> String {
     let name = format!("host{}", host.index);
     sh(&format!(
-        "ip netns add {name}; ip link add {name} type veth peer name ens5 netns {name}; ip link set {name} master vpc up
+        "ip netns add {name}; ip link add {name} type veth peer name ens5 netns {name}; ip link \
+         set {name} master vpc up
          ip -n {name} link set ens5 address {}; ip -n {name} link set lo up",
-        if host.index == 0 { services::imds::MAC.to_owned() } else { format!("0a:00:00:00:00:{:02x}", host.index) }
+        if host.index == 0 {
+            services::imds::MAC.to_owned()
+        } else {
+            format!("0a:00:00:00:00:{:02x}", host.index)
+        }
     ));
     name
 }

@@ -10,16 +10,33 @@ const CRASH: &str = "echo starting; echo Error: unknown flag: --insecure-port >&
 fn master_with_docker() -> (Host, String) {
     let master = flat_vpc().instance();
     master.become_master("a");
-    master.configure("soon", "[timing]\nstuck_after = \"1s\"\ninterval = \"500ms\"");
-    let docker = format!("docker --host unix://{}", master.path("run/docker.sock").display());
-    let daemon = docker.replacen("docker", "exec dockerd --config-file /run/daemon.json --data-root /run/docker-data --storage-driver vfs --bridge none --iptables=false", 1);
-    std::mem::forget(background(&format!("echo {{}} > /run/daemon.json; {daemon}"), &master.path("dockerd.log")));
+    master.configure(
+        "soon",
+        "[timing]\nstuck_after = \"1s\"\ninterval = \"500ms\"",
+    );
+    let docker = format!(
+        "docker --host unix://{}",
+        master.path("run/docker.sock").display()
+    );
+    let daemon = docker.replacen(
+        "docker",
+        "exec dockerd --config-file /run/daemon.json --data-root /run/docker-data \
+         --storage-driver vfs --bridge none --iptables=false",
+        1,
+    );
+    std::mem::forget(background(
+        &format!("echo {{}} > /run/daemon.json; {daemon}"),
+        &master.path("dockerd.log"),
+    ));
     eventually("Docker", || {
-        try_sh(&format!("{docker} info")).map_err(|_| std::fs::read_to_string(master.path("dockerd.log")).unwrap())
+        try_sh(&format!("{docker} info"))
+            .map_err(|_| std::fs::read_to_string(master.path("dockerd.log")).unwrap())
     });
     sh(&format!(
-        "mkdir -p /run/tree/bin; cd /run/tree; cp /bin/busybox bin; ln -s busybox bin/sh; ln -s busybox bin/sleep
-         tar -c . | {docker} import --change 'ENV PATH=/bin' --change 'CMD [\"sleep\", \"3600\"]' - lab.test/busybox:1"
+        "mkdir -p /run/tree/bin; cd /run/tree; cp /bin/busybox bin; ln -s busybox bin/sh; ln -s \
+         busybox bin/sleep
+         tar -c . | {docker} import --change 'ENV PATH=/bin' --change 'CMD [\"sleep\", \"3600\"]' \
+         - lab.test/busybox:1"
     ));
     (master, docker)
 }
@@ -39,18 +56,34 @@ pub fn a_real_docker_engines_containers_are_read() {
     let (master, docker) = master_with_docker();
     master.write_api_manifest(&[API_INTERNAL], &[]);
     let _daemon = master.start();
-    await_words(&master, &["[container_missing]", "docker pull registry.k8s.io/kube-apiserver"], "dockerd.log");
+    await_words(
+        &master,
+        &[
+            "[container_missing]",
+            "docker pull registry.k8s.io/kube-apiserver",
+        ],
+        "dockerd.log",
+    );
     let run = |attempt: u32, script: &str| {
         let labels = format!(
-            "-l io.kubernetes.pod.namespace=kube-system -l io.kubernetes.pod.name=kube-apiserver-node -l io.kubernetes.container.name=kube-apiserver \
-             -l annotation.io.kubernetes.container.restartCount={attempt}"
+            "-l io.kubernetes.pod.namespace=kube-system -l \
+             io.kubernetes.pod.name=kube-apiserver-node -l \
+             io.kubernetes.container.name=kube-apiserver -l \
+             annotation.io.kubernetes.container.restartCount={attempt}"
         );
-        sh(&format!("{docker} run --detach --network none {labels} lab.test/busybox:1 sh -c '{script}'"));
+        sh(&format!(
+            "{docker} run --detach --network none {labels} lab.test/busybox:1 sh -c '{script}'"
+        ));
     };
     run(0, CRASH);
     await_words(
         &master,
-        &["[container_crash_looping]", "exited with code 3", "| Error: unknown flag: --insecure-port", "docker logs"],
+        &[
+            "[container_crash_looping]",
+            "exited with code 3",
+            "| Error: unknown flag: --insecure-port",
+            "docker logs",
+        ],
         "dockerd.log",
     );
     run(1, "sleep 3600");
@@ -60,43 +93,70 @@ pub fn a_real_docker_engines_containers_are_read() {
 
 pub fn a_real_kubelets_crash_looping_pod_is_named_with_its_last_line() {
     let (master, docker) = master_with_docker();
-    let socket = master.path("run/containerd/containerd.sock").display().to_string();
+    let socket = master
+        .path("run/containerd/containerd.sock")
+        .display()
+        .to_string();
     master.write(
         "containerd.toml",
         format!(
-            "version = 2\nroot = '/run/cri-data'\nstate = '/run/cri-state'\n[grpc]\naddress = '{socket}'\n[plugins.'io.containerd.grpc.v1.cri']\n\
-             sandbox_image = 'lab.test/busybox:1'\nrestrict_oom_score_adj = true\n[plugins.'io.containerd.grpc.v1.cri'.containerd]\nsnapshotter = 'native'\n"
+            "version = 2\nroot = '/run/cri-data'\nstate = '/run/cri-state'\n[grpc]\naddress = \
+             '{socket}'\n[plugins.'io.containerd.grpc.v1.cri']\nsandbox_image = \
+             'lab.test/busybox:1'\nrestrict_oom_score_adj = \
+             true\n[plugins.'io.containerd.grpc.v1.cri'.containerd]\nsnapshotter = 'native'\n"
         ),
     );
     master.write(
         "etc/kubernetes/manifests/kube-apiserver.manifest",
         format!(
-            "apiVersion: v1\nkind: Pod\nmetadata:\n  name: kube-apiserver\n  namespace: kube-system\n  annotations:\n    dns.alpha.kubernetes.io/internal: {API_INTERNAL}\n\
-             spec:\n  hostNetwork: true\n  containers:\n  - name: kube-apiserver\n    image: lab.test/busybox:1\n    imagePullPolicy: Never\n    command: [sh, -c, '{CRASH}']\n"
+            "apiVersion: v1\nkind: Pod\nmetadata:\n  name: kube-apiserver\n  namespace: \
+             kube-system\n  annotations:\n    dns.alpha.kubernetes.io/internal: \
+             {API_INTERNAL}\nspec:\n  hostNetwork: true\n  containers:\n  - name: \
+             kube-apiserver\n    image: lab.test/busybox:1\n    imagePullPolicy: Never\n    \
+             command: [sh, -c, '{CRASH}']\n"
         ),
     );
     master.write(
         "kubelet.yaml",
         format!(
-            "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nstaticPodPath: {0}/etc/kubernetes/manifests\ncontainerRuntimeEndpoint: unix://{socket}\n\
-             cgroupsPerQOS: false\nenforceNodeAllocatable: []\nfailSwapOn: false\nenableServer: false\nresolvConf: ''\nmakeIPTablesUtilChains: false\n\
-             evictionHard: {{memory.available: 1Mi}}\nauthentication: {{webhook: {{enabled: false}}}}\nauthorization: {{mode: AlwaysAllow}}\n",
+            "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: \
+             KubeletConfiguration\nstaticPodPath: \
+             {0}/etc/kubernetes/manifests\ncontainerRuntimeEndpoint: \
+             unix://{socket}\ncgroupsPerQOS: false\nenforceNodeAllocatable: []\nfailSwapOn: \
+             false\nenableServer: false\nresolvConf: ''\nmakeIPTablesUtilChains: \
+             false\nevictionHard: {{memory.available: 1Mi}}\nauthentication: {{webhook: \
+             {{enabled: false}}}}\nauthorization: {{mode: AlwaysAllow}}\n",
             master.root.display()
         ),
     );
     // The kubelet writes to these whatever it is told, and would change the kernel's settings.
     sh(&format!(
-        "mount -t tmpfs log /var/log; mount -t tmpfs lib /var/lib; ln -s /var/log {}; hostname master
-         for setting in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
+        "mount -t tmpfs log /var/log; mount -t tmpfs lib /var/lib; ln -s /var/log {}; hostname \
+         master
+         for setting in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oops \
+         kernel/keys/root_maxkeys kernel/keys/root_maxbytes; do
              echo 0 > /run/${{setting##*/}}; mount --bind /run/${{setting##*/}} /proc/sys/$setting
          done",
         master.path("var/log").display()
     ));
-    let start = |command: String, log| std::mem::forget(background(&format!("exec {command}"), &master.path(log)));
-    start(format!("containerd --config {}", master.path("containerd.toml").display()), "containerd.log");
-    sh(&format!("{docker} save --output /run/image.tar lab.test/busybox:1"));
+    let start = |command: String, log| {
+        std::mem::forget(background(&format!("exec {command}"), &master.path(log)))
+    };
+    start(
+        format!(
+            "containerd --config {}",
+            master.path("containerd.toml").display()
+        ),
+        "containerd.log",
+    );
+    sh(&format!(
+        "{docker} save --output /run/image.tar lab.test/busybox:1"
+    ));
     eventually("containerd", || {
-        try_sh(&format!("ctr --address {socket} --namespace k8s.io images import --snapshotter native /run/image.tar"))
+        try_sh(&format!(
+            "ctr --address {socket} --namespace k8s.io images import --snapshotter native \
+             /run/image.tar"
+        ))
     });
     master.remove("run/docker.sock");
     start(
