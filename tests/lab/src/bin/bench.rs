@@ -44,8 +44,7 @@ fn main() -> ExitCode {
     let mut figures = vec![
         figure(
             "start to accepted write, median",
-            median((0..SAMPLES).map(|_| first_write(Duration::ZERO))),
-            100.0,
+            median((0..SAMPLES).map(|_| first_write(Duration::ZERO))), 50.0,
             "ms",
         ),
         figure(
@@ -278,7 +277,7 @@ fn converged() -> [Figure; 4] {
                 .unwrap_or(0) as f64
                 * 1024.0
                 / 1e6,
-            10.9,
+            9.5,
             "MB",
         ),
     ]
