@@ -210,14 +210,15 @@ impl CredentialSource {
     async fn load(&self) -> Result<Held, LoadError> {
         // The SDK's providers read their files with blocking calls.
         let (providers, runtime) = (self.providers.clone(), tokio::runtime::Handle::current());
-        let (found, token) = files::off_loop_unbounded(move || {
+        let (found, token) = support::disk::off_loop("the AWS profile or token", move || {
             let found =
                 runtime.block_on(async { timeout(DEADLINE, first_credentials(&providers)).await });
             let token = variable(TOKEN_FILE)
                 .and_then(|path| files::read_text(path.as_ref(), TOKEN_LIMIT).ok());
             (found.unwrap_or(Err(LoadError::TimedOut)), token)
         })
-        .await;
+        .await
+        .map_err(|_| LoadError::TimedOut)?;
         *lock(&self.web_identity_token) = token;
         if let Some((source, credentials)) = found? {
             return Ok(self.hold(credentials, source.to_owned(), false));

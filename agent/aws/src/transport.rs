@@ -130,9 +130,13 @@ impl Transport {
     async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
         let build = || {
             let (lookup, roots) = (self.lookup.clone(), lock(&self.trusted_roots).clone());
-            files::off_loop_unbounded(move || connector(lookup, roots))
+            support::disk::off_loop("the system's roots", move || connector(lookup, roots))
         };
-        let connector = self.connector.get_or_init(build).await;
+        let connector = self
+            .connector
+            .get_or_try_init(build)
+            .await
+            .map_err(|timeout| ConnectorError::other(timeout.into(), None))?;
         lock(&self.trusted_roots).take();
         let mut response = connector.call(request).await?;
         if let Some(Ok(date)) = response

@@ -9,7 +9,7 @@ use model::host::UnreadableFile;
 use model::scope::DnsUnused;
 use model::snapshot::Snapshot;
 
-use crate::detect::{api, aws, host, identity, peers, records, resolvers, zone};
+use crate::detect::{api, aws, host, identity, lookups, peers, records, resolvers, zone};
 use crate::finding::Finding;
 use crate::prerequisites::{Prerequisites, after};
 
@@ -57,7 +57,9 @@ macro_rules! fault_table {
             /// One has a name that another lacks.
             ResolversDisagree(resolvers::Disagreement) = resolvers::resolvers_disagree, Resolvers, Warning, Cache;
             /// The local forwarder fails where its upstream works.
-            LocalStubBroken(resolvers::BrokenStub) = resolvers::local_stub_broken, Resolvers, Warning, Short;
+            LocalStubBroken(lookups::BrokenLookups) = lookups::local_stub_broken, Resolvers, Warning, Short;
+            /// `/etc/resolv.conf` gives programs no server that works.
+            HostResolverBroken(lookups::BrokenLookups) = lookups::host_resolver_broken, Resolvers, Warning, Short;
             /// Several search domains were taken as one.
             DhcpDomainMalformed(resolvers::GluedDomain) = resolvers::dhcp_domain_malformed, Resolvers, Note, Certain;
             /// The link-local allowance drops packets.
@@ -216,6 +218,7 @@ impl Fault {
         use Code::*;
 
         const NO_DNS: &[Code] = &[ResolversUnreachable, NoResolvers];
+        const NO_LOOKUPS: &[Code] = &[LocalStubBroken, HostResolverBroken];
         const NO_PODS: &[Code] = &[NodeupIncomplete, RuntimeDown, KubeletDown];
         const NO_CONTAINER: &[Code] = &[ContainerMissing, ContainerCrashLooping];
         const NO_TAGS: &[Code] = &[CredentialsMissing, ClockSkew, NodeupIncomplete];
@@ -249,6 +252,7 @@ impl Fault {
             prerequisites
                 .when(etcd.name, NO_ETCD_NAME)
                 .when(etcd.name, NO_DNS)
+                .when(etcd.name, NO_LOOKUPS)
                 .when(etcd.name, UNSERVED)
                 .when(etcd.known_members, &[Ec2Unavailable])
                 .when(etcd.valid_certificate, &[CertificateExpiring])
@@ -256,6 +260,9 @@ impl Fault {
 
         match self {
             Fault::ImdsUnreachable(_) => after(&[LinklocalThrottled]),
+            Fault::HostFileUnreadable(unreadable) => {
+                after(&[]).when(unreadable.is_only_resolv_conf(), &[HostResolverBroken])
+            }
             Fault::ClusterUnknown(_) => after(NO_TAGS).and(NO_DNS),
             Fault::RoleUnknown(_) => after(NO_TAGS).and(NO_DNS).and(&[ClusterUnknown]),
 
@@ -279,14 +286,14 @@ impl Fault {
                     .when(failed.route53_fails_alike, &[Route53Unreachable])
             }
 
-            Fault::NodeupIncomplete(_) => after(NO_DNS).and(&[LocalStubBroken]),
+            Fault::NodeupIncomplete(_) => after(NO_DNS).and(NO_LOOKUPS),
             Fault::RuntimeDown(_) => after(&[NodeupIncomplete]),
             Fault::KubeletDown(_) => after(&[NodeupIncomplete, RuntimeDown]),
             // It is etcd-manager that attaches the volume.
             Fault::EtcdVolumeMissing(volume) => {
                 after(NO_PODS).when(volume.etcd_manager_is_down, NO_CONTAINER)
             }
-            Fault::ContainerMissing(_) => after(NO_PODS).and(NO_DNS).and(&[LocalStubBroken]),
+            Fault::ContainerMissing(_) => after(NO_PODS).and(NO_DNS).and(NO_LOOKUPS),
             Fault::ContainerCrashLooping(crash) => etcd_needs(
                 after(&[RuntimeDown, KubeletDown, OutOfMemory]),
                 &crash.etcd_lacks,
@@ -313,6 +320,8 @@ impl Fault {
                 .when(wrong.awaits_api_probe(), &[ApiReadinessUnknown]),
             // DNS may be right, and the listing old: only Route 53 can tell.
             Fault::RecordNotVisible(hidden) => after(NO_DNS)
+                .and(NO_LOOKUPS)
+                .and(&[ResolversDisagree])
                 .and(UNSERVED)
                 .when(hidden.names.first().listing_is_stale, NO_CALL),
             Fault::PeerStale(_) => after(&[
@@ -324,7 +333,6 @@ impl Fault {
             ]),
 
             Fault::ImdsRefused(_)
-            | Fault::HostFileUnreadable(_)
             | Fault::StateUnreadable(_)
             | Fault::ConfigInvalid(_)
             | Fault::NotAMaster(())
@@ -336,6 +344,7 @@ impl Fault {
             | Fault::ResolverTcpBlocked(_)
             | Fault::ResolversDisagree(_)
             | Fault::LocalStubBroken(_)
+            | Fault::HostResolverBroken(_)
             | Fault::DhcpDomainMalformed(_)
             | Fault::LinklocalThrottled(_)
             | Fault::ClockSkew(_)

@@ -55,7 +55,8 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
         Some(Awaiting::Scope)
     } else if !snapshot.resolvers.is_empty()
         && snapshot
-            .assigned_resolvers()
+            .resolvers
+            .iter()
             .all(|resolver| resolver.works().is_none())
     {
         Some(Awaiting::Resolvers)

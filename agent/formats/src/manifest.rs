@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use model::host::{ApiManifest, PodContainer, ReadyUrl, StaticPod};
 use model::name::{Name, NameError};
 use model::record::Family;
+use model::scope::HEALTH_SIDECAR_PORT;
 use serde::Deserialize;
 
 use crate::yaml::{self, YamlError};
@@ -131,6 +132,7 @@ impl Pod {
             family: flag("service-cluster-ip-range")
                 .and_then(|ranges| ranges.split('/').next()?.parse().ok())
                 .map(Family::of),
+            named_as_by_kops: false,
             certificates: CERTIFICATE_FLAGS
                 .into_iter()
                 .filter_map(flag)
@@ -177,6 +179,11 @@ impl ContainerSpec {
             .next_back()
     }
 
+    fn minor_version(&self) -> Option<u32> {
+        let (_, version) = self.image.split_once(":v1.")?;
+        version.split('.').next()?.parse().ok()
+    }
+
     fn ready_url(&self) -> Option<ReadyUrl> {
         let get = [&self.readiness_probe, &self.liveness_probe]
             .into_iter()
@@ -190,8 +197,13 @@ impl ContainerSpec {
             )
         })?;
         let host = get.host.parse().unwrap_or(IpAddr::V4(Ipv4Addr::LOCALHOST));
-        // A server can be alive long before it is ready, and one that has /livez has /readyz.
-        let path = if get.path.starts_with("/livez") || !get.path.starts_with('/') {
+        // A server can be alive long before it is ready. One that has /livez has /readyz, and so
+        // has kOps's sidecar, and every API server from 1.16 on.
+        let has_readyz =
+            port == HEALTH_SIDECAR_PORT || self.minor_version().is_some_and(|minor| minor >= 16);
+        let asks_liveness =
+            get.path.starts_with("/livez") || (get.path.starts_with("/healthz") && has_readyz);
+        let path = if asks_liveness || !get.path.starts_with('/') {
             "/readyz"
         } else {
             &get.path
@@ -244,6 +256,36 @@ mod tests {
                 .to_string(),
             "https://127.0.0.1:443/readyz"
         );
+    }
+
+    #[test]
+    fn readiness_is_asked_in_place_of_health_wherever_the_server_has_it() {
+        for (version, port, path, asked) in [
+            ("latest", 3990, "/healthz", "/readyz"),
+            ("v1.34.3", 443, "/healthz?exclude=etcd", "/readyz"),
+            ("v1.15.2", 8080, "/healthz", "/healthz"),
+            (
+                "v1.34.3",
+                3990,
+                "/readyz?exclude=shutdown",
+                "/readyz?exclude=shutdown",
+            ),
+        ] {
+            let probe = format!("livenessProbe: {{httpGet: {{path: '{path}', port: {port}}}}}");
+            let text = format!(
+                "metadata: {{name: a}}\nspec: {{containers: [{{image: 'a:{version}', {probe}}}]}}"
+            );
+            assert_eq!(
+                parse(&text)
+                    .unwrap()
+                    .as_api_server()
+                    .unwrap()
+                    .ready_url
+                    .unwrap()
+                    .path,
+                asked
+            );
+        }
     }
 
     #[test]

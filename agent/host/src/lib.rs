@@ -4,6 +4,7 @@ mod containers;
 pub mod dns;
 pub mod files;
 pub mod health;
+mod reader;
 pub mod resolvers;
 mod root;
 pub mod systemd;

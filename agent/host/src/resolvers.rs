@@ -1,16 +1,14 @@
-//! Finds the resolvers that DHCP assigned, and the file that says so.
+//! Finds the resolvers that DHCP assigned, and those that the host's programs use.
 
 use std::net::{IpAddr, SocketAddr};
 
 use formats::leases::{self, Lease};
 use formats::resolv_conf::{self, DnsSettings};
-use model::host::ResolverSetup;
+use model::host::{RESOLV_CONF, ResolverSetup};
 use model::name::Name;
 
-use super::files::Reader;
+use crate::reader::Reader;
 
-/// What the host's programs resolve through.
-pub const RESOLV_CONF: &str = "/etc/resolv.conf";
 /// What systemd-resolved forwards to.
 pub const UPLINK: &str = "/run/systemd/resolve/resolv.conf";
 const KEYED_LEASES: [&str; 3] = [
@@ -26,24 +24,23 @@ const DHCLIENT_LEASES: [&str; 3] = [
 const SIZE_LIMIT: u64 = 64 * 1024;
 /// dhclient appends a block at every renewal.
 const DHCLIENT_LIMIT: u64 = 1 << 20;
+/// glibc, musl and Go all pass over any further `nameserver`.
+const LIBC_SERVERS: usize = 3;
 
 type Candidate = (String, DnsSettings);
 
-pub(crate) fn find(reader: &mut Reader<'_>, own: Option<IpAddr>, port: u16) -> ResolverSetup {
-    let mut conf = |path: &str| {
-        reader
-            .text(path, SIZE_LIMIT)
-            .map(|text| (path.to_owned(), resolv_conf::parse(&text, port)))
-    };
-    let (uplink, system) = (conf(UPLINK), conf(RESOLV_CONF));
-    let leases = leases(reader, port);
+pub(crate) async fn find(reader: &mut Reader<'_>, own: Option<IpAddr>, port: u16) -> ResolverSetup {
+    let uplink = conf(reader, UPLINK, port).await;
+    let system = conf(reader, RESOLV_CONF, port).await;
     // A lease under /var/lib may have been baked into the image, in another VPC.
-    let (ours, others): (Vec<_>, Vec<_>) = leases.into_iter().partition(|(path, lease)| match own
-        .zip(lease.address)
-    {
-        Some((own, leased)) => own == leased,
-        None => path.starts_with("/run/"),
-    });
+    let (ours, others): (Vec<_>, Vec<_>) =
+        leases(reader, port)
+            .await
+            .into_iter()
+            .partition(|(path, lease)| match own.zip(lease.address) {
+                Some((own, leased)) => own == leased,
+                None => path.starts_with("/run/"),
+            });
     let as_candidate = |(path, lease): (String, Lease)| (path, lease.dns);
     let behind_resolved = uplink.is_some();
     let direct = system.clone().map(|(path, mut dns)| {
@@ -68,13 +65,14 @@ pub(crate) fn find(reader: &mut Reader<'_>, own: Option<IpAddr>, port: u16) -> R
         .find(|(_, dns)| !dns.servers.is_empty())
         .cloned()
         .unwrap_or_default();
+    let resolv_conf_exists = system.is_some() || reader.failure(RESOLV_CONF).is_some();
     let system = system.map(|(_, dns)| dns).unwrap_or_default();
     ResolverSetup {
-        stub: system
-            .servers
-            .first()
-            .copied()
-            .filter(|server| server.ip().is_loopback() && !dns.servers.contains(server)),
+        assigned: dns.servers,
+        source,
+        used: system.servers.iter().copied().take(LIBC_SERVERS).collect(),
+        resolv_conf_exists,
+        behind_resolved,
         search: system
             .domains
             .iter()
@@ -83,49 +81,45 @@ pub(crate) fn find(reader: &mut Reader<'_>, own: Option<IpAddr>, port: u16) -> R
         glued_domain: candidates
             .iter()
             .find_map(|(path, dns)| Some((dns.glued_domain()?.to_owned(), path.clone()))),
-        assigned: dns.servers,
-        source,
     }
+}
+
+async fn conf(reader: &mut Reader<'_>, path: &str, port: u16) -> Option<Candidate> {
+    let text = reader.text(path, SIZE_LIMIT).await?;
+    Some((path.to_owned(), resolv_conf::parse(&text, port)))
 }
 
 fn is_resolved_stub(server: SocketAddr) -> bool {
-    matches!(server.ip(), IpAddr::V4(address) if address.is_loopback() && matches!(address.octets()[3], 53 | 54))
+    let IpAddr::V4(address) = server.ip() else {
+        return false;
+    };
+    address.is_loopback() && matches!(address.octets()[3], 53 | 54)
 }
 
 /// Most trusted first: networkd, NetworkManager, then dhclient's newest block.
-fn leases(reader: &mut Reader<'_>, port: u16) -> Vec<(String, Lease)> {
+async fn leases(reader: &mut Reader<'_>, port: u16) -> Vec<(String, Lease)> {
     let mut found = Vec::new();
-    let name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    for path in KEYED_LEASES
-        .iter()
-        .flat_map(|directory| reader.root.list(directory))
-        .collect::<Vec<_>>()
-    {
-        if name(&path).parse::<u32>().is_ok()
-            || (name(&path).starts_with("internal-") && path.ends_with(".lease"))
-        {
-            found.extend(
-                reader
-                    .text(&path, SIZE_LIMIT)
-                    .map(|text| (path, leases::parse_keyed(&text, port))),
-            );
+    for directory in KEYED_LEASES {
+        for path in reader.list(directory).await {
+            let name = &path[directory.len() + 1..];
+            let is_lease = name.parse::<u32>().is_ok()
+                || (name.starts_with("internal-") && name.ends_with(".lease"));
+            if is_lease && let Some(text) = reader.text(&path, SIZE_LIMIT).await {
+                found.push((path, leases::parse_keyed(&text, port)));
+            }
         }
     }
-    for path in DHCLIENT_LEASES
-        .iter()
-        .flat_map(|directory| reader.root.list(directory))
-        .collect::<Vec<_>>()
-    {
-        if name(&path).starts_with("dhclient")
-            && (path.ends_with(".lease") || path.ends_with(".leases"))
-        {
-            let mut blocks = reader
-                .text(&path, DHCLIENT_LIMIT)
-                .map(|text| leases::parse_dhclient(&text, port))
-                .unwrap_or_default();
-            blocks.reverse();
-            blocks.dedup_by_key(|lease| lease.address);
-            found.extend(blocks.into_iter().map(|lease| (path.clone(), lease)));
+    for directory in DHCLIENT_LEASES {
+        for path in reader.list(directory).await {
+            let name = &path[directory.len() + 1..];
+            let is_lease = name.starts_with("dhclient")
+                && (name.ends_with(".lease") || name.ends_with(".leases"));
+            if is_lease && let Some(text) = reader.text(&path, DHCLIENT_LIMIT).await {
+                let mut blocks = leases::parse_dhclient(&text, port);
+                blocks.reverse();
+                blocks.dedup_by_key(|lease| lease.address);
+                found.extend(blocks.into_iter().map(|lease| (path.clone(), lease)));
+            }
         }
     }
     found

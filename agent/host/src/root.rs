@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use formats::text::decode;
-use support::files::{DiskTimeout, list, off_loop};
+use support::disk::{DiskTimeout, off_loop};
+use support::files::list;
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
@@ -90,9 +91,12 @@ impl Root {
     }
 
     /// Where a path of the host is, if something is there.
-    pub async fn find(&self, host_path: &'static str) -> Result<Option<PathBuf>, DiskTimeout> {
-        let root = self.clone();
-        off_loop(move || Some(root.locate(host_path)).filter(|path| path.exists())).await
+    pub async fn find(&self, host_path: &str) -> Result<Option<PathBuf>, DiskTimeout> {
+        let (root, path) = (self.clone(), host_path.to_owned());
+        off_loop(host_path, move || {
+            Some(root.locate(path)).filter(|path| path.exists())
+        })
+        .await
     }
 
     fn program(&self, name: &str) -> Option<PathBuf> {
@@ -131,7 +135,7 @@ impl Root {
                 .iter()
                 .map(|&argument| argument.to_owned())
                 .collect();
-            off_loop(move || root.start(name, &arguments)).await??
+            off_loop(name, move || root.start(name, &arguments)).await??
         };
         let finish = async {
             let mut output = Vec::new();

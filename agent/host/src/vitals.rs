@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use model::host::{Memory, Vitals};
 use model::id::InterfaceName;
-use support::files::{off_loop, read_text};
+use support::disk::off_loop;
+use support::files::read_text;
 use tokio::sync::OnceCell;
 use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
@@ -30,7 +31,7 @@ impl VitalsReader {
     /// `certificates` are those that the API server's manifest names.
     pub async fn read(&self, root: &Root, mac: String, certificates: Vec<String>) -> Vitals {
         let files = root.clone();
-        let (mut vitals, interface) = off_loop(move || {
+        let (mut vitals, interface) = off_loop("the vitals", move || {
             (
                 from_files(&files, &certificates),
                 ena_interface(&files, &mac),

@@ -34,7 +34,25 @@ pub struct UnreadableFile {
     pub path: String,
     /// What is wrong with it.
     pub why: String,
+    /// Reading it never ends.
+    pub hangs: bool,
 }
+
+impl UnreadableFile {
+    /// One that answers at once.
+    pub fn new(path: &str, why: impl fmt::Display) -> UnreadableFile {
+        UnreadableFile {
+            path: path.to_owned(),
+            why: why.to_string(),
+            hangs: false,
+        }
+    }
+}
+
+/// The host's own table of names.
+pub const HOSTS: &str = "/etc/hosts";
+/// What the host's programs resolve through.
+pub const RESOLV_CONF: &str = "/etc/resolv.conf";
 
 /// Which resolvers the host has.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,12 +61,23 @@ pub struct ResolverSetup {
     pub assigned: Vec<SocketAddr>,
     /// The file that gave `assigned`.
     pub source: String,
-    /// The local forwarder that `/etc/resolv.conf` sends the host's programs to.
-    pub stub: Option<SocketAddr>,
+    /// The servers of `/etc/resolv.conf`, in the order in which the host's programs try them.
+    pub used: Vec<SocketAddr>,
+    /// Something lies at that path.
+    pub resolv_conf_exists: bool,
+    /// systemd-resolved runs here.
+    pub behind_resolved: bool,
     /// The search domains of `/etc/resolv.conf`.
     pub search: Vec<Name>,
     /// A search domain that is really several, and the file that holds it.
     pub glued_domain: Option<(String, String)>,
+}
+
+impl ResolverSetup {
+    /// Whether the server is a forwarder on this host.
+    pub fn is_stub(&self, server: SocketAddr) -> bool {
+        server.ip().is_loopback() && !self.assigned.contains(&server)
+    }
 }
 
 /// One name on one line of `/etc/hosts`.
@@ -108,6 +137,8 @@ pub struct ApiManifest {
     pub port: Option<u16>,
     /// Of the service CIDR.
     pub family: Option<Family>,
+    /// Its file ends in `.manifest`.
+    pub named_as_by_kops: bool,
     /// The files that its flags name.
     pub certificates: Vec<String>,
 }

@@ -8,7 +8,8 @@ use crate::name::Name;
 use crate::record::Family;
 use crate::settings::Settings;
 
-const HEALTH_SIDECAR_PORT: u16 = 3990;
+/// Where kOps serves the API server's health, with no credentials.
+pub const HEALTH_SIDECAR_PORT: u16 = 3990;
 
 /// What the configuration, the host's files and EC2 add up to.
 #[derive(Clone, Debug, PartialEq)]

@@ -46,7 +46,7 @@ pub struct Snapshot {
     pub eviction: Option<EvictionStatus>,
     /// What was read on the host.
     pub host: HostState,
-    /// The assigned resolvers, then the stub.
+    /// The assigned resolvers, then the others that the host's programs use.
     pub resolvers: Vec<ResolverState>,
     /// The name that they are probed with.
     pub probe_name: Name,
@@ -117,18 +117,29 @@ pub struct Rise {
 pub struct ResolverState {
     /// Where it listens.
     pub address: SocketAddr,
-    /// It is the local forwarder of `/etc/resolv.conf`, and was not assigned.
+    /// DHCP assigned it.
+    pub assigned: bool,
+    /// `/etc/resolv.conf` names it.
+    pub used: bool,
+    /// It is a forwarder on this host.
     pub stub: bool,
-    /// The newest answer over UDP.
+    /// Its answer over UDP. A failure shows only once every try has failed.
     pub udp: Option<Answer>,
     /// The newest over TCP.
     pub tcp: Option<Answer>,
-    /// How many recent probes there were.
-    pub probes: u32,
-    /// How many of them got no usable answer.
+    /// The fate of the recent probes.
+    pub probes: Loss,
+    /// While it loses packets, the fate of the queries up to the last loss.
+    pub lossy: Option<Loss>,
+}
+
+/// How many queries got no usable answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Loss {
+    /// That many.
     pub lost: u32,
-    /// Those losses came in several spells.
-    pub lossy: bool,
+    /// Of this many.
+    pub of: u32,
 }
 
 /// What EC2 says of this instance, and which calls fail.
@@ -181,7 +192,12 @@ impl Snapshot {
 
     /// The resolvers that DHCP assigned.
     pub fn assigned_resolvers(&self) -> impl Iterator<Item = &ResolverState> + Clone {
-        self.resolvers.iter().filter(|resolver| !resolver.stub)
+        self.resolvers.iter().filter(|resolver| resolver.assigned)
+    }
+
+    /// The resolvers that the host's programs ask.
+    pub fn used_resolvers(&self) -> impl Iterator<Item = &ResolverState> + Clone {
+        self.resolvers.iter().filter(|resolver| resolver.used)
     }
 
     /// The VPC's own resolver.

@@ -35,6 +35,8 @@ pub struct Standing {
     pub is_served: bool,
     /// The newest answer of each resolver.
     pub answers: Vec<(SocketAddr, Answer)>,
+    /// The working resolvers that the host's programs ask, in their order.
+    pub used: Vec<SocketAddr>,
     /// A resolver has been asked, and has not answered once yet.
     pub awaits_answer: bool,
     /// This instance has been in its names, perhaps before a restart.
@@ -98,6 +100,7 @@ impl Standing {
             peers: Vec::new(),
             is_served: false,
             answers: Vec::new(),
+            used: Vec::new(),
             awaits_answer: false,
             was_registered: false,
             unlistable: false,
@@ -204,11 +207,23 @@ impl Standing {
             .any(|&address| is_placeholder(address))
     }
 
-    /// Whether a resolver returns this master, and no placeholder beside it.
+    /// What a program on this host gets: the first server's answer that is no failure.
+    pub fn lookup(&self) -> Option<&Answer> {
+        let mut failure = None;
+        for server in &self.used {
+            let (_, answer) = self.answers.iter().find(|(asked, _)| asked == server)?;
+            if answer.is_usable() {
+                return Some(answer);
+            }
+            failure = Some(answer);
+        }
+        failure
+    }
+
+    /// Whether a program on this host gets this master, and no placeholder beside it.
     pub fn is_visible(&self) -> bool {
-        self.answers
-            .iter()
-            .any(|(_, answer)| answer.leads_to(self.managed.address))
+        self.lookup()
+            .is_some_and(|answer| answer.leads_to(self.managed.address))
     }
 
     /// Why the set is not the agent's to change.

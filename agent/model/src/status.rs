@@ -252,6 +252,9 @@ pub struct ResolverStatus {
     pub source: String,
     /// It is a forwarder on this host.
     pub stub: bool,
+    /// `/etc/resolv.conf` names it, so the host's programs ask it.
+    #[serde(default)]
+    pub used: bool,
     /// `None` until it has been asked.
     pub working: Option<bool>,
     /// To the last probe.

@@ -2,6 +2,7 @@
 //! it wants done comes out as a `Plan`, and what came of that goes back in as a `Fact`. What it
 //! knows can be seen only through a `Snapshot`.
 
+mod asker;
 mod budget;
 mod eviction;
 mod evidence;
@@ -206,19 +207,17 @@ impl Planner {
                 }
             }
             (Fact::Probe(key, health), _) => self.probes.receive(key, health),
-            (Fact::Answer(Purpose::Resolver, question, answer), _) => {
-                self.resolvers.receive(&question, answer)
+            (Fact::Answer(purpose, question, answer), _) => {
+                self.resolvers
+                    .receive(now, timing, purpose, &question, &answer);
+                for session in &mut self.zones.sessions {
+                    match purpose {
+                        Purpose::Watch => session.receive_answer(now, timing, &question, &answer),
+                        Purpose::Trace => session.trace.receive(&question, &answer),
+                        Purpose::Resolver => {}
+                    }
+                }
             }
-            (Fact::Answer(Purpose::Watch, question, answer), _) => self
-                .zones
-                .sessions
-                .iter_mut()
-                .for_each(|session| session.receive_answer(now, timing, &question, &answer)),
-            (Fact::Answer(Purpose::Trace, question, answer), _) => self
-                .zones
-                .sessions
-                .iter_mut()
-                .for_each(|session| session.trace.receive(&question, &answer)),
             (Fact::Route53(result), _) => self.zones.receive(
                 Moment {
                     now,
@@ -245,13 +244,7 @@ impl Planner {
 
     /// The requests that are due. Each must be answered by one fact.
     pub fn plan(&mut self, now: Time) -> Plan {
-        let mut turn = Turn {
-            now,
-            plan: Plan {
-                requests: Vec::new(),
-                wake: Time::NEVER,
-            },
-        };
+        let mut turn = Turn::new(now);
         let timing = self.settings.timing;
         self.observed
             .plan_identity(&mut turn, &timing, self.scope.is_worker());
@@ -448,12 +441,12 @@ impl Planner {
         let files = self.observed.files();
         let vpc_resolver = self.vpc_resolver();
         // With nothing to fall back on, a resolver that just failed is still the best hope.
-        let assigned = self
-            .resolvers
-            .assigned()
-            .filter(|resolver| resolver.failures_running < 2 || vpc_resolver.is_none());
+        let mut assigned = self.resolvers.answering();
+        if assigned.is_empty() && vpc_resolver.is_none() {
+            assigned = self.resolvers.addresses();
+        }
         DnsRoute {
-            assigned: assigned.map(|resolver| resolver.address).collect(),
+            assigned,
             vpc_resolver,
             search: files
                 .map(|files| files.resolvers.search.clone())

@@ -12,6 +12,15 @@ pub struct Turn {
 }
 
 impl Turn {
+    pub fn new(now: Time) -> Turn {
+        Turn {
+            now,
+            plan: Plan {
+                requests: Vec::new(),
+                wake: Time::NEVER,
+            },
+        }
+    }
     /// Whether `moment` has come. If not, the plan wakes for it.
     pub fn reached(&mut self, moment: Time) -> bool {
         if moment > self.now {

@@ -1,93 +1,175 @@
-//! The health of each assigned resolver and of the local stub.
+//! The health of each resolver that DHCP assigned or that the host's programs use.
 
 use std::net::SocketAddr;
 
-use model::dns::{Answer, Ask, Question, Transport};
+use model::dns::{Answer, Ask, Question, Response, Transport};
 use model::host::ResolverSetup;
 use model::name::Name;
 use model::plan::{Purpose, Request};
 use model::record::Family;
 use model::settings::Timing;
+use model::snapshot::{Loss, ResolverState};
+use model::time::Time;
 
-use crate::pace::{Source, Turn};
+use crate::asker::Asker;
+use crate::pace::Turn;
 
-/// How many probes the loss is taken over: two minutes' worth by default.
-const WINDOW: u32 = 24;
+/// How many probes the status gives the loss of: two minutes' worth by default.
+const PROBE_WINDOW: u32 = 24;
+/// Of the last 128 queries of any kind. One outage is one spell, and never reads as loss.
+const LOSSY_SPELLS: u32 = 4;
 
 #[derive(Default)]
-pub struct Resolvers(Vec<Resolver>);
+pub struct Resolvers {
+    /// The assigned ones first.
+    all: Vec<Resolver>,
+    /// In the order in which programs try them.
+    used: Vec<SocketAddr>,
+}
 
 pub struct Resolver {
     pub address: SocketAddr,
-    pub stub: bool,
-    pub udp: Source<Answer>,
-    pub tcp: Source<Answer>,
-    /// One bit for each recent probe that got no usable answer, the newest lowest.
-    losses: u32,
-    pub probes: u32,
-    pub failures_running: u32,
+    assigned: bool,
+    stub: bool,
+    pub udp: Asker,
+    tcp: Asker,
+    probes: Outcomes,
+    queries: Outcomes,
+    /// Set while it loses packets, with the time of the last loss.
+    lossy: Option<(Loss, Time)>,
+}
+
+/// One bit for each recent query that got no usable answer, the newest lowest.
+#[derive(Default)]
+struct Outcomes {
+    losses: u128,
+    count: u32,
+}
+
+impl Outcomes {
+    fn push(&mut self, lost: bool, window: u32) {
+        self.losses = (self.losses << 1 | u128::from(lost)) & (u128::MAX >> (u128::BITS - window));
+        self.count = (self.count + 1).min(window);
+    }
+
+    fn loss(&self) -> Loss {
+        Loss {
+            lost: self.losses.count_ones(),
+            of: self.count,
+        }
+    }
 }
 
 impl Resolver {
     /// `None` until it has been asked.
-    pub fn works(&self) -> Option<bool> {
-        self.udp.value().map(Answer::is_usable)
+    fn works(&self) -> Option<bool> {
+        self.udp.answer().map(Answer::is_usable)
     }
 
-    pub fn lost(&self) -> u32 {
-        self.losses.count_ones()
-    }
-
-    /// Counts separate spells, so that one outage does not read as loss once it is over.
-    pub fn is_lossy(&self) -> bool {
-        (self.losses & !(self.losses >> 1)).count_ones() >= 3
+    /// Loss ends only after a long clean run, so that steady loss reads as one steady fault.
+    fn count(&mut self, now: Time, timing: &Timing, lost: bool) {
+        self.queries.push(lost, u128::BITS);
+        let losses = self.queries.losses;
+        let spells = (losses & !(losses >> 1)).count_ones();
+        if lost && (self.lossy.is_some() || spells >= LOSSY_SPELLS) {
+            self.lossy = Some((self.queries.loss(), now));
+        }
+        self.lossy
+            .take_if(|(_, last)| losses == 0 && now.since(*last) >= timing.slow());
     }
 }
 
 impl Resolvers {
     pub fn follow(&mut self, setup: &ResolverSetup) {
-        let wanted = setup
-            .assigned
+        let mut old = std::mem::take(&mut self.all);
+        let only_used = setup
+            .used
             .iter()
-            .map(|&address| (address, false))
-            .chain(setup.stub.map(|address| (address, true)));
-        let mut old = std::mem::take(&mut self.0);
-        for (address, stub) in wanted {
-            let kept = old
-                .iter()
-                .position(|resolver| (resolver.address, resolver.stub) == (address, stub));
-            self.0.push(
-                kept.map(|index| old.remove(index))
-                    .unwrap_or_else(|| Resolver {
-                        address,
+            .filter(|server| !setup.assigned.contains(server));
+        for &address in setup.assigned.iter().chain(only_used) {
+            let (assigned, stub) = (setup.assigned.contains(&address), setup.is_stub(address));
+            self.all.push(
+                match old.iter().position(|resolver| resolver.address == address) {
+                    Some(index) => Resolver {
+                        assigned,
                         stub,
-                        udp: Source::default(),
-                        tcp: Source::default(),
-                        losses: 0,
-                        probes: 0,
-                        failures_running: 0,
-                    }),
+                        ..old.remove(index)
+                    },
+                    None => Resolver {
+                        address,
+                        assigned,
+                        stub,
+                        udp: Asker::default(),
+                        tcp: Asker::default(),
+                        probes: Outcomes::default(),
+                        queries: Outcomes::default(),
+                        lossy: None,
+                    },
+                },
             );
         }
+        self.used.clone_from(&setup.used);
     }
 
-    pub fn all(&self) -> &[Resolver] {
-        &self.0
+    pub fn states(&self) -> Vec<ResolverState> {
+        let state = |resolver: &Resolver| ResolverState {
+            address: resolver.address,
+            assigned: resolver.assigned,
+            used: self.used.contains(&resolver.address),
+            stub: resolver.stub,
+            udp: resolver.udp.answer().cloned(),
+            tcp: resolver.tcp.answer().cloned(),
+            probes: resolver.probes.loss(),
+            lossy: resolver.lossy.map(|(loss, _)| loss),
+        };
+        self.all.iter().map(state).collect()
     }
 
-    pub fn assigned(&self) -> impl Iterator<Item = &Resolver> + Clone {
-        self.0.iter().filter(|resolver| !resolver.stub)
-    }
-
-    /// Those not known to be failing.
+    /// Those not known to be failing, the assigned ones first.
     pub fn usable(&self) -> impl Iterator<Item = SocketAddr> + Clone {
-        self.assigned()
+        self.all
+            .iter()
             .filter(|resolver| resolver.works() != Some(false))
             .map(|resolver| resolver.address)
     }
 
+    /// Those of them that the host's programs ask, in their order.
+    pub fn used(&self) -> Vec<SocketAddr> {
+        self.used
+            .iter()
+            .copied()
+            .filter(|&server| self.usable().any(|usable| usable == server))
+            .collect()
+    }
+
+    /// For the agent's own lookups: the assigned ones that answer, or else any other that does.
+    pub fn answering(&self) -> Vec<SocketAddr> {
+        let answering = |assigned: bool| -> Vec<SocketAddr> {
+            let of_kind = self
+                .all
+                .iter()
+                .filter(|resolver| resolver.assigned == assigned);
+            of_kind
+                .filter(|resolver| resolver.udp.failures_running < 2)
+                .map(|resolver| resolver.address)
+                .collect()
+        };
+        Some(answering(true))
+            .filter(|servers| !servers.is_empty())
+            .unwrap_or_else(|| answering(false))
+    }
+
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.all.iter().map(|resolver| resolver.address).collect()
+    }
+
+    /// Every one has answered, or has failed each try.
+    pub fn were_all_asked(&self) -> bool {
+        self.all.iter().all(|resolver| resolver.works().is_some())
+    }
+
     pub fn plan(&mut self, turn: &mut Turn, timing: &Timing, name: &Name, family: Family) {
-        for resolver in &mut self.0 {
+        for resolver in &mut self.all {
             let server = resolver.address;
             let query = |transport| {
                 Request::Query(
@@ -100,57 +182,54 @@ impl Resolvers {
                     },
                 )
             };
-            if resolver.udp.starts(turn, timing.interval) {
+            if resolver.udp.source.starts(turn, timing.interval) {
                 turn.ask(query(Transport::Udp));
             }
             // A TCP query costs several packets of the link-local allowance, so it stays rare.
             if !resolver.stub
                 && resolver.works() == Some(true)
-                && resolver.tcp.starts(turn, timing.slow())
+                && resolver.tcp.source.starts(turn, timing.slow())
             {
                 turn.ask(query(Transport::Tcp));
             }
         }
     }
 
-    pub fn receive(&mut self, question: &Question, answer: Answer) {
+    /// Takes in the answer to any query, since each is a sample of the loss.
+    pub fn receive(
+        &mut self,
+        now: Time,
+        timing: &Timing,
+        purpose: Purpose,
+        question: &Question,
+        answer: &Answer,
+    ) {
         let Some(resolver) = self
-            .0
+            .all
             .iter_mut()
             .find(|resolver| resolver.address == question.server)
         else {
             return;
         };
-        if question.transport == Transport::Tcp {
-            // A failure that UDP shares says nothing about TCP.
-            let telling = answer.is_usable() || resolver.works() == Some(true);
-            resolver.tcp.receive(answer);
-            if !telling {
-                resolver.tcp.latest = None;
+        match (purpose, question.transport) {
+            (Purpose::Resolver, Transport::Tcp) => drop(resolver.tcp.receive(answer)),
+            (Purpose::Resolver, Transport::Udp) => {
+                resolver.udp.receive(answer);
+                resolver.probes.push(!answer.is_usable(), PROBE_WINDOW);
+                resolver.count(now, timing, !answer.is_usable());
             }
-            return;
+            _ => resolver.count(now, timing, answer.response == Response::Timeout),
         }
-        let lost = !answer.is_usable();
-        if lost && resolver.tcp.value().is_some_and(|tcp| !tcp.is_usable()) {
-            resolver.tcp.latest = None;
-        }
-        resolver.losses = (resolver.losses << 1 | u32::from(lost)) & ((1 << WINDOW) - 1);
-        resolver.probes = (resolver.probes + 1).min(WINDOW);
-        resolver.failures_running = if lost {
-            resolver.failures_running.saturating_add(1)
-        } else {
-            0
-        };
-        resolver.udp.receive(answer);
-        if resolver.failures_running == 1 && resolver.probes == 1 {
-            resolver.udp.hurry();
+        // A failure that UDP shares says nothing about TCP.
+        if resolver.works() == Some(false) && resolver.tcp.failures_running > 0 {
+            resolver.tcp = Asker::default();
         }
     }
 
     pub fn hurry(&mut self) {
-        for resolver in &mut self.0 {
-            resolver.udp.hurry();
-            resolver.tcp.hurry();
+        for resolver in &mut self.all {
+            resolver.udp.source.hurry();
+            resolver.tcp.source.hurry();
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Copies what the planner knows into plain data, for those who may not look inside it.
 
 use model::dns::Ask;
-use model::snapshot::{Ec2State, HostState, ProcessState, ResolverState, Snapshot, ZoneState};
+use model::snapshot::{Ec2State, HostState, ProcessState, Snapshot, ZoneState};
 use model::standing::{Peer, Standing};
 use model::step::{Hold, Step};
 use model::time::Time;
@@ -9,7 +9,6 @@ use model::time::Time;
 use crate::Planner;
 use crate::probes::OWN_API;
 use crate::record::{Gate, Record};
-use crate::resolvers::Resolver;
 use crate::scope::volumes_of;
 use crate::session::Session;
 use crate::swap::peer_key;
@@ -39,7 +38,7 @@ impl Planner {
                 .as_ref()
                 .map(|eviction| eviction.status.clone()),
             host: self.host_state(),
-            resolvers: self.resolvers.all().iter().map(resolver_state).collect(),
+            resolvers: self.resolvers.states(),
             probe_name: self.probe_name.clone(),
             ec2: self.ec2_state(),
             zones: self
@@ -88,6 +87,7 @@ impl Planner {
                 .answers()
                 .map(|(server, answer)| (server, answer.clone()))
                 .collect(),
+            used: self.resolvers.used(),
             awaits_answer: record.watch.is_asking(),
             was_registered: self.was_registered,
             unlistable: session.error().is_some(),
@@ -155,11 +155,12 @@ impl Planner {
         let host = observed.units.latest.is_some()
             && observed.containers.latest.is_some()
             && observed.vitals.latest.is_some();
-        host && self
-            .zones
-            .sessions
-            .iter()
-            .all(|session| self.has_looked_at(session))
+        host && self.resolvers.were_all_asked()
+            && self
+                .zones
+                .sessions
+                .iter()
+                .all(|session| self.has_looked_at(session))
     }
 
     fn has_looked_at(&self, session: &Session) -> bool {
@@ -179,17 +180,5 @@ impl Planner {
             question.ask == Ask::NameServers && Some(question.server) == first
         });
         listed && (traced || !traceable)
-    }
-}
-
-fn resolver_state(resolver: &Resolver) -> ResolverState {
-    ResolverState {
-        address: resolver.address,
-        stub: resolver.stub,
-        udp: resolver.udp.value().cloned(),
-        tcp: resolver.tcp.value().cloned(),
-        probes: resolver.probes,
-        lost: resolver.lost(),
-        lossy: resolver.is_lossy(),
     }
 }

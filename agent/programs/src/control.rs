@@ -33,7 +33,7 @@ pub enum OrderError {
     #[error("the request to evict {0} is still being checked")]
     EvictionUnderWay(std::net::IpAddr),
     #[error(transparent)]
-    Disk(#[from] support::files::DiskTimeout),
+    Disk(#[from] support::disk::DiskTimeout),
     #[error(transparent)]
     NotSaved(#[from] crate::store::SaveError),
 }

@@ -14,7 +14,7 @@ use planner::Command;
 use report::entry::{JournalEntry, Level};
 use report::event::Event;
 use report::journal;
-use support::files::{DISK_DEADLINE, off_loop};
+use support::disk::{DISK_DEADLINE, off_loop};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
@@ -191,14 +191,17 @@ impl Daemon {
             .clone()
             .ok_or(OrderError::InstanceUnknown)?;
         let deadline = std::time::Instant::now() + DISK_DEADLINE * 4 / 5;
-        off_loop(move || store.save_intent(intent, deadline)).await??;
+        off_loop("a new state.json", move || {
+            store.save_intent(intent, deadline)
+        })
+        .await??;
         Ok(Command::Intend(intent))
     }
 
     async fn reload(&mut self) {
         notify::reloading();
         let path = self.places.config.clone();
-        let loaded = off_loop(move || config::load(path.as_deref())).await;
+        let loaded = off_loop("the configuration", move || config::load(path.as_deref())).await;
         match loaded.unwrap_or_else(|timeout| Err(timeout.into())) {
             Ok(config) => {
                 self.runner.config_error = None;

@@ -23,6 +23,8 @@ pub enum CliError {
     Runtime(io::Error),
     #[error("cannot handle signals: {0}")]
     Signals(io::Error),
+    #[error("cannot write to standard output: {0}")]
+    Output(io::Error),
     #[error("{0}: {1}")]
     File(PathBuf, io::Error),
     #[error(

@@ -2,9 +2,9 @@
 //!
 //! Every request is a task of its own, so a source that hangs costs its deadline and nothing else.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use aws::imds::Imds;
@@ -16,7 +16,7 @@ use host::files::HostFilesReader;
 use host::health::Prober;
 use host::{Root, VitalsReader, dns};
 use model::aws::Environment;
-use model::host::{HostFiles, Manifest, UnreadableFile};
+use model::host::{HostFiles, Manifest};
 use model::intent::{Memo, Saved};
 use model::observation::Fact;
 use model::plan::Request;
@@ -25,8 +25,9 @@ use model::snapshot::ProcessState;
 use model::status::{Calls, Status};
 use model::time::Time;
 use planner::{Command, Planner};
-use support::files::{DiskTimeout, off_loop, read_text};
-use support::lock;
+use support::disk::{DiskTimeout, off_loop};
+use support::files::read_text;
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -192,7 +193,7 @@ impl Runner {
         let saving = store.map(|store| store.queue_memo(memo));
         async move {
             if let Some(saving) = saving {
-                tokio::time::timeout(Duration::from_millis(250), off_loop(saving))
+                tokio::time::timeout(Duration::from_millis(250), off_loop("memo.json", saving))
                     .await
                     .ok();
             }
@@ -220,7 +221,7 @@ impl Runner {
                     intent: Err(store.unreadable(DiskTimeout)),
                     memo: None,
                 };
-                off_loop(move || store.load())
+                off_loop("state.json", move || store.load())
                     .map(|loaded| Fact::Saved(loaded.unwrap_or(stalled)))
                     .boxed()
             }
@@ -230,17 +231,7 @@ impl Runner {
                     .planner
                     .identity()
                     .and_then(|identity| identity.primary_address());
-                let stalled = move |why: DiskTimeout| {
-                    Arc::new(HostFiles {
-                        unreadable: vec![UnreadableFile {
-                            path: "/".to_owned(),
-                            why: why.to_string(),
-                        }],
-                        ..(*files).clone()
-                    })
-                };
-                off_loop(move || lock(&reader).read(&root, own, port))
-                    .map(|read| Fact::HostFiles(read.unwrap_or_else(stalled)))
+                async move { Fact::HostFiles(reader.lock().await.read(&root, own, port).await) }
                     .boxed()
             }
             Request::Units => {

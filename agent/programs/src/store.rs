@@ -112,10 +112,10 @@ impl Store {
 
     /// For a state that could not be read.
     pub fn unreadable(&self, why: impl std::fmt::Display) -> UnreadableFile {
-        UnreadableFile {
-            path: self.root.join(DIRECTORY).join(STATE).display().to_string(),
-            why: why.to_string(),
-        }
+        UnreadableFile::new(
+            &self.root.join(DIRECTORY).join(STATE).display().to_string(),
+            why,
+        )
     }
 
     fn load_intent(&self) -> Result<Intent, UnreadableFile> {

@@ -75,15 +75,11 @@ fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
         }
         Stage::Resolvers => {
             let working = snapshot
-                .assigned_resolvers()
+                .resolvers
+                .iter()
                 .filter(|resolver| resolver.works() == Some(true))
                 .count();
-            (working > 0).then(|| {
-                format!(
-                    "{working} of {} answer",
-                    snapshot.assigned_resolvers().count()
-                )
-            })?
+            (working > 0).then(|| format!("{working} of {} answer", snapshot.resolvers.len()))?
         }
         Stage::Aws => format!("as {}", snapshot.process.aws.principal.as_ref()?),
         Stage::Zone => {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use diagnosis::{Assessment, Awaiting, Tracked};
 use model::dns::Answer;
+use model::host::RESOLV_CONF;
 use model::record::Kind;
 use model::snapshot::{HostState, ResolverState, Snapshot};
 use model::standing::Standing;
@@ -125,19 +126,20 @@ fn resolver(host: &HostState, resolver: &ResolverState) -> ResolverStatus {
     ResolverStatus {
         address: resolver.address.ip(),
         port: resolver.address.port(),
-        source: clean(if resolver.stub {
-            "/etc/resolv.conf"
-        } else {
+        source: clean(if resolver.assigned {
             assigned_in
+        } else {
+            RESOLV_CONF
         }),
         stub: resolver.stub,
+        used: resolver.used,
         working: resolver.works(),
         response: answer.map(|answer| answer.code().to_string()),
         latency_ms: answer
             .filter(|answer| answer.is_usable())
             .and_then(|answer| answer.latency.as_millis().try_into().ok()),
-        probes: resolver.probes,
-        lost: resolver.lost,
+        probes: resolver.probes.of,
+        lost: resolver.probes.lost,
         tcp: resolver.tcp.as_ref().map(Answer::is_usable),
     }
 }

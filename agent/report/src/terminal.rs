@@ -296,7 +296,7 @@ impl Screen {
             |ms| format!("{ms} ms"),
         )];
         facts.extend(
-            (resolver.lost > 0).then(|| format!("lost {} of {}", resolver.lost, resolver.probes)),
+            (resolver.lost > 1).then(|| format!("lost {} of {}", resolver.lost, resolver.probes)),
         );
         facts.extend((resolver.tcp == Some(false)).then(|| "no TCP".to_owned()));
         facts.push(format!(

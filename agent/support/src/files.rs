@@ -4,50 +4,24 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use formats::text::decode;
 use rustix::fs::OFlags;
 
 const ENTRY_LIMIT: usize = 1024;
-/// How long file work may take before the disk counts as hung.
-pub const DISK_DEADLINE: Duration = Duration::from_secs(5);
-/// File work that was not done by its deadline.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-#[error("the disk did not answer within {}s", DISK_DEADLINE.as_secs())]
-pub struct DiskTimeout;
-
-/// Does file work off the loop's thread, and gives up on a disk that hangs.
-pub async fn off_loop<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T, DiskTimeout> {
-    let mut task = tokio::task::spawn_blocking(work);
-    // Work that has not begun by the deadline never does.
-    match tokio::time::timeout(DISK_DEADLINE, &mut task)
-        .await
-        .inspect_err(|_| task.abort())
-    {
-        Ok(result) => {
-            Ok(result.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())))
-        }
-        Err(_) => Err(DiskTimeout),
-    }
-}
-
-/// The same for work whose caller keeps a deadline of its own.
-pub async fn off_loop_unbounded<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
-}
-
-/// The entries of a directory that are not hidden, sorted.
+/// The entries of a directory that are not hidden, sorted. Part of a directory is never taken for
+/// all of it.
 pub fn list(directory: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = directory
         .read_dir()?
-        .take(ENTRY_LIMIT)
+        .take(ENTRY_LIMIT + 1)
         .map(|entry| entry.map(|entry| entry.path()));
     let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    if paths.len() > ENTRY_LIMIT {
+        return Err(io::Error::other(format!(
+            "it has more than {ENTRY_LIMIT} entries"
+        )));
+    }
     paths.retain(|path| {
         path.file_name()
             .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))

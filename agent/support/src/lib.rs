@@ -1,5 +1,6 @@
 //! What the crates that do I/O have in common: bounded reads of files, variables and HTTP replies.
 
+pub mod disk;
 pub mod files;
 pub mod http;
 

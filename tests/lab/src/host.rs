@@ -203,8 +203,23 @@ impl Host {
             .collect()
     }
 
-    /// By their host numbers in the lab's subnet.
+    /// As DHCP does, in the lease and in `resolv.conf`. By their host numbers in the lab's subnet.
     pub fn assign_resolvers(&self, hosts: &[u8]) {
+        self.lease_resolvers(hosts);
+        self.use_resolvers(hosts);
+    }
+
+    /// In `resolv.conf` alone.
+    pub fn use_resolvers(&self, hosts: &[u8]) {
+        let line = |&host: &u8| format!("nameserver {}\n", self.lab.address(host));
+        self.write(
+            "etc/resolv.conf",
+            hosts.iter().map(line).collect::<String>(),
+        );
+    }
+
+    /// In the lease alone.
+    pub fn lease_resolvers(&self, hosts: &[u8]) {
         let servers: Vec<String> = hosts
             .iter()
             .map(|&host| self.lab.address(host).to_string())
@@ -365,7 +380,9 @@ impl Host {
         });
         let health = self
             .lab
-            .handler(move |world, _| match &world.instances[index] {
+            .handler(move |world, request| match &world.instances[index] {
+                // A server is alive before it is ready.
+                _ if request.path == "/healthz" => Reply::new(200, "ok"),
                 Instance {
                     health_trouble: Some(trouble),
                     ..

@@ -177,6 +177,7 @@ impl World {
         let files = Arc::new(HostFiles {
             resolvers: ResolverSetup {
                 assigned: vec![([10, 0, 0, 2], 53).into()],
+                used: vec![([10, 0, 0, 2], 53).into()],
                 ..ResolverSetup::default()
             },
             kube_env: Some(KubeEnv {

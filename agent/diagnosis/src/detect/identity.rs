@@ -1,7 +1,7 @@
 //! Faults in knowing who this host is, and the states that an operator chose.
 
 use model::aws::AwsError;
-use model::host::{Manifest, UnreadableFile};
+use model::host::{HOSTS, Manifest, RESOLV_CONF, UnreadableFile};
 use model::id::Region;
 use model::identity::ImdsError;
 use model::name::Name;
@@ -45,8 +45,16 @@ fn imds_failure(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
 pub struct UnreadableFiles {
     /// Never empty.
     pub files: Vec<UnreadableFile>,
-    /// The API server's manifest is among them, and has never been read.
+    /// What would give the API names has never been read.
     pub hide_api_names: bool,
+    /// `/etc/hosts` hangs, and so does every program that looks a name up.
+    pub hang_lookups: bool,
+}
+
+impl UnreadableFiles {
+    pub(crate) fn is_only_resolv_conf(&self) -> bool {
+        self.files.iter().all(|file| file.path == RESOLV_CONF)
+    }
 }
 
 pub(crate) fn host_file_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFiles>> {
@@ -56,13 +64,16 @@ pub(crate) fn host_file_unreadable(snapshot: &Snapshot) -> Option<Finding<Unread
         .as_ref()
         .filter(|files| !files.unreadable.is_empty())?;
     let hide_api_names = files.api_manifest == Manifest::Unreadable;
-    Some(
-        Finding::of(UnreadableFiles {
-            files: files.unreadable.clone(),
-            hide_api_names,
-        })
-        .breaks_if(hide_api_names),
-    )
+    let hang_lookups = files
+        .unreadable
+        .iter()
+        .any(|file| file.hangs && file.path == HOSTS);
+    let unreadable = UnreadableFiles {
+        files: files.unreadable.clone(),
+        hide_api_names,
+        hang_lookups,
+    };
+    Some(Finding::of(unreadable).breaks_if(hide_api_names || hang_lookups))
 }
 
 pub(crate) fn state_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFile>> {

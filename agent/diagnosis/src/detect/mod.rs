@@ -4,6 +4,7 @@ pub mod api;
 pub mod aws;
 pub mod host;
 pub mod identity;
+pub mod lookups;
 pub mod peers;
 pub mod records;
 pub mod resolvers;

@@ -23,9 +23,11 @@ fn is_amazons(snapshot: &Snapshot, server: SocketAddr) -> bool {
             .is_some_and(|vpc| vpc.ip() == server.ip())
 }
 
+/// Every assigned resolver fails, and programs have no other that works.
 fn all_fail(snapshot: &Snapshot) -> bool {
     snapshot
-        .assigned_resolvers()
+        .resolvers
+        .iter()
         .all(|resolver| resolver.works() == Some(false))
 }
 
@@ -46,9 +48,7 @@ fn blindness(snapshot: &Snapshot) -> Blindness {
 }
 
 pub(crate) fn no_resolvers(snapshot: &Snapshot) -> Option<Finding<Blindness>> {
-    setup(snapshot)?
-        .assigned
-        .is_empty()
+    (setup(snapshot)?.assigned.is_empty() && all_fail(snapshot))
         .then(|| Finding::of(blindness(snapshot)).breaks_if(!snapshot.names.is_empty()))
 }
 
@@ -95,13 +95,15 @@ pub(crate) fn resolvers_unreachable(snapshot: &Snapshot) -> Option<Finding<DeadR
     Some(Finding::of(dead).breaks_if(!snapshot.names.is_empty()))
 }
 
-/// Assigned resolvers that do badly, while one at least answers.
+/// Resolvers that do badly, while one at least answers.
 #[derive(Clone, Debug)]
 pub struct FailingResolvers {
     /// Each, and whether its only fault is that it lacks AWS's names. Never empty.
     pub resolvers: Vec<(ResolverState, bool)>,
-    /// The file that assigns them.
+    /// The file that assigns those that DHCP gave.
     pub source: String,
+    /// The host's programs ask none of them themselves.
+    pub unused: bool,
     /// The first is the VPC's own.
     pub first_is_amazons: bool,
 }
@@ -124,14 +126,25 @@ pub(crate) fn resolver_degraded(snapshot: &Snapshot) -> Option<Finding<FailingRe
         && (snapshot.process.aws.used_vpc_resolver || snapshot.assigned_resolvers().any(knows_aws));
     let failing = |resolver: &ResolverState| {
         let lacks_aws = resolvable && resolver.works() == Some(true) && !knows_aws(resolver);
-        (resolver.works() == Some(false) || resolver.lossy || lacks_aws)
+        (resolver.works() == Some(false) || resolver.lossy.is_some() || lacks_aws)
             .then(|| (resolver.clone(), lacks_aws))
     };
-    let resolvers: Vec<_> = snapshot.assigned_resolvers().filter_map(failing).collect();
+    // If all that programs ask fail, that is a fault of its own.
+    let none_left = snapshot
+        .used_resolvers()
+        .all(|resolver| resolver.works() == Some(false));
+    let counted = snapshot
+        .resolvers
+        .iter()
+        .filter(|resolver| resolver.assigned || !none_left);
+    let resolvers: Vec<_> = counted.filter_map(failing).collect();
+    let has_stub = snapshot.resolvers.iter().any(|resolver| resolver.stub);
+    let unused = !has_stub && resolvers.iter().all(|(resolver, _)| !resolver.used);
     let first_is_amazons = is_amazons(snapshot, resolvers.first()?.0.address);
     Some(Finding::of(FailingResolvers {
         resolvers,
         source: setup.source.clone(),
+        unused,
         first_is_amazons,
     }))
 }
@@ -172,12 +185,27 @@ pub struct Disagreement {
 pub(crate) fn resolvers_disagree(snapshot: &Snapshot) -> Option<Finding<Disagreement>> {
     let lacks =
         |answer: &Answer| answer.response != Response::Timeout && !answer.has_real_address();
-    let mut visible = snapshot
-        .names
-        .iter()
-        .filter(|name| !name.managed.advisory && name.is_visible());
-    visible.find_map(|standing| {
-        let (lacking, _) = standing.answers.iter().find(|(_, answer)| lacks(answer))?;
+    let mut needed = snapshot.names.iter().filter(|name| !name.managed.advisory);
+    needed.find_map(|standing| {
+        // A server that only programs ask, beside one that only DHCP names, is a fault of its own.
+        let is_assigned = |server| {
+            snapshot
+                .assigned_resolvers()
+                .any(|resolver| resolver.address == server)
+        };
+        let alike = |one: SocketAddr, other: SocketAddr| {
+            (is_assigned(one) && is_assigned(other))
+                || (standing.used.contains(&one) && standing.used.contains(&other))
+        };
+        let has_it = |beside| {
+            standing.answers.iter().any(|(server, answer)| {
+                alike(*server, beside) && answer.leads_to(standing.managed.address)
+            })
+        };
+        let (lacking, _) = standing
+            .answers
+            .iter()
+            .find(|(server, answer)| lacks(answer) && has_it(*server))?;
         let name = standing.managed.name.clone();
         Some(Finding::of(Disagreement {
             name,
@@ -185,32 +213,6 @@ pub(crate) fn resolvers_disagree(snapshot: &Snapshot) -> Option<Finding<Disagree
             lacking: lacking.ip(),
         }))
     })
-}
-
-/// A local forwarder that fails.
-#[derive(Clone, Debug)]
-pub struct BrokenStub {
-    /// How it has answered.
-    pub stub: ResolverState,
-    /// An assigned resolver that works.
-    pub upstream: IpAddr,
-}
-
-pub(crate) fn local_stub_broken(snapshot: &Snapshot) -> Option<Finding<BrokenStub>> {
-    let stub = snapshot
-        .resolvers
-        .iter()
-        .find(|resolver| resolver.stub && resolver.works() == Some(false))?;
-    let upstream = snapshot
-        .assigned_resolvers()
-        .find(|resolver| resolver.works() == Some(true))?;
-    Some(
-        Finding::of(BrokenStub {
-            stub: stub.clone(),
-            upstream: upstream.address.ip(),
-        })
-        .breaks_if(!snapshot.names.is_empty()),
-    )
 }
 
 /// A search domain that is really several.

@@ -105,10 +105,7 @@ fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
     }
     let zone = state.zone.as_ref()?;
     let apex = zone.name.as_ref()?;
-    let server: SocketAddr = snapshot
-        .assigned_resolvers()
-        .find(|resolver| resolver.works() != Some(false))?
-        .address;
+    let server: SocketAddr = state.trace.first()?.0.server;
     let authority = state.traced(server, Ask::Authority)?;
     Some(Trace {
         state,

@@ -11,7 +11,8 @@ use http::uri::PathAndQuery;
 use model::host::Exit;
 use model::id::ContainerId;
 use prost::Message;
-use support::files::{off_loop, read_tail};
+use support::disk::off_loop;
+use support::files::read_tail;
 use support::innermost;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, Endpoint};
@@ -130,8 +131,10 @@ impl Cri {
             .await?;
         let status = response.status.unwrap_or_default();
         let (root, path) = (root.clone(), status.log_path);
-        let log =
-            off_loop(move || read_tail(&root.locate(path), LOG_LIMIT).unwrap_or_default()).await?;
+        let log = off_loop("a container's log", move || {
+            read_tail(&root.locate(path), LOG_LIMIT).unwrap_or_default()
+        })
+        .await?;
         // Each line starts with a time, a stream and a flag.
         let messages = log.lines().filter_map(|line| line.splitn(4, ' ').nth(3));
         let last_lines = last_lines(messages.chain([status.message.as_str()]));

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use model::host::{Container, Exit, Part, Runtime, RuntimeKind, StaticPod};
 use model::id::ContainerId;
-use support::files::DiskTimeout;
+use support::disk::DiskTimeout;
 
 use self::cri::Cri;
 use self::docker::Docker;

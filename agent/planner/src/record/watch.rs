@@ -10,7 +10,8 @@ use model::record::{Held, Managed, is_placeholder, same_addresses};
 use model::settings::Timing;
 use model::time::Time;
 
-use crate::pace::{Source, Turn, doubled};
+use crate::asker::Asker;
+use crate::pace::{Turn, doubled};
 
 /// Enough for every cache to be one change or two behind.
 const EXPLAINED_LIMIT: usize = 4;
@@ -33,7 +34,7 @@ pub enum Gate {
 #[derive(Default)]
 pub struct Watch {
     pub gate: Gate,
-    answers: Vec<(SocketAddr, Source<Answer>)>,
+    answers: Vec<(SocketAddr, Asker)>,
     /// Wrong answers that a listing or a write has accounted for.
     explained: Vec<Vec<IpAddr>>,
     relist_at: Time,
@@ -110,29 +111,26 @@ impl Watch {
         &mut self,
         now: Time,
         server: SocketAddr,
-        answer: Answer,
+        answer: &Answer,
         held: Option<&Held>,
         timing: &Timing,
     ) -> bool {
-        let Some((_, source)) = self.answers.iter_mut().find(|(asked, _)| *asked == server) else {
+        let Some((_, asker)) = self.answers.iter_mut().find(|(asked, _)| *asked == server) else {
             return false;
         };
-        let Some(reading) = source
-            .receive(answer)
-            .filter(|reading| reading.value.is_usable())
-        else {
+        if !asker.receive(answer) || !answer.is_usable() {
             return false;
-        };
+        }
         self.answered_at = now;
         let Some(held) = held else { return false };
-        if agrees(&reading.value, held) {
+        if agrees(answer, held) {
             if self.answers().all(|(_, answer)| agrees(answer, held)) {
                 self.explained.clear();
                 self.relistings = 0;
             }
             return false;
         }
-        let addresses = reading.value.addresses.clone();
+        let addresses = answer.addresses.clone();
         // An alias may lack this address family for good, so it gets one listing and no more.
         let relist = self.explain(&addresses) || (held.set.is_some() && now >= self.relist_at);
         if relist {
@@ -170,19 +168,21 @@ impl Watch {
             for &server in servers {
                 let kept = old.iter().position(|(asked, _)| *asked == server);
                 self.answers.push(kept.map_or_else(
-                    || (server, Source::default()),
+                    || (server, Asker::default()),
                     |index| old.swap_remove(index),
                 ));
             }
         }
         let fresh_change = turn.now.since(self.changed_at) < period * 24;
         let round = period * u32::try_from(servers.len()).unwrap_or(1);
-        for (index, (server, source)) in (0..).zip(&mut self.answers) {
-            let due = match source.value().zip(held) {
-                Some((answer, held)) if !agrees(answer, held) && fresh_change => {
-                    source.starts(turn, period / 5)
+        for (index, (server, asker)) in (0..).zip(&mut self.answers) {
+            let due = match asker.answer().zip(held) {
+                Some((answer, held))
+                    if answer.is_usable() && !agrees(answer, held) && fresh_change =>
+                {
+                    asker.source.starts(turn, period / 5)
                 }
-                _ => source.starts_in_phase(turn, round, period * index),
+                _ => asker.source.starts_in_phase(turn, round, period * index),
             };
             if due {
                 let question = Question {
@@ -199,19 +199,19 @@ impl Watch {
     pub fn answers(&self) -> impl Iterator<Item = (SocketAddr, &Answer)> + Clone {
         self.answers
             .iter()
-            .filter_map(|(server, source)| Some((*server, source.value()?)))
+            .filter_map(|(server, asker)| Some((*server, asker.answer()?)))
     }
 
     pub fn is_asking(&self) -> bool {
         self.answers
             .iter()
-            .any(|(_, source)| source.latest.is_none())
+            .any(|(_, asker)| asker.answer().is_none())
     }
 
     pub fn hurry(&mut self) {
         self.answers
             .iter_mut()
-            .for_each(|(_, source)| source.hurry());
+            .for_each(|(_, asker)| asker.source.hurry());
     }
 }
 

@@ -85,13 +85,9 @@ impl Session {
                 && Ask::Address(record.managed.family()) == question.ask
         };
         if let Some(record) = self.records.iter_mut().find(asked)
-            && record.watch.receive(
-                now,
-                question.server,
-                answer.clone(),
-                record.listing.held(),
-                timing,
-            )
+            && record
+                .watch
+                .receive(now, question.server, answer, record.listing.held(), timing)
         {
             record.listing.doubt_all();
         }

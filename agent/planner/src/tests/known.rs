@@ -8,7 +8,7 @@ use model::host::Health;
 use model::id::InstanceId;
 use model::identity::{EtcdVolume, Instance};
 use model::name::Name;
-use model::plan::{Departure, Plan};
+use model::plan::Departure;
 use model::record::{AddressSet, Cursor, Family, Kind, Listed, Managed, RecordPage, Service, Test};
 use model::settings::Settings;
 use model::time::Time;
@@ -119,16 +119,7 @@ pub fn volume(etcd_cluster: &str, cluster: Option<&str>) -> EtcdVolume {
 /// Has `source` ask at that time, so that it takes the next answer.
 pub fn ask<T>(source: &mut Source<T>, now: Time) {
     source.hurry();
-    assert!(source.starts(
-        &mut Turn {
-            now,
-            plan: Plan {
-                requests: Vec::new(),
-                wake: Time::NEVER
-            }
-        },
-        Duration::ZERO
-    ));
+    assert!(source.starts(&mut Turn::new(now), Duration::ZERO));
 }
 
 /// What one master knows. Every reading ends at `NOW`.

@@ -3,5 +3,6 @@
 mod known;
 mod listing;
 mod registrar;
+mod resolvers;
 mod scope;
 mod swap;

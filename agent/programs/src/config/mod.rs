@@ -46,7 +46,7 @@ pub enum ConfigError {
         why: KeyError,
     },
     #[error(transparent)]
-    Disk(#[from] files::DiskTimeout),
+    Disk(#[from] support::disk::DiskTimeout),
 }
 
 /// A file that was named must exist. The default one need not.

@@ -56,6 +56,8 @@ struct Row {
 enum ResolverRole {
     Assigned,
     Stub,
+    /// Named in `/etc/resolv.conf`, and neither assigned nor on this host.
+    Host,
     Vpc,
 }
 
@@ -64,6 +66,7 @@ impl fmt::Display for ResolverRole {
         formatter.pad(match self {
             ResolverRole::Assigned => "assigned",
             ResolverRole::Stub => "stub",
+            ResolverRole::Host => "host",
             ResolverRole::Vpc => "vpc",
         })
     }
@@ -80,21 +83,40 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
     let port = config::load(places.config.as_deref())?.settings.dns_port;
     let (files, rows) = cli::block_on(async {
         let identity = identity(&Imds::from_environment()?).await.ok();
-        let files = HostFilesReader::default().read(
-            &Root::new(&places.root),
-            identity.as_ref().and_then(Identity::primary_address),
-            port,
-        );
+        let files = HostFilesReader::default()
+            .read(
+                &Root::new(&places.root),
+                identity.as_ref().and_then(Identity::primary_address),
+                port,
+            )
+            .await;
         let setup = &files.resolvers;
         let vpc = identity
             .as_ref()
             .and_then(Identity::vpc_resolver)
-            .filter(|&vpc| setup.assigned.iter().all(|server| server.ip() != vpc));
+            .filter(|&vpc| {
+                setup
+                    .assigned
+                    .iter()
+                    .chain(&setup.used)
+                    .all(|server| server.ip() != vpc)
+            });
+        let only_used = setup
+            .used
+            .iter()
+            .filter(|server| !setup.assigned.contains(server));
+        let role = |server| {
+            if setup.is_stub(server) {
+                ResolverRole::Stub
+            } else {
+                ResolverRole::Host
+            }
+        };
         let servers = (setup
             .assigned
             .iter()
             .map(|&server| (server, ResolverRole::Assigned)))
-        .chain(setup.stub.map(|server| (server, ResolverRole::Stub)))
+        .chain(only_used.map(|&server| (server, role(server))))
         .chain(vpc.map(|vpc| (SocketAddr::new(vpc, port), ResolverRole::Vpc)));
         let asks = servers.flat_map(|(server, role)| {
             [Transport::Udp, Transport::Tcp].map(|transport| row(name, server, role, transport))
@@ -108,7 +130,7 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
         .iter()
         .filter(|row| row.role != ResolverRole::Vpc && row.transport == Transport::Udp)
         .collect();
-    let resolves = !host_view.is_empty()
+    let resolves = !files.resolvers.used.is_empty()
         && host_view
             .iter()
             .all(|row| row.values.iter().any(|&address| !is_placeholder(address)));
@@ -206,6 +228,9 @@ fn explain(name: &Name, suggestion: Option<&str>, files: &HostFiles, rows: &[Row
             .assigned
             .is_empty()
             .then(|| "DHCP gave this host no resolver.".to_owned()),
+        files.resolvers.used.is_empty().then(|| {
+            "/etc/resolv.conf gives no server, so programs on this host resolve nothing.".to_owned()
+        }),
         files
             .hosts
             .iter()

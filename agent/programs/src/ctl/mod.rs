@@ -10,7 +10,7 @@ mod orders;
 mod policy;
 mod watch;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,7 +27,7 @@ use support::variable;
 
 use self::client::Client;
 pub use self::drain::DrainError;
-use crate::cli::{self, Places};
+use crate::cli::{self, Places, print};
 use crate::config;
 use crate::error::{CliError, EXIT_FAILED, EXIT_STUCK};
 
@@ -159,15 +159,6 @@ pub fn main() -> ExitCode {
             Command::Generate { directory } => generate::all(&directory),
         }
     })
-}
-
-/// Returns false once nobody reads, as behind `| head`.
-fn print(text: &str) -> bool {
-    let mut stdout = std::io::stdout();
-    stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-        .is_ok()
 }
 
 fn done(text: &str) -> u8 {

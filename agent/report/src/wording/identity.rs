@@ -81,9 +81,15 @@ pub const HOST_FILE_UNREADABLE: RunbookEntry = RunbookEntry {
 
 pub fn host_file_unreadable(unreadable: &UnreadableFiles, _: &Site<'_>) -> Wording {
     seen_each(unreadable.files.iter().take(4).map(ToString::to_string))
-        .likely("the file was damaged, or something else lies in its place")
+        .likely(if unreadable.files.iter().any(|file| file.hangs) {
+            "it lies on a mount that hangs"
+        } else {
+            "the file was damaged, or something else lies in its place"
+        })
         .effect(if unreadable.hide_api_names {
             "the API names are unknown, so none is written"
+        } else if unreadable.hang_lookups {
+            "programs on this host hang when they look a name up"
         } else {
             "the agent goes on without what the file would tell"
         })

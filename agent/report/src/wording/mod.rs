@@ -7,6 +7,7 @@ mod api;
 mod aws;
 mod host;
 mod identity;
+mod lookups;
 mod peers;
 mod records;
 mod resolvers;

@@ -1,10 +1,11 @@
 //! The host's resolvers.
 
 use diagnosis::detect::resolvers::{
-    Blindness, BrokenStub, DeadResolvers, Disagreement, Drops, FailingResolvers, GluedDomain, NoTcp,
+    Blindness, DeadResolvers, Disagreement, Drops, FailingResolvers, GluedDomain, NoTcp,
 };
 use model::dns::Response;
-use model::snapshot::ResolverState;
+use model::host::RESOLV_CONF;
+use model::snapshot::{Loss, ResolverState};
 use model::text::listed;
 
 use super::{Wording, seen, seen_each};
@@ -32,8 +33,9 @@ fn ask_again(site: &Site<'_>) -> String {
     format!("agentctl dns {}", site.route53_host)
 }
 
-fn losses(resolver: &ResolverState) -> String {
-    let ResolverState { lost, probes, .. } = resolver;
+pub fn losses(resolver: &ResolverState) -> String {
+    let while_working = resolver.lossy.filter(|_| resolver.works() == Some(true));
+    let Loss { lost, of: probes } = while_working.unwrap_or(resolver.probes);
     let address = resolver.address.ip();
     match &resolver.udp {
         Some(answer) if answer.response == Response::Timeout => {
@@ -42,7 +44,7 @@ fn losses(resolver: &ResolverState) -> String {
         Some(answer) if !answer.is_usable() => {
             format!("{address} failed {lost} of the last {probes} queries: {answer}")
         }
-        _ => format!("{address} lost {lost} of the last {probes} queries"),
+        _ => format!("{address} lost {lost} of {probes} recent queries"),
     }
 }
 
@@ -147,13 +149,25 @@ pub fn resolver_degraded(failing: &FailingResolvers, site: &Site<'_>) -> Wording
     };
     let (first, first_lacks_aws) = &failing.resolvers[0];
     seen_each(failing.resolvers.iter().map(line))
-        .seen(format!("assigned in {}", failing.source))
+        .seen(format!(
+            "named in {}",
+            if first.assigned {
+                &failing.source
+            } else {
+                RESOLV_CONF
+            }
+        ))
         .likely(if *first_lacks_aws {
             "it does not forward AWS's names"
         } else {
             "that resolver is down or overloaded, or the path to it loses packets"
         })
-        .effect("lookups that go to it are slow or fail")
+        .effect(if failing.unused {
+            "none today: /etc/resolv.conf names other servers. A master that follows DHCP would \
+             use it"
+        } else {
+            "lookups that go to it are slow or fail"
+        })
         .next(ask_again(site))
         .resolver(first.address.ip())
 }
@@ -203,27 +217,6 @@ pub fn resolvers_disagree(disagreement: &Disagreement, site: &Site<'_>) -> Wordi
     .next(format!("agentctl dns {name}"))
     .record(name, site)
     .resolver(lacking)
-}
-
-pub const LOCAL_STUB_BROKEN: RunbookEntry = RunbookEntry {
-    title: "the local DNS stub is broken",
-    message_id: "b1db243c4ae648ab8141942e94fbc310",
-    meaning: "The assigned resolvers answer, and the local forwarder in `/etc/resolv.conf` does \
-              not.",
-    steps: &["Start `systemd-resolved`, or link `/etc/resolv.conf` to \
-              `/run/systemd/resolve/resolv.conf`."],
-};
-
-pub fn local_stub_broken(broken: &BrokenStub, _: &Site<'_>) -> Wording {
-    seen(losses(&broken.stub))
-        .seen(format!(
-            "/etc/resolv.conf points at it, while its upstream {} answers",
-            broken.upstream
-        ))
-        .likely("systemd-resolved is stopped, or its stub listener is off")
-        .effect("programs on this host resolve no names")
-        .next("systemctl status systemd-resolved")
-        .resolver(broken.stub.address.ip())
 }
 
 pub const DHCP_DOMAIN_MALFORMED: RunbookEntry = RunbookEntry {

@@ -46,10 +46,7 @@ fn imds(status: u16) -> Option<ImdsError> {
 }
 
 fn unreadable(path: &str) -> UnreadableFile {
-    UnreadableFile {
-        path: path.into(),
-        why: "damaged".into(),
-    }
+    UnreadableFile::new(path, "damaged")
 }
 
 fn timeout() -> Answer {
@@ -118,11 +115,22 @@ pub fn of(code: Code) -> Case {
             s.names[0].answers.push(((ip(3), 53).into(), answer(&[])));
         }),
         Code::LocalStubBroken => case(Stuck, "its upstream 10.0.0.2 answers", |s| {
+            s.resolvers[0].used = false;
             s.resolvers.push(ResolverState {
                 stub: true,
+                assigned: false,
                 ..resolver(53, timeout())
             });
         }),
+        Code::HostResolverBroken => case(
+            Stuck,
+            "printf 'nameserver %s\\n' 10.0.0.2 > /etc/resolv.conf",
+            |s| {
+                files(s).resolvers.used.clear();
+                s.resolvers[0].used = false;
+                s.names.iter_mut().for_each(|name| name.used.clear());
+            },
+        ),
         Code::DhcpDomainMalformed => case(NOTE, "/lease holds the domain a032b", |s| {
             files(s).resolvers.glued_domain = Some(("a032b".into(), "/lease".into()));
         }),

@@ -49,12 +49,13 @@ pub fn resolver(host: u8, udp: Answer) -> ResolverState {
     let address = SocketAddr::new(ip(host), 53);
     ResolverState {
         address,
+        assigned: true,
+        used: true,
         stub: false,
         udp: Some(udp),
         tcp: None,
-        probes: 24,
-        lost,
-        lossy: false,
+        probes: Loss { lost, of: 24 },
+        lossy: None,
     }
 }
 
@@ -98,6 +99,7 @@ fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing
         step: Step::Hold(Hold::Registered),
         own_health: Some(Health::Ready),
         is_served: true,
+        used: vec![RESOLVER],
         answers: vec![(RESOLVER, answer(&[ME]))],
         ..Standing::unknown(managed)
     }
@@ -126,6 +128,8 @@ fn host() -> HostState {
     let files = HostFiles {
         resolvers: ResolverSetup {
             assigned: vec![RESOLVER],
+            used: vec![RESOLVER],
+            resolv_conf_exists: true,
             source: "/lease".into(),
             ..ResolverSetup::default()
         },

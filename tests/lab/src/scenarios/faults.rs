@@ -90,6 +90,9 @@ faults! {
     manifest_damaged(s, on) {
         if on { s.master.write("etc/kubernetes/manifests/kube-apiserver.manifest", "metadata: [\n") } else { s.master.write_api_manifest(&[API_INTERNAL], &[API_PUBLIC]) }
     }
+    manifests_crowded_out(s, on) {
+        (0..1100).for_each(|number| s.master.set_file(&format!("etc/kubernetes/manifests/{number}.bak"), on.then_some("")));
+    }
     state_damaged(s, on) { s.master.set_file("var/lib/master-dns-agent/state.json", on.then_some("{\"version\":1,\"inst")); }
     bad_reload(s, on) { setting(s, "typo", "[timing]\nintervall = \"5s\"", on); }
     nothing_names_the_cluster(s, on) {
@@ -122,7 +125,18 @@ faults! {
     tcp_blocked(s, on) { s.lab.world().resolver(s.lab.address(2)).tcp = !on; }
     one_resolver_lacks_the_zone(s, on) { s.lab.world().resolver(s.lab.address(201)).sees_private_zones = !on; }
     no_resolver_has_the_zone(s, on) { for host in [200, 201] { s.lab.world().resolver(s.lab.address(host)).sees_private_zones = !on; } }
-    glued_domains(s, on) { s.master.set_file("etc/resolv.conf", on.then_some("search ec2.internal032corp.example\n")); }
+    stub_fails_for_the_zone(s, on) { resolver_mode(s, &[53], Mode::FailsForTheZone, on); }
+    only_the_lease_has_peered_resolvers(s, _) { s.master.lease_resolvers(&[200, 201]); }
+    resolv_conf_names_no_server(s, on) { if on { s.master.write("etc/resolv.conf", "search ec2.internal\n") } else { s.master.use_resolvers(&[2]) } }
+    resolv_conf_missing(s, on) { if on { s.master.remove("etc/resolv.conf") } else { s.master.use_resolvers(&[2]) } }
+    resolv_conf_dangling(s, on) {
+        resolv_conf_missing(s, on);
+        if on { std::os::unix::fs::symlink("../run/gone.conf", s.master.path("etc/resolv.conf")).expect("a link") }
+    }
+    glued_domains(s, on) {
+        let search = if on { "search ec2.internal032corp.example" } else { "" };
+        s.master.write("etc/resolv.conf", format!("nameserver {}\n{search}\n", s.lab.address(2)));
+    }
     allowance_exceeded(s, on) {
         /// Keyed by the host's root, since scenarios run side by side.
         static COUNTERS: Mutex<Vec<(std::path::PathBuf, JoinHandle<()>)>> = Mutex::new(Vec::new());

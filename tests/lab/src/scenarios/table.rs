@@ -31,6 +31,8 @@ scenarios! {
         ["403 Forbidden", "--http-endpoint enabled"];
     "manifest-damaged" Boot [] [manifest_damaged] => stuck host_file_unreadable
         ["kube-apiserver.manifest: not the expected YAML at line", "so none is written"];
+    "manifest-directory-cut-short" Boot [] [manifests_crowded_out] => stuck host_file_unreadable
+        ["/etc/kubernetes/manifests: it has more than 1024 entries", "so none is written"];
     "state-damaged" Boot [] [state_damaged] => stuck state_unreadable
         ["state.json: EOF while parsing", "agentctl undrain"];
     "bad-reload" Later [] [bad_reload] => degraded config_invalid
@@ -78,6 +80,16 @@ scenarios! {
         ["{200} answers {10}", "{201} answers NXDOMAIN"];
     "stub-broken" Later [with_stub] [stub_down] => stuck local_stub_broken
         ["{53} failed", "upstream {2} answers", "systemctl status systemd-resolved"];
+    "stub-fails-for-the-zone-alone" Boot [with_stub] [stub_fails_for_the_zone] => stuck local_stub_broken
+        ["{53} answers SERVFAIL for api.internal", "upstream {2} answers"];
+    "resolv-conf-names-no-server" Later [] [resolv_conf_names_no_server] => stuck host_resolver_broken
+        ["/etc/resolv.conf names no server", "'nameserver %s\\n' {2} >"];
+    "resolv-conf-missing" Boot [] [resolv_conf_missing] => stuck host_resolver_broken
+        ["/etc/resolv.conf does not exist"];
+    "resolv-conf-links-to-nothing" Boot [] [resolv_conf_dangling] => stuck host_resolver_broken
+        ["link to ../run/gone.conf, which does not exist"];
+    "dead-resolvers-that-no-program-uses" Boot [only_the_lease_has_peered_resolvers] [resolvers_servfail] => degraded resolver_degraded
+        ["{200} failed", "ok api.internal"];
     "glued-search-domains" Later [] [glued_domains] => ok dhcp_domain_malformed
         ["ec2.internal032corp.example"];
     "linklocal-allowance" Later [] [allowance_exceeded] => degraded linklocal_throttled

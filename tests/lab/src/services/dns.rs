@@ -24,6 +24,8 @@ pub enum Mode {
     Refused,
     /// Answers every second query for AWS's names with SERVFAIL.
     Flaky,
+    /// Answers SERVFAIL for all but AWS's names, as resolved does for a zone under `.local`.
+    FailsForTheZone,
     /// Over UDP it sends only the truncation bit.
     Truncating,
     Malformed,
@@ -38,6 +40,8 @@ pub struct Resolver {
     pub sees_private_zones: bool,
     pub knows_aws: bool,
     pub negative_ttl: u32,
+    /// How many of the next queries are lost.
+    pub drops: u32,
     /// Each name that was asked, and whether over TCP.
     pub queries: Vec<(String, bool)>,
     pub cache: HashMap<(String, RecordType), (Instant, Found)>,
@@ -61,6 +65,7 @@ impl Resolver {
             sees_private_zones: true,
             knows_aws: true,
             negative_ttl: 1,
+            drops: 0,
             queries: Vec::new(),
             cache: HashMap::new(),
             flake: false,
@@ -106,6 +111,10 @@ fn respond(world: &mut World, address: IpAddr, bytes: &[u8], tcp: bool) -> Optio
         .to_ascii_lowercase();
     let resolver = world.resolver(address);
     resolver.queries.push((name.clone(), tcp));
+    if resolver.drops > 0 {
+        resolver.drops -= 1;
+        return None;
+    }
     let for_aws = is_within(&name, AWS_DOMAIN) && !tcp;
     resolver.flake ^= for_aws;
     let mut reply = Message::response(query.metadata.id, OpCode::Query);
@@ -128,6 +137,9 @@ fn respond(world: &mut World, address: IpAddr, bytes: &[u8], tcp: bool) -> Optio
         }
         Mode::ServFail => reply.metadata.response_code = ResponseCode::ServFail,
         Mode::Flaky if for_aws && resolver.flake => {
+            reply.metadata.response_code = ResponseCode::ServFail
+        }
+        Mode::FailsForTheZone if !is_within(&name, AWS_DOMAIN) => {
             reply.metadata.response_code = ResponseCode::ServFail
         }
         Mode::Refused => reply.metadata.response_code = ResponseCode::Refused,

@@ -33,7 +33,7 @@ fn assert_found(files: &[(&str, &str)], source: &str) {
         let assigned = status
             .list("resolvers")
             .iter()
-            .filter(|resolver| resolver["stub"] == false);
+            .filter(|resolver| resolver["source"] == source);
         let found: Vec<String> = assigned
             .map(|resolver| {
                 format!(
@@ -160,20 +160,21 @@ fn a_fifo_a_dangling_link_and_a_huge_file_are_named_and_stall_nothing() {
         rustix::fs::Mode::RWXU,
     )
     .unwrap();
+    master.remove("etc/resolv.conf");
     std::os::unix::fs::symlink("../run/gone.conf", master.path("etc/resolv.conf")).unwrap();
     std::fs::File::create(master.path("opt/kops/conf/kube_env.yaml"))
         .unwrap()
         .set_len(1 << 36)
         .unwrap();
     let _daemon = master.start();
-    master.await_cause("degraded", "host_file_unreadable");
+    master.await_cause("stuck", "host_resolver_broken");
     let status = master.ctl(&["status"]);
     for complaint in [
         "/etc/hosts: it is not a regular file",
         "link to ../run/gone.conf, which does not exist",
         "kube_env.yaml: it is larger than 256 KiB",
     ] {
-        status.expect(1, complaint);
+        status.expect(2, complaint);
     }
     assert_eq!(lab.values(API_INTERNAL), [master.address]);
 }

@@ -13,6 +13,10 @@ fn a_stock_master_needs_no_configuration() {
         "run/systemd/netif/leases/2",
         format!("DNS={}:{}\n", lab.address(2), lab.network().dns_port),
     );
+    master.write(
+        "etc/resolv.conf",
+        format!("nameserver {}:{}\n", lab.address(2), lab.network().dns_port),
+    );
     let _daemon = master.start();
     let status = master.await_ok();
     for name in [
