@@ -47,11 +47,8 @@ fn change_batch(batch: &Batch) -> Result<ChangeBatch, BuildError> {
 }
 
 fn change(action: ChangeAction, swap: &Swap, set: &AddressSet) -> Result<Change, BuildError> {
-    let values = set.spelling.as_deref().map_or_else(
-        || set.addresses.iter().map(ToString::to_string).collect(),
-        <[String]>::to_vec,
-    );
-    let records = values
+    let records = set
+        .values()
         .into_iter()
         .map(|value| ResourceRecord::builder().value(value).build());
     let set = ResourceRecordSet::builder()

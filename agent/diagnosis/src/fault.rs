@@ -9,7 +9,7 @@ use model::host::UnreadableFile;
 use model::scope::DnsUnused;
 use model::snapshot::Snapshot;
 
-use crate::detect::{api, aws, host, identity, lookups, peers, records, resolvers, zone};
+use crate::detect::{api, aws, host, identity, lookups, others, peers, records, resolvers, zone};
 use crate::finding::Finding;
 use crate::prerequisites::{Prerequisites, after};
 
@@ -35,6 +35,8 @@ macro_rules! fault_table {
             ClusterUnknown(Option<AwsError>) = identity::cluster_unknown, Identity, Warning, Boot;
             /// Nothing names the role. With EC2's error, if the tags could not be read.
             RoleUnknown(Option<AwsError>) = identity::role_unknown, Identity, Warning, Boot;
+            /// Nothing gives this master an API name. With the API server's port.
+            ApiNameUnknown(u16) = identity::api_name_unknown, Identity, Warning, Certain;
             /// The host is a worker.
             NotAMaster(()) = identity::not_a_master, Identity, Note, Certain;
             /// The host lacks an address that a name needs.
@@ -121,6 +123,10 @@ macro_rules! fault_table {
             RecordOutdated(records::WrongNames) = records::record_outdated, Records, Warning, Boot;
             /// A name is another tool's.
             RecordManagedElsewhere(records::Names) = records::record_managed_elsewhere, Records, Note, Certain;
+            /// A name that this master does not write leads to no address.
+            RecordUnresolvable(records::Names) = others::record_unresolvable, Records, Warning, Cache;
+            /// A name that is no longer managed still holds this host.
+            RecordLeftBehind(records::Names) = others::record_left_behind, Records, Warning, Short;
             /// Route 53 refuses a change again and again.
             RecordRejected(records::Names) = records::record_rejected, Records, Warning, Certain;
             /// Another writer keeps undoing a change.
@@ -324,6 +330,17 @@ impl Fault {
                 .and(&[ResolversDisagree])
                 .and(UNSERVED)
                 .when(hidden.names.first().listing_is_stale, NO_CALL),
+            Fault::RecordUnresolvable(names) => after(&[AddressMissing])
+                .when(names.first().exists(), NO_DNS)
+                .when(names.first().exists(), NO_LOOKUPS)
+                .when(names.first().exists(), UNSERVED)
+                .when(records::waits_for_a_server(names.first()), &[ApiNotReady]),
+            Fault::RecordLeftBehind(names) => {
+                let can_leave = names.first().state() != model::status::RecordState::Staying;
+                after(&[])
+                    .when(can_leave, NO_CALL)
+                    .when(can_leave, NO_WRITE)
+            }
             Fault::PeerStale(_) => after(&[
                 Ec2Unavailable,
                 Paused,
@@ -336,6 +353,7 @@ impl Fault {
             | Fault::StateUnreadable(_)
             | Fault::ConfigInvalid(_)
             | Fault::NotAMaster(())
+            | Fault::ApiNameUnknown(_)
             | Fault::AddressMissing(_)
             | Fault::Paused(())
             | Fault::Drained(_)

@@ -2,6 +2,7 @@
 //! what it finds, and cannot see the planner.
 
 pub mod detect;
+mod drain;
 mod fault;
 mod finding;
 mod prerequisites;
@@ -10,7 +11,7 @@ mod tracker;
 
 use model::condition::Severity;
 use model::snapshot::Snapshot;
-use model::status::Verdict;
+use model::status::{DrainStatus, Verdict};
 use model::time::Time;
 
 pub use self::fault::{Code, Fault, Spec};
@@ -45,8 +46,10 @@ pub struct Assessment<'a> {
     pub stuck_at: Option<Time>,
     /// It is in every name that it belongs in, and they resolve here.
     pub registered: bool,
-    /// The same for its etcd names alone.
-    pub etcd_registered: bool,
+    /// What its etcd names wait for. With `None`, they are registered.
+    pub etcd_awaiting: Option<Awaiting>,
+    /// How far it has come out of the shared names, while it is meant to be out.
+    pub drain: Option<DrainStatus>,
 }
 
 impl Diagnosis {
@@ -54,6 +57,18 @@ impl Diagnosis {
     pub fn assess(&mut self, snapshot: &Snapshot) -> Assessment<'_> {
         let findings = detect::all(snapshot);
         let awaiting = progress::awaiting(snapshot, self.ever_healthy);
+        let etcd_awaiting = progress::etcd_awaiting(snapshot);
+        let hides_a_name = !snapshot.scope.etcd_manager
+            && findings
+                .iter()
+                .any(|finding| finding.impact == Impact::Obscures);
+        // An API server may blink within its grace period. A name may not.
+        let breaks_a_name = |finding: &Finding| {
+            finding.impact == Impact::Breaks && finding.fault.code() != Code::ApiNotReady
+        };
+        let names_are_right = !hides_a_name
+            && !findings.iter().any(breaks_a_name)
+            && progress::names_are_right(snapshot);
         let healthy = awaiting.is_none()
             && findings
                 .iter()
@@ -77,6 +92,7 @@ impl Diagnosis {
             Some(cause) if cause.severity == Severity::Critical => (Verdict::Stuck, Some(cause)),
             _ if !self.ever_healthy => (Verdict::Starting, self.tracker.obstacle()),
             Some(cause) => (Verdict::Degraded, Some(cause)),
+            None if !names_are_right => (Verdict::Starting, self.tracker.obstacle()),
             None => (Verdict::Ok, None),
         };
         let since = self
@@ -99,10 +115,12 @@ impl Diagnosis {
                 .map(|tracked| tracked.grace_ends(&at))
                 .min()
                 .filter(|_| starting),
-            registered: awaiting.is_none()
+            registered: healthy
+                && !hides_a_name
                 && snapshot.departure.is_none()
                 && verdict != Verdict::Stuck,
-            etcd_registered: progress::etcd_is_registered(snapshot),
+            etcd_awaiting,
+            drain: drain::progress(snapshot),
             awaiting,
         }
     }

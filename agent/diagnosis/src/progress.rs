@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use model::host::Health;
 use model::name::Name;
-use model::record::{Service, Test};
+use model::record::{Duty, Service, Test};
 use model::snapshot::Snapshot;
 use model::standing::Standing;
 use model::status::RecordState;
@@ -36,6 +36,10 @@ pub enum Awaiting {
     Write(Name),
     /// Route 53's name servers.
     Propagation(Name),
+    /// Whoever else writes this name.
+    OtherWriter(Name),
+    /// The end of the line of `/etc/hosts` that overrides this name.
+    HostsEntry(Name),
     /// The resolvers' caches.
     Resolution(Name),
 }
@@ -79,12 +83,32 @@ fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -
         .since(standing.changed_at.max(snapshot.started));
     let brief_wait =
         !ever_healthy && !snapshot.single_pass && age < snapshot.settings.timing.short_grace();
-    let unprobed = standing.state() == RecordState::Waiting && standing.own_health.is_none();
-    if (standing.is_in_order() && !unprobed) || (standing.managed.advisory && !brief_wait) {
-        return None;
-    }
+    let excused = standing.managed.advisory && !(brief_wait && standing.is_writable());
+    (!excused && !standing.is_in_order()).then(|| step_towards(standing))
+}
+
+/// Whether every name that matters is known, and leads where it should.
+pub fn names_are_right(snapshot: &Snapshot) -> bool {
+    let scope = &snapshot.scope;
+    let is_known = scope.is_worker() || (scope.cluster.is_some() && scope.role.is_some());
+    is_known
+        && snapshot
+            .names
+            .iter()
+            .all(|name| name.managed.advisory || name.is_in_order())
+}
+
+fn step_towards(standing: &Standing) -> Awaiting {
     let name = standing.managed.name.clone();
-    Some(match (standing.state(), standing.managed.test) {
+    match (standing.state(), standing.managed.test) {
+        (RecordState::ManagedElsewhere, _)
+            if standing.exists()
+                && standing.lookup().is_none()
+                && !standing.holds_placeholder() =>
+        {
+            Awaiting::Resolution(name)
+        }
+        (RecordState::ManagedElsewhere, _) => Awaiting::OtherWriter(name),
         (RecordState::Unknown, _) if standing.zone.is_none() => Awaiting::Zone,
         (RecordState::Unknown, _) => Awaiting::Listing(name),
         (RecordState::Written, _) if !standing.is_served => Awaiting::Propagation(name),
@@ -92,10 +116,11 @@ fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -
         (RecordState::Waiting, Test::Port(port)) => Awaiting::Port(port, name),
         (RecordState::Waiting, _) => Awaiting::SteadyApi(name),
         _ => Awaiting::Write(name),
-    })
+    }
 }
 
-pub fn etcd_is_registered(snapshot: &Snapshot) -> bool {
+/// `None` once a program on this host finds this host under each of its etcd names.
+pub fn etcd_awaiting(snapshot: &Snapshot) -> Option<Awaiting> {
     let Snapshot {
         scope, settings, ..
     } = snapshot;
@@ -103,12 +128,24 @@ pub fn etcd_is_registered(snapshot: &Snapshot) -> bool {
         && !scope.needs_volumes(settings)
         && settings.members.as_ref().is_none_or(BTreeMap::is_empty);
     if scope.dns_unused.is_some() || scope.is_worker() || runs_no_etcd {
-        return true;
+        return None;
     }
-    let mut names = snapshot
-        .names
-        .iter()
-        .filter(|name| name.managed.service == Service::Etcd)
-        .peekable();
-    names.peek().is_some() && names.all(Standing::is_registered)
+    let is_etcds = |name: &&Standing| {
+        name.managed.service == Service::Etcd && name.managed.duty != Duty::Retire
+    };
+    let mut names = snapshot.names.iter().filter(is_etcds).peekable();
+    if names.peek().is_none() {
+        return Some(if scope.is_master() && scope.cluster.is_some() {
+            Awaiting::Volumes
+        } else {
+            Awaiting::Scope
+        });
+    }
+    names.find_map(|name| {
+        if !name.is_in_order() || name.state() == RecordState::Left {
+            return Some(step_towards(name));
+        }
+        crate::detect::records::misleading_entry(snapshot, name)
+            .map(|entry| Awaiting::HostsEntry(entry.name.clone()))
+    })
 }

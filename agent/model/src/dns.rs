@@ -109,10 +109,16 @@ impl Answer {
             .any(|&address| !is_placeholder(address))
     }
 
+    /// Whether it holds kOps's placeholder.
+    pub fn has_placeholder(&self) -> bool {
+        self.addresses
+            .iter()
+            .any(|&address| is_placeholder(address))
+    }
+
     /// Whether it holds `address`, and no placeholder beside it.
     pub fn leads_to(&self, address: IpAddr) -> bool {
-        self.addresses.contains(&address)
-            && !self.addresses.iter().any(|&other| is_placeholder(other))
+        self.addresses.contains(&address) && !self.has_placeholder()
     }
 
     /// The answer in one word.

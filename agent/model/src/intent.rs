@@ -1,8 +1,12 @@
 //! What outlives the process: the operator's wishes, and the agent's note to its next self.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::host::UnreadableFile;
+use crate::id::ZoneId;
+use crate::name::Name;
+use crate::record::Managed;
 
 /// What the operator has asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,7 +18,7 @@ pub struct Intent {
 }
 
 /// Keeps a restart from resetting the call budget or spoiling a resolver's cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memo {
     /// How long the Route 53 bucket needs to fill.
     pub refill: Duration,
@@ -22,6 +26,47 @@ pub struct Memo {
     pub unsynced: bool,
     /// This instance has been in all its names.
     pub registered: bool,
+    /// What it has seen of each.
+    pub names: Arc<Vec<Remembered>>,
+    /// The name of the zone that they were last listed in.
+    pub zone_name: Option<Name>,
+}
+
+impl Memo {
+    /// Whether it says something that `saved` does not. The budget's level is saved with each call.
+    pub fn is_news_beside(&self, saved: &Memo) -> bool {
+        self.unsynced != saved.unsynced
+            || self.registered != saved.registered
+            || self.names != saved.names
+            || self.zone_name != saved.zone_name
+    }
+}
+
+/// One name that this host has listed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remembered {
+    /// The name, and this host's place in it.
+    pub managed: Managed,
+    /// Where it was listed.
+    pub zone: ZoneId,
+    /// What it was then.
+    pub seen: Seen,
+}
+
+/// What a name was when it was last listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Seen {
+    /// It held this host, or was about to.
+    Mine,
+    /// It held only other addresses.
+    Others,
+    /// It was another tool's.
+    Foreign,
+    /// It had never existed.
+    Absent,
+    /// It had existed, and was gone.
+    Vanished,
 }
 
 /// What was stored for this instance.

@@ -148,6 +148,8 @@ pub enum Reason {
 pub enum Departure {
     /// It fails a name's test.
     Unready,
+    /// It no longer manages the name.
+    Retired,
     /// The operator drained it.
     Drain,
     /// AWS is about to end it.
@@ -188,6 +190,7 @@ impl Departure {
     pub fn describe(self) -> &'static str {
         match self {
             Departure::Unready => "this master fails the name's test while a peer passes it",
+            Departure::Retired => "this master no longer manages the name",
             Departure::Drain => "drained by the operator",
             Departure::Notice(Notice::Spot) => "a spot interruption notice arrived",
             Departure::Notice(Notice::Lifecycle) => "the lifecycle target is Terminated",

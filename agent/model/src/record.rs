@@ -3,6 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::name::Name;
 
 const PLACEHOLDER_V4: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 123);
@@ -20,7 +22,8 @@ pub fn same_addresses(left: &[IpAddr], right: &[IpAddr]) -> bool {
 }
 
 /// An address family, and so a type of record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Family {
     /// A.
     V4,
@@ -48,7 +51,8 @@ impl Family {
 }
 
 /// What must hold before an address is published in a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Test {
     /// The API server is ready.
     ApiReady,
@@ -59,7 +63,8 @@ pub enum Test {
 }
 
 /// Whose a name is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Every master adds its address.
     Shared,
@@ -70,7 +75,8 @@ pub enum Kind {
 }
 
 /// What clients look for under a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Service {
     /// The API server.
     Api,
@@ -82,13 +88,41 @@ pub enum Service {
     Extra,
 }
 
-/// A name that this master belongs in.
+/// What this master does about a name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duty {
+    /// It keeps its address in the name.
+    Publish,
+    /// It did, and now only leaves it.
+    Retire,
+    /// It never writes the name, and reports how it stands.
+    Watch(Unwritten),
+}
+
+/// Why this master does not write a name that is expected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unwritten {
+    /// It is a public name, and the host has no public address.
+    NoPublicAddress,
+    /// The host is published in the name's other family.
+    OtherFamily,
+    /// kOps has left the name to a load balancer.
+    NotInManifest,
+    /// It is in `records.skip`.
+    Skipped,
+}
+
+/// An expected name in one family, and this master's place in it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Managed {
     /// The name.
     pub name: Name,
-    /// This master's address in it.
+    /// The type of its set.
+    pub family: Family,
+    /// This master's address in it. In a name that it only watches, the nearest that it has.
     pub address: IpAddr,
+    /// What this master does about it.
+    pub duty: Duty,
     /// Whose it is.
     pub kind: Kind,
     /// What must hold before the address is published.
@@ -100,9 +134,28 @@ pub struct Managed {
 }
 
 impl Managed {
-    /// The type of its set.
-    pub fn family(&self) -> Family {
-        Family::of(self.address)
+    /// An API name that this master publishes `address` in.
+    pub fn api(name: Name, address: IpAddr) -> Managed {
+        Managed {
+            name,
+            family: Family::of(address),
+            address,
+            duty: Duty::Publish,
+            kind: Kind::Shared,
+            test: Test::ApiReady,
+            service: Service::Api,
+            advisory: false,
+        }
+    }
+
+    /// Whether this master keeps its address in the name.
+    pub fn is_published(&self) -> bool {
+        self.duty == Duty::Publish
+    }
+
+    /// Whether both are the same name in the same family.
+    pub fn is_same_set(&self, other: &Managed) -> bool {
+        self.family == other.family && self.name == other.name
     }
 }
 
@@ -115,6 +168,16 @@ pub struct AddressSet {
     pub addresses: Vec<IpAddr>,
     /// The values as they were listed. A DELETE must repeat them, and IPv6 has many spellings.
     pub spelling: Option<Arc<[String]>>,
+}
+
+impl AddressSet {
+    /// The values as Route 53 spells them.
+    pub fn values(&self) -> Vec<String> {
+        match &self.spelling {
+            Some(spelling) => spelling.to_vec(),
+            None => self.addresses.iter().map(IpAddr::to_string).collect(),
+        }
+    }
 }
 
 /// Why a set is not the agent's to change.
@@ -187,6 +250,14 @@ impl Held {
     /// Those of the plain set.
     pub fn addresses(&self) -> &[IpAddr] {
         self.set.as_ref().map_or(&[], |set| &set.addresses)
+    }
+
+    /// Whether it gives addresses. An ownership TXT alone gives none.
+    pub fn exists(&self) -> bool {
+        self.set.is_some()
+            || self
+                .foreign
+                .is_some_and(|foreign| foreign != Foreign::ExternalDns)
     }
 
     /// The name has nothing of this type.

@@ -28,6 +28,23 @@ pub struct Scope {
     pub family: Family,
     /// This host's private address in that family.
     pub address: Option<IpAddr>,
+    /// Where the API's names come from.
+    pub api_names: ApiNames,
+    /// etcd runs under etcd-manager, which needs no DNS name.
+    pub etcd_manager: bool,
+}
+
+/// Where the API's names come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ApiNames {
+    /// kOps's manifest, or until there is one, its conventions.
+    ByKops,
+    /// The manifest's annotations or the configuration, on a host that kOps did not set up.
+    Stated,
+    /// Nowhere: the manifest is not kOps's, and names none.
+    Unnamed,
+    /// A file that cannot be read.
+    Unreadable,
 }
 
 /// Why a cluster has no names in Route 53.
@@ -55,6 +72,8 @@ impl Default for Scope {
             api_port: 443,
             family: Family::V4,
             address: None,
+            api_names: ApiNames::ByKops,
+            etcd_manager: false,
         }
     }
 }

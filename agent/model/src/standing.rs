@@ -7,7 +7,8 @@ use crate::aws::{AwsError, Failure};
 use crate::dns::Answer;
 use crate::host::Health;
 use crate::id::{InstanceId, ZoneId};
-use crate::record::{Held, Kind, Managed, Test, is_placeholder};
+use crate::intent::Seen;
+use crate::record::{Duty, Held, Kind, Managed, Test, Unwritten, is_placeholder};
 use crate::status::RecordState;
 use crate::step::{Hold, Step};
 use crate::time::Time;
@@ -21,7 +22,7 @@ pub struct Standing {
     pub zone: Option<ZoneId>,
     /// What Route 53 holds, once it has been listed.
     pub held: Option<Held>,
-    /// The set may have changed since that listing.
+    /// The set may have changed since that listing, or that is older than the order to leave.
     pub listing_is_stale: bool,
     /// When the set was last seen to change.
     pub changed_at: Time,
@@ -29,7 +30,7 @@ pub struct Standing {
     pub step: Step,
     /// How this master does in the name's test.
     pub own_health: Option<Health>,
-    /// The other real addresses of a set that the agent may change.
+    /// The set's other real addresses.
     pub peers: Vec<Peer>,
     /// Route 53 has had time to serve the name, so it may be queried.
     pub is_served: bool,
@@ -39,10 +40,12 @@ pub struct Standing {
     pub used: Vec<SocketAddr>,
     /// A resolver has been asked, and has not answered once yet.
     pub awaits_answer: bool,
-    /// This instance has been in its names, perhaps before a restart.
-    pub was_registered: bool,
-    /// Calls for the zone are failing.
-    pub unlistable: bool,
+    /// What the name was when it was last listed, perhaps before a restart.
+    pub seen: Option<Seen>,
+    /// This host only watches the name now, and published it before.
+    pub was_published: bool,
+    /// A program on this host gets addresses for the name in the other family.
+    pub other_family_resolves: bool,
     /// Route 53 turned down a batch that held nothing but this name.
     pub refusal: Option<Refusal>,
     /// How often another writer has lately undone one change.
@@ -75,6 +78,16 @@ pub enum Liveness {
     Unknown,
 }
 
+impl Liveness {
+    /// The instance that the address belongs to.
+    pub fn instance(&self) -> Option<&InstanceId> {
+        match self {
+            Liveness::Live(instance) => Some(instance),
+            Liveness::NotLive | Liveness::Unknown => None,
+        }
+    }
+}
+
 /// Route 53's refusal of one name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal {
@@ -102,8 +115,9 @@ impl Standing {
             answers: Vec::new(),
             used: Vec::new(),
             awaits_answer: false,
-            was_registered: false,
-            unlistable: false,
+            seen: None,
+            was_published: false,
+            other_family_resolves: false,
             refusal: None,
             times_undone: 0,
             contested_until: Time::BOOT,
@@ -121,7 +135,7 @@ impl Standing {
         };
         match &self.step {
             Step::Hold(Hold::Unlisted) => RecordState::Unknown,
-            Step::Hold(Hold::Foreign(_)) => RecordState::ManagedElsewhere,
+            Step::Hold(Hold::Foreign(_) | Hold::Watched) => RecordState::ManagedElsewhere,
             Step::Hold(Hold::Registered) => registered(),
             Step::Hold(Hold::NotReady) => RecordState::Waiting,
             Step::Hold(Hold::Left | Hold::NoServingPeer) if self.listing_is_stale => {
@@ -143,51 +157,114 @@ impl Standing {
         }
     }
 
-    /// Nothing about this name needs this master to act or wait.
+    /// Whether a program that asks for the name gets what it should, as far as that is this
+    /// master's doing.
     pub fn is_in_order(&self) -> bool {
-        let behind_port = matches!(self.managed.test, Test::Port(_));
+        if self.managed.duty == Duty::Retire {
+            return true;
+        }
+        if self.holds_placeholder() {
+            return false;
+        }
         match self.state() {
-            RecordState::Done | RecordState::Leaving | RecordState::Staying => true,
-            RecordState::Left | RecordState::ManagedElsewhere => !self.holds_placeholder(),
-            // Older clusters run no kops-controller, and have no name for it.
+            RecordState::Done | RecordState::Leaving | RecordState::Staying | RecordState::Left => {
+                true
+            }
+            RecordState::ManagedElsewhere => self.serves_as_anothers(),
             RecordState::Waiting => {
-                behind_port && !self.holds_placeholder() && !self.is_abandoned()
+                let a_peer_serves = self
+                    .peers
+                    .iter()
+                    .any(|peer| peer.health == Some(Health::Ready));
+                self.port_is_closed() && (a_peer_serves || self.is_unused())
             }
-            RecordState::Unknown => {
-                self.is_visible()
-                    || (self.managed.kind == Kind::Shared
-                        && self
-                            .answers
-                            .iter()
-                            .any(|(_, answer)| answer.has_real_address()))
-                    || (behind_port && self.was_registered && self.unlistable)
-            }
+            RecordState::Unknown => self.is_vouched_for(),
             RecordState::Written | RecordState::Pending => false,
         }
     }
 
-    /// This master has done its part: it is in the name, or the name is not its to write.
-    pub fn is_registered(&self) -> bool {
-        matches!(
-            self.state(),
-            RecordState::Done | RecordState::ManagedElsewhere
-        )
+    /// A name that is not the agent's to write must resolve all the same.
+    fn serves_as_anothers(&self) -> bool {
+        if self.lookup().is_some_and(Answer::has_placeholder) {
+            return false;
+        }
+        match self.managed.duty {
+            Duty::Watch(Unwritten::OtherFamily) => true,
+            // Whoever writes this host's own name must lead it here.
+            Duty::Publish if self.managed.kind != Kind::Shared => self.is_visible(),
+            _ => self.resolves() || self.other_family_resolves || self.is_unused(),
+        }
+    }
+
+    /// With no listing, DNS must show what the name was last seen to be.
+    fn is_vouched_for(&self) -> bool {
+        match self.seen {
+            _ if self.is_visible() => true,
+            Some(Seen::Foreign) => self.serves_as_anothers(),
+            Some(Seen::Mine | Seen::Others) if !self.managed.is_published() => {
+                self.serves_as_anothers()
+            }
+            Some(Seen::Mine | Seen::Others) => self.port_is_closed() && self.resolves(),
+            Some(Seen::Absent) => self.port_is_closed(),
+            Some(Seen::Vanished) | None => false,
+        }
+    }
+
+    fn port_is_closed(&self) -> bool {
+        matches!(self.managed.test, Test::Port(_))
+            && self.own_health.as_ref().is_some_and(Health::fails)
+    }
+
+    /// A name behind a port that has never existed, as kops-controller's in clusters from before
+    /// it.
+    pub fn is_unused(&self) -> bool {
+        let never_existed =
+            self.held.as_ref().is_some_and(Held::is_absent) && self.seen != Some(Seen::Vanished);
+        never_existed && self.port_is_closed()
     }
 
     /// It has never been listed, and DNS does not vouch for it.
     pub fn is_unknown(&self) -> bool {
-        let may_be_vouched_for = self.was_registered && self.awaits_answer;
-        self.state() == RecordState::Unknown && !self.is_in_order() && !may_be_vouched_for
+        self.state() == RecordState::Unknown && !self.is_in_order() && !self.awaits_answer
     }
 
-    /// The name has addresses, and its port answers at none of them, nor here.
+    /// The name is in use, and its port answers at none of its addresses, nor here.
     pub fn is_abandoned(&self) -> bool {
-        let closed = |health: &Option<Health>| health.as_ref().is_some_and(Health::fails);
-        matches!(self.managed.test, Test::Port(_))
-            && self.state() == RecordState::Waiting
-            && closed(&self.own_health)
-            && !self.peers.is_empty()
-            && self.peers.iter().all(|peer| closed(&peer.health))
+        let closed = |peer: &Peer| peer.health.as_ref().is_some_and(Health::fails);
+        self.state() == RecordState::Waiting
+            && self.port_is_closed()
+            && !self.is_unused()
+            && self.peers.iter().all(closed)
+    }
+
+    /// It is this host's own name, another tool's to write, and leads to some other host.
+    pub fn leads_elsewhere(&self) -> bool {
+        let own = self.managed.is_published() && self.managed.kind != Kind::Shared;
+        own && self.foreign().is_some() && self.resolves() && !self.is_visible()
+    }
+
+    /// Whether a client may get this master: from the set, or through an alias or a CNAME.
+    pub fn may_lead_here(&self) -> bool {
+        let returned =
+            |(_, answer): &(SocketAddr, Answer)| answer.addresses.contains(&self.managed.address);
+        self.lists_me()
+            || (self.addresses().is_empty() && self.exists() && self.answers.iter().any(returned))
+    }
+
+    /// Whether a program on this host gets real addresses, and no placeholder beside them.
+    pub fn resolves(&self) -> bool {
+        self.lookup()
+            .is_some_and(|answer| answer.has_real_address() && !answer.has_placeholder())
+    }
+
+    /// Whether Route 53 is known to have something that gives addresses.
+    pub fn exists(&self) -> bool {
+        self.held.as_ref().is_some_and(Held::exists)
+    }
+
+    /// Whether the agent may change the set.
+    pub fn is_writable(&self) -> bool {
+        !matches!(self.managed.duty, Duty::Watch(_)) && self.foreign().is_none()
     }
 
     /// What Route 53 holds. Empty if the name is absent or unlisted.

@@ -34,6 +34,12 @@ pub struct Status {
     pub registered: bool,
     /// The same for its etcd names alone.
     pub etcd_registered: bool,
+    /// What the etcd names wait for, until they are registered.
+    #[serde(default)]
+    pub etcd_stage: Option<String>,
+    /// How far this master has come out of the shared names, while it is meant to be out.
+    #[serde(default)]
+    pub drain: Option<DrainStatus>,
     /// `None` while the saved state is unknown.
     pub drained: Option<bool>,
     /// Likewise.
@@ -178,8 +184,20 @@ pub struct RecordStatus {
     pub values: Option<Vec<IpAddr>>,
     /// In Route 53.
     pub ttl: Option<u32>,
-    /// This master's address in the name.
+    /// This master's address in the name. If it is not `managed`, the nearest that the master has.
     pub wanted: IpAddr,
+    /// This master keeps its address in the name, unless that turns out to be another tool's.
+    #[serde(default)]
+    pub managed: bool,
+    /// A program on this host gets what it should for the name.
+    #[serde(default)]
+    pub right: bool,
+    /// The zone that it is in.
+    #[serde(default)]
+    pub zone_id: Option<String>,
+    /// Each of `values`, with whose it is and whether it serves.
+    #[serde(default)]
+    pub addresses: Vec<AddressStatus>,
     /// The set that the agent would write now, and why.
     pub change: Option<PlannedChange>,
     /// What each resolver returns.
@@ -217,6 +235,61 @@ pub enum RecordState {
     Left,
     /// The name is not the agent's to write.
     ManagedElsewhere,
+}
+
+/// One address in a name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AddressStatus {
+    /// As it is listed.
+    pub address: IpAddr,
+    /// The live instance that EC2 says it belongs to.
+    pub instance_id: Option<String>,
+    /// What answers there.
+    pub state: AddressState,
+}
+
+/// What answers at an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum AddressState {
+    /// It passes the name's test.
+    Serving,
+    /// It answers, and fails the test.
+    Unready,
+    /// It answers, and its readiness cannot be asked.
+    Answering,
+    /// Nothing answers.
+    Silent,
+    /// It is kOps's placeholder.
+    Placeholder,
+    /// It has not been probed, or the name has no test.
+    Untested,
+}
+
+/// How far a master has come out of the shared names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DrainStatus {
+    /// In one word.
+    pub state: DrainState,
+    /// The names that keep it from being done.
+    pub names: Vec<String>,
+}
+
+/// The states of a drain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DrainState {
+    /// A name is still to be listed, or left.
+    Leaving,
+    /// There may be names that the agent cannot find out, or cannot list.
+    NamesUnknown,
+    /// No other listed address serves.
+    Staying,
+    /// A name that the agent may not change leads to this master.
+    ManagedElsewhere,
+    /// Every shared name has been listed since the order, and none holds this master.
+    Done,
 }
 
 /// A write that is due.

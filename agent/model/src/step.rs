@@ -55,6 +55,8 @@ pub enum Hold {
     OutsideZone,
     /// The name is another tool's.
     Foreign(Foreign),
+    /// This master only watches the name.
+    Watched,
     /// This master is in the name, as it should be.
     Registered,
     /// This master does not pass the name's test, or has not passed it for long enough to rejoin.

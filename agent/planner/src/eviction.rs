@@ -72,7 +72,11 @@ impl Eviction {
         let address = self.pending()?;
         let holders: Vec<&Record> = zones
             .records()
-            .filter(|record| record.peers().any(|peer| peer == address))
+            .filter(|record| {
+                record.managed.is_published()
+                    && record.is_writable()
+                    && record.peers().any(|peer| peer == address)
+            })
             .collect();
         for name in holders.iter().map(|record| &record.managed.name) {
             if !self.seen_in.contains(name) {

@@ -7,6 +7,8 @@ mod budget;
 mod eviction;
 mod evidence;
 mod fleet;
+mod ledger;
+mod names;
 mod observed;
 mod pace;
 mod probe_pace;
@@ -29,12 +31,12 @@ use model::aws::{Environment, Partition};
 use model::dns::DnsRoute;
 use model::host::{Health, UnreadableFile};
 use model::identity::{Identity, Role};
-use model::intent::{Intent, Memo, Saved};
+use model::intent::{Intent, Memo, Saved, Seen};
 use model::name::Name;
 use model::observation::Fact;
 use model::plan::{Departure, Plan, Purpose};
-use model::record::{Family, Kind};
-use model::scope::Scope;
+use model::record::{Family, Kind, Managed, Service, Test};
+use model::scope::{ApiNames, Scope};
 use model::settings::{Mode, Settings};
 use model::standing::Standing;
 use model::status::RecordState;
@@ -43,6 +45,7 @@ use model::time::Time;
 use self::eviction::Eviction;
 use self::evidence::Evidence;
 use self::fleet::Fleet;
+use self::ledger::Ledger;
 use self::observed::Observed;
 use self::pace::Turn;
 use self::probe_pace::ProbePace;
@@ -80,6 +83,7 @@ pub struct Planner {
     probes: Probes,
     resolvers: Resolvers,
     zones: Zones,
+    ledger: Ledger,
     eviction: Option<Eviction>,
     shutting_down: bool,
     departure: Option<(Departure, Time)>,
@@ -101,6 +105,7 @@ impl Planner {
             probes: Probes::default(),
             resolvers: Resolvers::default(),
             zones: Zones::new(false),
+            ledger: Ledger::default(),
             eviction: None,
             shutting_down: false,
             departure: None,
@@ -167,8 +172,10 @@ impl Planner {
             (Fact::Notices(result), _) => self.observed.notice.receive(result),
             (Fact::Saved(saved), _) => {
                 if let (None, Some((memo, age))) = (self.observed.saved.value(), saved.memo) {
-                    self.zones.restore(now, memo, age, timing);
+                    self.zones.restore(now, &memo, age, timing);
                     self.was_registered = memo.registered;
+                    self.ledger.restore(memo.names);
+                    self.rescope(now);
                 }
                 // The operator may have replaced an unreadable state while it was being read again.
                 let intent = self.observed.intent().map_or(saved.intent, Ok);
@@ -210,7 +217,7 @@ impl Planner {
             (Fact::Answer(purpose, question, answer), _) => {
                 self.resolvers
                     .receive(now, timing, purpose, &question, &answer);
-                for session in &mut self.zones.sessions {
+                for session in self.zones.sessions_mut() {
                     match purpose {
                         Purpose::Watch => session.receive_answer(now, timing, &question, &answer),
                         Purpose::Trace => session.trace.receive(&question, &answer),
@@ -233,10 +240,18 @@ impl Planner {
         let (identity, files) = (self.observed.identity(), self.observed.files());
         self.scope = scope::scope_of(&self.settings, identity, files, &self.fleet);
         self.probe_name = probe_name(&self.environment, identity);
+        let volumes = scope::volumes_of(self.scope.cluster.as_ref(), &self.fleet);
         let names = identity
             .zip(files)
             .map_or_else(Vec::new, |(identity, files)| {
-                scope::names_of(&self.scope, &self.settings, identity, files, &self.fleet)
+                names::expected(&names::Sources {
+                    scope: &self.scope,
+                    settings: &self.settings,
+                    identity,
+                    files,
+                    volumes: &volumes,
+                    ledger: &self.ledger,
+                })
             });
         self.zones
             .follow(now, &self.settings, self.scope.cluster.as_ref(), &names);
@@ -265,8 +280,12 @@ impl Planner {
                 self.plan_records(&mut turn);
                 self.plan_own_ec2(&mut turn);
             }
-            self.probes.plan(&mut turn, &self.scope);
+        } else if self.scope.is_worker() && !self.ledger.entries().is_empty() {
+            // A master that has been made a worker still leaves its names.
+            self.plan_records(&mut turn);
+            self.fleet.plan_own(&mut turn, &timing, false);
         }
+        self.probes.plan(&mut turn, &self.scope);
         turn.plan
     }
 
@@ -306,6 +325,7 @@ impl Planner {
             return;
         }
         self.update_departure(turn.now);
+        self.retire_names(turn.now);
         let writable = self.is_writable();
         let Some(identity) = self.observed.identity() else {
             return;
@@ -325,6 +345,10 @@ impl Planner {
                 .as_mut()
                 .and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)),
         );
+        self.zones
+            .main
+            .iter()
+            .for_each(|main| self.ledger.note(main));
         let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
 
         needs
@@ -339,15 +363,66 @@ impl Planner {
         let servers = Servers {
             usable: self.resolvers.usable().collect(),
             vpc_resolver: self.vpc_resolver(),
+            other_names: self
+                .zones
+                .retiring
+                .iter()
+                .map(|(_, session)| session.records.len())
+                .sum(),
         };
-        for session in &mut self.zones.sessions {
-            session.plan_watches(turn, timing, &servers, self.was_registered);
+        let known_to_exist = |managed: &Managed| match self.ledger.seen(managed) {
+            Some(seen) => {
+                self.was_registered && matches!(seen, Seen::Mine | Seen::Others | Seen::Foreign)
+            }
+            // An earlier release kept no names. One behind a closed port may never have existed.
+            None => {
+                self.was_registered
+                    && self.ledger.entries().is_empty()
+                    && managed.is_published()
+                    && (!matches!(managed.test, Test::Port(_))
+                        || self.probes.health((None, managed.test)) == Some(&Health::Ready))
+            }
+        };
+        for session in self.zones.sessions_mut() {
+            session.plan_watches(turn, timing, &servers, known_to_exist);
         }
         self.was_registered = self.was_registered
-            || self
-                .standings()
-                .next()
-                .is_some_and(|first| first.is_registered() && !first.holds_placeholder());
+            || self.standings().first().is_some_and(|first| {
+                first.held.is_some() && first.is_in_order() && first.resolves()
+            });
+    }
+
+    /// A name counts as dropped only once all of its service's names are known.
+    fn retire_names(&mut self, now: Time) {
+        let (scope, timing) = (&self.scope, &self.settings.timing);
+        for (zone, session) in &self.zones.retiring {
+            self.ledger.note_left(zone, session, timing.slow());
+        }
+        let volumes_are_known =
+            self.fleet.volumes.last_good.is_some() || !scope.needs_volumes(&self.settings);
+        let is_settled = |service| match service {
+            _ if scope.is_worker() || scope.dns_unused.is_some() => true,
+            _ if scope.cluster.is_none() || scope.role.is_none() || scope.address.is_none() => {
+                false
+            }
+            Service::Api => scope.api_names != ApiNames::Unreadable,
+            Service::Etcd => volumes_are_known,
+            Service::KopsController | Service::Extra => true,
+        };
+        let retired = self.ledger.retired(self.zones.main.as_ref(), is_settled);
+        self.zones.retire(now, timing, &retired);
+        for record in self
+            .zones
+            .main
+            .iter_mut()
+            .flat_map(|main| &mut main.records)
+            .filter(|record| !record.existed)
+        {
+            record.existed = self
+                .ledger
+                .seen(&record.managed)
+                .is_some_and(|seen| seen != Seen::Absent);
+        }
     }
 
     fn renew(&mut self, need: Need) {
@@ -386,17 +461,19 @@ impl Planner {
 
     /// After `Command::Shutdown`: it has left what it can, or its one attempt has failed.
     pub fn may_exit(&self) -> bool {
-        let leaving = |name: Standing| {
+        let leaving = |name: &Standing| {
             name.managed.kind == Kind::Shared
+                && name.is_writable()
                 && name.refusal.is_none()
                 && matches!(name.state(), RecordState::Leaving | RecordState::Unknown)
         };
         let failed = self
             .zones
-            .sessions
-            .iter()
+            .sessions()
             .any(|session| session.retry.has_failed_since_hurry());
-        failed || !self.is_writable() || !(self.zones.is_calling() || self.standings().any(leaving))
+        failed
+            || !self.is_writable()
+            || !(self.zones.is_calling() || self.standings().iter().any(leaving))
     }
 
     /// Those in force.
@@ -426,6 +503,8 @@ impl Planner {
             refill: self.zones.budget.refill(now),
             unsynced: self.zones.is_unsynced(now),
             registered: self.was_registered,
+            names: self.ledger.entries().clone(),
+            zone_name: None,
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use model::host::Health;
 use model::plan::ProbeKey;
-use model::record::Test;
+use model::record::{Duty, Test, Unwritten};
 use model::time::Time;
 
 use crate::evidence::Evidence;
@@ -28,13 +28,34 @@ impl ProbePace {
         evidence: &Evidence<'_>,
     ) -> ProbePace {
         let mut pace = ProbePace::default();
-        for record in records.filter(|record| !record.is_foreign() && !record.is_outside_zone()) {
+        for record in records.filter(|record| !record.is_outside_zone()) {
             let key = (None, record.managed.test);
             pace.periods
                 .extend(own_period(now, record, evidence).map(|period| (key, period)));
-            pace.add_peers(record, evidence);
+            if record.is_writable() && (record.managed.is_published() || record.lists_me()) {
+                pace.add_peers(record, evidence);
+            } else {
+                pace.add_masters(record, evidence);
+            }
         }
         pace
+    }
+
+    /// Another writer's name may hold anything, so only the addresses of live masters are dialled.
+    fn add_masters(&mut self, record: &Record, evidence: &Evidence<'_>) {
+        for peer in record.peers() {
+            self.doubt.get_or_insert(false);
+            if matches!(evidence.fleet.liveness(peer), Liveness::Live(_)) {
+                let key = peer_key(&record.managed, peer, evidence.fleet);
+                let intervals = if matches!(key.1, Test::Port(_)) {
+                    60
+                } else {
+                    6
+                };
+                self.periods
+                    .push((key, evidence.settings.timing.intervals(intervals)));
+            }
+        }
     }
 
     fn add_peers(&mut self, record: &Record, evidence: &Evidence<'_>) {
@@ -48,7 +69,7 @@ impl ProbePace {
             .health((None, record.managed.test))
             .is_some_and(Health::fails);
         let depends_on_peers = if record.lists_me() {
-            failing || evidence.departure.is_some()
+            failing || evidence.departure.is_some() || !record.managed.is_published()
         } else {
             record.left_unready
         };
@@ -67,7 +88,7 @@ impl ProbePace {
             self.doubt = Some(self.doubt == Some(true) || silent || disowned);
             let intervals = match (key.1, probes.health(key)) {
                 _ if silent || depends_on_peers => 1,
-                _ if disowned => 6,
+                _ if disowned || failing => 6,
                 (Test::Port(_), _) => 60,
                 (_, Some(Health::Open(_))) => 12,
                 _ => 6,
@@ -89,9 +110,18 @@ impl ProbePace {
 fn own_period(now: Time, record: &Record, evidence: &Evidence<'_>) -> Option<Duration> {
     let timing = &evidence.settings.timing;
     let own = evidence.probes.health((None, record.managed.test));
-    let joining = !record.lists_me() && evidence.writable && evidence.departure.is_none();
+    let joining = !record.lists_me()
+        && record.managed.is_published()
+        && !record.is_foreign()
+        && evidence.writable
+        && evidence.departure.is_none();
     match (record.managed.test, own) {
         (Test::Always, _) => None,
+        _ if record.managed.duty == Duty::Watch(Unwritten::OtherFamily) => None,
+        // Whether the port is open here only tells whether the name is in use.
+        (Test::Port(_), _) if !record.is_writable() => {
+            (!record.exists()).then(|| timing.intervals(12))
+        }
         (Test::ApiReady, Some(health)) if joining && health.fails() => {
             Some(timing.ready_poll.min(timing.interval))
         }

@@ -104,7 +104,7 @@ pub fn decide(
     }
     Decision::Write(Swap {
         name: record.managed.name.clone(),
-        family: record.managed.family(),
+        family: record.managed.family,
         old: record.listing.held().and_then(|held| held.set.clone()),
         new: AddressSet {
             ttl: evidence.settings.ttl,

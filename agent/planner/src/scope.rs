@@ -1,17 +1,15 @@
-//! Works out the cluster and the role, and the names that follow from them.
+//! Works out the cluster, the role, and where the API names come from.
 
 use std::net::IpAddr;
 
 use model::host::{HostFiles, Manifest, PodContainer};
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
-use model::record::{Family, Kind, Managed, Service, Test};
-use model::scope::{DnsUnused, Scope};
-use model::settings::Settings;
+use model::record::Family;
+use model::scope::{ApiNames, DnsUnused, Scope};
+use model::settings::{ExtraRecord, Settings};
 
 use crate::fleet::Fleet;
-
-const KOPS_CONTROLLER_PORT: u16 = 3988;
 
 pub fn scope_of(
     settings: &Settings,
@@ -35,6 +33,10 @@ pub fn scope_of(
         .or_else(|| manifest?.family)
         .unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
     let usual = Scope::default();
+    let api_port = settings
+        .api_port
+        .or_else(|| manifest?.port)
+        .unwrap_or(usual.api_port);
     Scope {
         dns_unused: cluster
             .as_ref()
@@ -45,10 +47,15 @@ pub fn scope_of(
         ready_url: (settings.ready_url.clone())
             .or_else(|| manifest?.ready_url.clone())
             .unwrap_or(usual.ready_url),
-        api_port: settings
-            .api_port
-            .or_else(|| manifest?.port)
-            .unwrap_or(usual.api_port),
+        api_port,
+        api_names: files.map_or(usual.api_names, |files| {
+            api_names(settings, files, api_port)
+        }),
+        etcd_manager: files
+            .iter()
+            .flat_map(|files| &files.pods)
+            .flat_map(|pod| &pod.containers)
+            .any(PodContainer::is_etcd_manager),
         family,
         address: identity.and_then(|identity| match family {
             Family::V4 => identity.private_v4.map(IpAddr::V4),
@@ -57,136 +64,23 @@ pub fn scope_of(
     }
 }
 
-/// The names that this host belongs in. `api.internal` comes first, since it is listed and written
-/// first.
-pub fn names_of(
-    scope: &Scope,
-    settings: &Settings,
-    identity: &Identity,
-    files: &HostFiles,
-    fleet: &Fleet,
-) -> Vec<Managed> {
-    let (Some(cluster), Some(private), true, None) = (
-        &scope.cluster,
-        scope.address,
-        scope.is_master(),
-        scope.dns_unused,
-    ) else {
-        return Vec::new();
-    };
-    let public_v6 = (scope.family == Family::V6).then_some(private);
-    let public: Vec<IpAddr> = identity
-        .public_v4
-        .map(IpAddr::V4)
-        .into_iter()
-        .chain(public_v6)
-        .collect();
-    let api = |name: &Name, address| Managed {
-        name: name.clone(),
-        address,
-        kind: Kind::Shared,
-        test: Test::ApiReady,
-        service: Service::Api,
-        advisory: false,
-    };
-    let built_in: Vec<Name> = cluster.prefixed("api.internal.").into_iter().collect();
-    let (internal, external): (&[Name], &[Name]) = match &files.api_manifest {
-        Manifest::Absent => (&built_in, &[]),
-        Manifest::Unreadable => (&[], &[]),
-        Manifest::Read(manifest) => (&manifest.internal_names, &manifest.external_names),
-    };
-    let mut names: Vec<Managed> = internal.iter().map(|name| api(name, private)).collect();
-    if scope.role == Some(Role::Master) {
-        let advisory = files
-            .pods
-            .iter()
-            .flat_map(|pod| &pod.containers)
-            .any(PodContainer::is_etcd_manager);
-        for (prefix, kind) in members(settings, &volumes_of(Some(cluster), fleet)) {
-            let Ok(name) = cluster.prefixed(&prefix) else {
-                continue;
-            };
-            names.push(Managed {
-                name,
-                address: private,
-                kind,
-                test: Test::Always,
-                service: Service::Etcd,
-                advisory,
-            });
+fn api_names(settings: &Settings, files: &HostFiles, api_port: u16) -> ApiNames {
+    let for_the_api =
+        |extra: &ExtraRecord| extra.shared && extra.ready_port.is_none_or(|port| port == api_port);
+    match &files.api_manifest {
+        Manifest::Absent => ApiNames::ByKops,
+        Manifest::Unreadable => ApiNames::Unreadable,
+        Manifest::Read(manifest) if manifest.named_as_by_kops && files.kube_env.is_some() => {
+            ApiNames::ByKops
         }
-        if let Ok(name) = cluster.prefixed("kops-controller.internal.") {
-            names.push(Managed {
-                test: Test::Port(KOPS_CONTROLLER_PORT),
-                service: Service::KopsController,
-                ..api(&name, private)
-            });
-        }
-    }
-    for name in external {
-        names.extend(public.iter().map(|&address| api(name, address)));
-    }
-    names.retain(|managed| !settings.skip.contains(&managed.name));
-    for extra in &settings.extra {
-        let kind = if extra.shared {
-            Kind::Shared
-        } else {
-            Kind::OwnByConfig
-        };
-        let test = extra.ready_port.map_or(Test::Always, Test::Port);
-        let addresses = if extra.public {
-            public.as_slice()
-        } else {
-            &[private]
-        };
-        names.extend(addresses.iter().map(|&address| Managed {
-            kind,
-            test,
-            service: Service::Extra,
-            ..api(&extra.name, address)
-        }));
-    }
-    without_repeats(names)
-}
-
-/// A batch may change a set only once, so the first claim on a name stands.
-fn without_repeats(names: Vec<Managed>) -> Vec<Managed> {
-    let mut unique: Vec<Managed> = Vec::new();
-    for managed in names {
-        if !unique
-            .iter()
-            .any(|kept| kept.name == managed.name && kept.family() == managed.family())
-        {
-            unique.push(managed);
-        }
-    }
-    unique
-}
-
-/// Each member's name, as the part in front of the cluster's.
-fn members(settings: &Settings, volumes: &[&EtcdVolume]) -> Vec<(String, Kind)> {
-    let prefix = |etcd_cluster: &str, member: &str| match etcd_cluster {
-        "main" => format!("etcd-{member}.internal."),
-        other => format!("etcd-{other}-{member}.internal."),
-    };
-    let attached = volumes
-        .iter()
-        .map(|volume| prefix(&volume.etcd_cluster, &volume.member));
-    match &settings.members {
-        None => attached.map(|name| (name, Kind::OwnByVolume)).collect(),
-        Some(configured) => {
-            let attached: Vec<String> = attached.collect();
-            let kind = |name: &String| {
-                if attached.contains(name) {
-                    Kind::OwnByVolume
-                } else {
-                    Kind::OwnByConfig
-                }
-            };
-            let names = configured
-                .iter()
-                .map(|(etcd_cluster, member)| prefix(etcd_cluster, member));
-            names.map(|name| (name.clone(), kind(&name))).collect()
+        Manifest::Read(manifest) => {
+            let annotated =
+                !manifest.internal_names.is_empty() || !manifest.external_names.is_empty();
+            if annotated || settings.extra.iter().any(for_the_api) {
+                ApiNames::Stated
+            } else {
+                ApiNames::Unnamed
+            }
         }
     }
 }

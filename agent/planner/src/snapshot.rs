@@ -1,6 +1,8 @@
 //! Copies what the planner knows into plain data, for those who may not look inside it.
 
 use model::dns::Ask;
+use model::intent::Seen;
+use model::record::{Duty, Foreign, Managed, Unwritten};
 use model::snapshot::{Ec2State, HostState, ProcessState, Snapshot, ZoneState};
 use model::standing::{Peer, Standing};
 use model::step::{Hold, Step};
@@ -43,23 +45,57 @@ impl Planner {
             ec2: self.ec2_state(),
             zones: self
                 .zones
-                .sessions
+                .main
                 .iter()
                 .map(|session| self.zone_state(now, session))
                 .collect(),
             next_call: self.zones.budget.next_call(now, false),
-            names: self.standings().collect(),
+            names: self.standings(),
         }
     }
 
-    pub(crate) fn standings(&self) -> impl Iterator<Item = Standing> {
-        let sessions = self.zones.sessions.iter();
-        sessions.flat_map(move |session| {
-            session
+    pub(crate) fn standings(&self) -> Vec<Standing> {
+        let mut names: Vec<Standing> = Vec::new();
+        for session in self.zones.sessions() {
+            let shown = session
                 .records
                 .iter()
-                .map(move |record| self.standing(session, record))
-        })
+                .filter(|record| self.is_shown(record));
+            names.extend(shown.map(|record| self.standing(session, record)));
+        }
+        for index in 0..names.len() {
+            let managed = &names[index].managed;
+            let is_twin = |other: &&Standing| {
+                other.managed.name == managed.name && other.managed.family != managed.family
+            };
+            names[index].other_family_resolves =
+                names.iter().filter(is_twin).any(Standing::resolves);
+        }
+        names
+    }
+
+    /// A name is shown in the other family only if it has that, and a retired one while it may hold
+    /// this host.
+    fn is_shown(&self, record: &Record) -> bool {
+        let published = || Managed {
+            duty: Duty::Publish,
+            ..record.managed.clone()
+        };
+        match (record.managed.duty, record.listing.held()) {
+            (Duty::Watch(Unwritten::OtherFamily), Some(held)) => {
+                held.exists() && held.foreign != Some(Foreign::Cname)
+            }
+            (Duty::Watch(Unwritten::OtherFamily), None) => matches!(
+                self.ledger.seen(&record.managed),
+                Some(Seen::Mine | Seen::Others)
+            ),
+            (Duty::Retire, Some(_)) => record.lists_me() && !record.is_foreign(),
+            (Duty::Retire, None) => self
+                .ledger
+                .seen(&published())
+                .is_some_and(|seen| seen != Seen::Others),
+            _ => true,
+        }
     }
 
     fn standing(&self, session: &Session, record: &Record) -> Standing {
@@ -76,7 +112,10 @@ impl Planner {
             managed: record.managed.clone(),
             zone: session.zone().map(|zone| zone.id.clone()),
             held: record.listing.held().cloned(),
-            listing_is_stale: record.listing.is_stale(),
+            listing_is_stale: record.listing.is_stale()
+                || self
+                    .departure
+                    .is_some_and(|(_, since)| record.listing.known_at() < since),
             changed_at: record.watch.changed_at,
             step: record.step.clone(),
             own_health: self.probes.health((None, record.managed.test)).cloned(),
@@ -89,8 +128,10 @@ impl Planner {
                 .collect(),
             used: self.resolvers.used(),
             awaits_answer: record.watch.is_asking(),
-            was_registered: self.was_registered,
-            unlistable: session.error().is_some(),
+            seen: self.ledger.seen(&record.managed),
+            was_published: record.managed.duty == Duty::Watch(Unwritten::Skipped)
+                && self.ledger.has_published(&record.managed),
+            other_family_resolves: false,
             refusal: record.refusal.clone(),
             times_undone: record.contest.times_undone(),
             contested_until: record.contest.open_until(),
@@ -158,8 +199,7 @@ impl Planner {
         host && self.resolvers.were_all_asked()
             && self
                 .zones
-                .sessions
-                .iter()
+                .sessions()
                 .all(|session| self.has_looked_at(session))
     }
 

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use model::host::Health;
 use model::plan::{Departure, ProbeKey, Reason};
-use model::record::{Held, Kind, Managed, Test, is_placeholder};
+use model::record::{Duty, Held, Kind, Managed, Test, is_placeholder};
 use model::step::{Hold, Proof, Proposal, Step};
 use model::time::Time;
 
@@ -21,10 +21,11 @@ pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Eviden
         held: held.addresses(),
         evidence,
     };
-    if record.kind == Kind::Shared {
-        name.plan_shared(left_unready)
-    } else {
-        name.plan_own()
+    match record.duty {
+        Duty::Watch(_) => Step::Hold(Hold::Watched),
+        Duty::Retire => name.plan_retired(),
+        Duty::Publish if record.kind == Kind::Shared => name.plan_shared(left_unready),
+        Duty::Publish => name.plan_own(),
     }
 }
 
@@ -69,6 +70,22 @@ impl NameView<'_> {
         match step {
             Step::Hold(_) if !self.host_is_ending() => self.prune().unwrap_or(step),
             _ => step,
+        }
+    }
+
+    /// It is left by the usual rule, and nothing else in it is this master's to change any more.
+    fn plan_retired(&self) -> Step {
+        if !self.held.contains(&self.record.address) {
+            Step::Hold(Hold::Left)
+        } else if self.record.kind == Kind::Shared {
+            self.depart(
+                Departure::Retired,
+                self.evidence
+                    .departure
+                    .map_or(Time::BOOT, |(_, since)| since),
+            )
+        } else {
+            Step::Hold(Hold::NoServingPeer)
         }
     }
 

@@ -4,11 +4,12 @@
 use std::time::Duration;
 
 use model::aws::AwsError;
+use model::id::ZoneId;
 use model::intent::Memo;
 use model::name::Name;
 use model::observation::Reply;
 use model::record::Managed;
-use model::settings::{Settings, Timing};
+use model::settings::{Settings, Timing, ZoneChoice};
 use model::time::Time;
 
 use crate::budget::Budget;
@@ -20,11 +21,13 @@ use crate::session::{Call, Moment, Session};
 
 #[derive(Default)]
 pub struct Zones {
-    /// None until the cluster is known. All of its names lie in one zone.
-    pub sessions: Vec<Session>,
+    /// For the expected names, which all lie in one zone. `None` until the cluster is known.
+    pub main: Option<Session>,
+    /// For the names that are no longer managed, by the zone that they were written in.
+    pub retiring: Vec<(ZoneId, Session)>,
     pub budget: Budget,
-    /// With the index of its session.
-    in_flight: Option<(usize, Call)>,
+    /// With the key of its session among the retiring ones.
+    in_flight: Option<(Option<ZoneId>, Call)>,
     last_call: Time,
     /// Until then, this master's own address in a set may be too new to be served.
     unsynced_until: Time,
@@ -38,35 +41,67 @@ impl Zones {
             ..Zones::default()
         }
     }
-    pub fn records(&self) -> impl Iterator<Item = &Record> + Clone {
-        self.sessions.iter().flat_map(|session| &session.records)
+
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> + Clone {
+        self.main
+            .iter()
+            .chain(self.retiring.iter().map(|(_, session)| session))
     }
 
-    /// Takes on the names that this master now belongs in.
+    pub fn sessions_mut(&mut self) -> impl Iterator<Item = &mut Session> {
+        self.main
+            .iter_mut()
+            .chain(self.retiring.iter_mut().map(|(_, session)| session))
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> + Clone {
+        self.sessions().flat_map(|session| &session.records)
+    }
+
+    /// Takes on the names that are now expected.
     pub fn follow(
         &mut self,
         now: Time,
         settings: &Settings,
         cluster: Option<&Name>,
-        wanted: &[Managed],
+        expected: &[Managed],
     ) {
         let Some(cluster) = cluster else {
-            return self.sessions.clear();
+            self.main = None;
+            return;
         };
-        if self.sessions.is_empty() {
-            self.sessions.push(Session::new(
-                settings.zone.clone(),
-                cluster.clone(),
-                self.single_pass,
-            ));
+        let session = self.main.get_or_insert_with(|| {
+            Session::new(settings.zone.clone(), cluster.clone(), self.single_pass)
+        });
+        session.aim_at(&settings.zone, cluster);
+        session.follow(now, &settings.timing, expected, now >= self.unsynced_until);
+    }
+
+    /// Takes on the names that are to be left.
+    pub fn retire(&mut self, now: Time, timing: &Timing, retired: &[(ZoneId, Managed)]) {
+        self.retiring
+            .retain(|(zone, _)| retired.iter().any(|(other, _)| other == zone));
+        for (zone, managed) in retired {
+            if self.retiring.iter().all(|(other, _)| other != zone) {
+                let session = Session::new(
+                    Some(ZoneChoice::Id(zone.clone())),
+                    managed.name.clone(),
+                    self.single_pass,
+                );
+                self.retiring.push((zone.clone(), session));
+            }
         }
-        for session in &mut self.sessions {
-            session.aim_at(&settings.zone, cluster);
-            session.follow(now, &settings.timing, wanted, now >= self.unsynced_until);
+        for (zone, session) in &mut self.retiring {
+            let names: Vec<Managed> = retired
+                .iter()
+                .filter(|(other, _)| other == zone)
+                .map(|(_, managed)| managed.clone())
+                .collect();
+            session.follow(now, timing, &names, true);
         }
     }
 
-    pub fn restore(&mut self, now: Time, memo: Memo, age: Duration, timing: &Timing) {
+    pub fn restore(&mut self, now: Time, memo: &Memo, age: Duration, timing: &Timing) {
         self.budget.restore(now, memo.refill.saturating_sub(age));
         if memo.unsynced {
             self.unsynced_until = now + timing.propagation.saturating_sub(age);
@@ -82,37 +117,59 @@ impl Zones {
     }
 
     pub fn hurry(&mut self) {
-        self.sessions.iter_mut().for_each(Session::hurry);
+        self.sessions_mut().for_each(Session::hurry);
     }
 
     /// Sends the next call if one is due and affordable. Returns what the waiting changes lack.
     pub fn plan(&mut self, turn: &mut Turn, evidence: &Evidence<'_>) -> Vec<Need> {
         let mut needs = Vec::new();
-        for (index, session) in self.sessions.iter_mut().enumerate() {
+        let mut candidates = Vec::new();
+        let main = self.main.iter_mut().map(|session| (None, session));
+        for (key, session) in main.chain(
+            self.retiring
+                .iter_mut()
+                .map(|(zone, session)| (Some(&*zone), session)),
+        ) {
             session.update_steps(evidence, self.in_flight.is_some());
-            if session.records.is_empty() || self.in_flight.is_some() {
-                continue;
+            if !session.records.is_empty() && self.in_flight.is_none() {
+                // Evidence is read while the budget refills, so that the next call can be the
+                // write.
+                let swaps = session.ready_swaps(turn, evidence, &mut needs);
+                candidates.push((key, session, swaps));
             }
+        }
+        // A write that is due goes before any zone's read.
+        candidates.sort_by_key(|(.., swaps)| swaps.is_empty());
+        for (key, session, swaps) in candidates {
             let affordable = self
                 .budget
                 .next_call(turn.now, session.is_leaving(evidence));
-            if !turn.reached(session.retry.not_before.max(affordable)) {
-                continue;
-            }
-            if let Some(call) = session.next_call(turn, evidence, self.last_call, &mut needs) {
+            if turn.reached(session.retry.not_before.max(affordable))
+                && let Some(call) = session.next_call(turn, evidence, self.last_call, swaps)
+            {
                 turn.ask(call.request());
                 self.budget.spend(turn.now);
-                self.in_flight = Some((index, call));
+                self.in_flight = Some((key.cloned(), call));
                 self.last_call = turn.now;
+                break;
             }
         }
         needs
     }
 
     pub fn receive(&mut self, at: Moment<'_>, result: Result<Reply, AwsError>) {
-        if let Some((index, call)) = self.in_flight.take()
-            && let Some(session) = self.sessions.get_mut(index)
-        {
+        let Some((key, call)) = self.in_flight.take() else {
+            return;
+        };
+        let session = match key {
+            None => self.main.as_mut(),
+            Some(zone) => self
+                .retiring
+                .iter_mut()
+                .find(|(other, _)| *other == zone)
+                .map(|(_, session)| session),
+        };
+        if let Some(session) = session {
             session.receive(at, call, result, at.now >= self.unsynced_until);
         }
     }

@@ -53,14 +53,14 @@ pub struct Runner {
     vitals_reader: Arc<VitalsReader>,
     dns_queries: u64,
     /// `None` for a single pass, which leaves nothing behind.
-    memo_flags: Option<(bool, bool)>,
+    saved_memo: Option<Memo>,
     pub config_error: Option<String>,
 }
 
 impl Runner {
     pub fn for_daemon(settings: Settings, root: Root) -> Result<Runner, CliError> {
         Ok(Runner {
-            memo_flags: Some((false, false)),
+            saved_memo: Some(Memo::default()),
             ..Runner::new(settings, root, Planner::new)?
         })
     }
@@ -91,7 +91,7 @@ impl Runner {
             files: Arc::default(),
             vitals_reader: Arc::default(),
             dns_queries: 0,
-            memo_flags: None,
+            saved_memo: None,
             config_error: None,
         })
     }
@@ -115,8 +115,9 @@ impl Runner {
         }
         let memo = self.planner.memo(now);
         if self
-            .memo_flags
-            .is_some_and(|flags| flags != (memo.unsynced, memo.registered))
+            .saved_memo
+            .as_ref()
+            .is_some_and(|saved| memo.is_news_beside(saved))
         {
             tokio::spawn(self.save_memo(memo));
         }
@@ -188,8 +189,10 @@ impl Runner {
 
     /// A full disk must not stop a registration, so a failure here is let pass.
     fn save_memo(&mut self, memo: Memo) -> impl Future<Output = ()> + use<> {
-        let store = self.store.clone().filter(|_| self.memo_flags.is_some());
-        self.memo_flags = self.memo_flags.map(|_| (memo.unsynced, memo.registered));
+        let store = self.store.clone().filter(|_| self.saved_memo.is_some());
+        self.saved_memo
+            .iter_mut()
+            .for_each(|saved| saved.clone_from(&memo));
         let saving = store.map(|store| store.queue_memo(memo));
         async move {
             if let Some(saving) = saving {

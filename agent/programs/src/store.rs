@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
@@ -10,7 +11,9 @@ use std::time::{Duration, Instant, SystemTime};
 use host::Root;
 use model::host::UnreadableFile;
 use model::id::InstanceId;
-use model::intent::{Intent, Memo, Saved};
+use model::intent::{Intent, Memo, Remembered, Saved, Seen};
+use model::name::Name;
+use model::record::{Duty, Family, Kind, Managed, Service, Test, Unwritten};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use support::files::read_text;
@@ -19,7 +22,8 @@ use support::lock;
 const DIRECTORY: &str = "/var/lib/master-dns-agent";
 const STATE: &str = "state.json";
 const VERSION: u32 = 1;
-const SIZE_LIMIT: u64 = 16 * 1024;
+/// Holds a memo of the most names, each of the greatest length.
+const SIZE_LIMIT: u64 = 256 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 enum ReadError {
@@ -55,6 +59,65 @@ struct MemoFile {
     refill_ms: u64,
     unsynced: bool,
     registered: bool,
+    #[serde(default)]
+    names: Vec<NameEntry>,
+    #[serde(default)]
+    zone_name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NameEntry {
+    name: String,
+    family: Family,
+    zone_id: String,
+    address: IpAddr,
+    published: bool,
+    kind: Kind,
+    test: Test,
+    service: Service,
+    advisory: bool,
+    seen: Seen,
+}
+
+impl NameEntry {
+    fn of(remembered: &Remembered) -> NameEntry {
+        let managed = &remembered.managed;
+        NameEntry {
+            name: managed.name.to_string(),
+            family: managed.family,
+            zone_id: remembered.zone.to_string(),
+            address: managed.address,
+            published: managed.is_published(),
+            kind: managed.kind,
+            test: managed.test,
+            service: managed.service,
+            advisory: managed.advisory,
+            seen: remembered.seen,
+        }
+    }
+
+    fn remembered(&self) -> Option<Remembered> {
+        let managed = Managed {
+            name: Name::parse(&self.name).ok()?,
+            family: self.family,
+            address: self.address,
+            // Why a name was only watched is worked out anew.
+            duty: if self.published {
+                Duty::Publish
+            } else {
+                Duty::Watch(Unwritten::Skipped)
+            },
+            kind: self.kind,
+            test: self.test,
+            service: self.service,
+            advisory: self.advisory,
+        };
+        Some(Remembered {
+            managed,
+            zone: self.zone_id.parse().ok()?,
+            seen: self.seen,
+        })
+    }
 }
 
 #[derive(Clone)]
@@ -88,7 +151,7 @@ impl Store {
     }
 
     pub fn load(&self) -> Saved {
-        // The memo only saves calls and time, so one that cannot be read is as good as none.
+        // No write rests on the memo, so one that cannot be read is as good as none.
         let memo = self
             .read::<MemoFile>(&self.memo_path())
             .ok()
@@ -98,6 +161,13 @@ impl Store {
                     refill: Duration::from_millis(file.refill_ms),
                     unsynced: file.unsynced,
                     registered: file.registered,
+                    names: Arc::new(
+                        file.names
+                            .iter()
+                            .filter_map(NameEntry::remembered)
+                            .collect(),
+                    ),
+                    zone_name: file.zone_name.and_then(|name| Name::parse(&name).ok()),
                 };
                 (
                     memo,
@@ -190,6 +260,8 @@ impl Store {
             refill_ms: millis(memo.refill),
             unsynced: memo.unsynced,
             registered: memo.registered,
+            names: memo.names.iter().map(NameEntry::of).collect(),
+            zone_name: memo.zone_name.map(|name| name.to_string()),
         };
         fs::rename(self.stage(&self.memo_path(), file)?, self.memo_path())
     }

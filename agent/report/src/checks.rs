@@ -5,8 +5,11 @@ use std::cmp::Reverse;
 use diagnosis::{Assessment, Code, Tracked};
 use model::condition::{Severity, Stage};
 use model::host::{Health, Part};
+use model::record::Duty;
+use model::scope::ApiNames;
 use model::snapshot::{HostState, Snapshot};
-use model::status::{Check, CheckState, RecordState};
+use model::standing::Standing;
+use model::status::{Check, CheckState};
 use model::text::clean;
 
 use crate::wording::runbook_entry;
@@ -97,7 +100,7 @@ fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
         }
         Stage::Host => return host(&snapshot.host),
         Stage::Api => (snapshot.host.api == Some(Health::Ready)).then(|| "ready".to_owned())?,
-        Stage::Records => records(snapshot)?,
+        Stage::Records => return records(snapshot),
     };
     Some((CheckState::Ok, detail))
 }
@@ -123,17 +126,33 @@ fn host(host: &HostState) -> Option<Line> {
     }
 }
 
-fn records(snapshot: &Snapshot) -> Option<String> {
-    let names = &snapshot.names;
-    let listed = !names.is_empty()
-        && names
+fn records(snapshot: &Snapshot) -> Option<Line> {
+    let needed = || {
+        snapshot
+            .names
             .iter()
-            .all(|name| name.state() != RecordState::Unknown);
-    listed.then(|| {
-        format!(
-            "in {} of {} names",
-            names.iter().filter(|name| name.lists_me()).count(),
-            names.len()
-        )
+            .filter(|name| name.managed.duty != Duty::Retire && !name.managed.advisory)
+    };
+    if needed().next().is_none()
+        || snapshot.scope.api_names == ApiNames::Unreadable
+        || needed().any(Standing::is_unknown)
+    {
+        return None;
+    }
+    Some(match needed().find(|name| !name.is_in_order()) {
+        Some(name) => (CheckState::Waiting, format!("for {}", name.managed.name)),
+        None if snapshot.departure.is_some() => (
+            CheckState::Ok,
+            "this master is meant to be out of the shared names".to_owned(),
+        ),
+        None if snapshot.scope.api_names == ApiNames::Unnamed
+            || (snapshot.volumes_are_unknown() && !snapshot.scope.etcd_manager) =>
+        {
+            return None;
+        }
+        None => (
+            CheckState::Ok,
+            "every name that the cluster needs is right".to_owned(),
+        ),
     })
 }

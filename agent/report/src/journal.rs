@@ -91,7 +91,7 @@ impl Journal {
         let before = self.verdict.replace(status.verdict);
         let explained = entries.iter().any(|entry| entry.level != Level::Notice);
         if before.is_some_and(|before| before != status.verdict) && !explained {
-            let level = if before == Some(Verdict::Starting) && status.verdict == Verdict::Ok {
+            let level = if before.is_some_and(is_routine) && is_routine(status.verdict) {
                 Level::Notice
             } else {
                 Level::Warning
@@ -124,6 +124,11 @@ impl Journal {
             })
             .collect()
     }
+}
+
+/// A master passes between these two while a change settles, and that is no alarm.
+fn is_routine(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::Ok | Verdict::Starting)
 }
 
 fn label(status: &Status, condition: &Condition) -> String {

@@ -59,6 +59,7 @@ fn is_told_by_the_stage(code: Code) -> bool {
             | Code::RecordRejected
             | Code::RecordContested
             | Code::RecordNotVisible
+            | Code::RecordUnresolvable
     )
 }
 

@@ -104,8 +104,26 @@ fn verdict(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
 }
 
 fn records(page: &mut Exposition<'_>, records: &[RecordStatus]) -> fmt::Result {
+    // A name that is being left in another zone would be a second sample of the same series.
+    let same_set = |one: &RecordStatus, other: &RecordStatus| {
+        one.name == other.name && one.record_type == other.record_type
+    };
+    let is_first = |(index, record): &(usize, &RecordStatus)| {
+        !records[..*index]
+            .iter()
+            .any(|earlier| same_set(earlier, record))
+    };
+    let records: Vec<&RecordStatus> = records
+        .iter()
+        .enumerate()
+        .filter(is_first)
+        .map(|(_, record)| record)
+        .collect();
     let listed = |value: fn(&RecordStatus) -> usize| {
-        let listed = records.iter().filter(|record| record.values.is_some());
+        let listed = records
+            .iter()
+            .copied()
+            .filter(|record| record.values.is_some());
         listed.map(move |record| {
             (
                 labels([("name", &record.name), ("type", &record.record_type)]),
@@ -122,6 +140,11 @@ fn records(page: &mut Exposition<'_>, records: &[RecordStatus]) -> fmt::Result {
         "record_done",
         "Whether a name lists this master and resolves here.",
         listed(|record| (record.state == RecordState::Done).into()),
+    )?;
+    page.gauge(
+        "record_right",
+        "Whether a program here gets what it should for a name, whoever writes it.",
+        listed(|record| record.right.into()),
     )
 }
 

@@ -1,16 +1,17 @@
 //! Fills in the status document.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use diagnosis::{Assessment, Awaiting, Tracked};
 use model::dns::Answer;
-use model::host::RESOLV_CONF;
-use model::record::Kind;
+use model::host::{Health, RESOLV_CONF};
+use model::record::{Duty, Kind, is_placeholder};
 use model::snapshot::{HostState, ResolverState, Snapshot};
 use model::standing::Standing;
 use model::status::{
-    AnswerStatus, Condition, IdentityStatus, PlannedChange, RecordStatus, ResolverStatus, SCHEMA,
-    Status, Version, ZoneStatus,
+    AddressState, AddressStatus, AnswerStatus, Condition, IdentityStatus, PlannedChange,
+    RecordStatus, ResolverStatus, SCHEMA, Status, Version, ZoneStatus,
 };
 use model::text::clean;
 
@@ -36,7 +37,9 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
             .map(|at| at.since(snapshot.now).as_secs()),
         next_check_seconds: 0,
         registered: assessment.registered,
-        etcd_registered: assessment.etcd_registered,
+        etcd_registered: assessment.etcd_awaiting.is_none(),
+        etcd_stage: assessment.etcd_awaiting.as_ref().map(stage),
+        drain: assessment.drain.clone(),
         drained: intent.map(|intent| intent.drained),
         paused: intent.map(|intent| intent.paused),
         mode: snapshot.settings.mode,
@@ -47,7 +50,11 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
             private: zone.private,
         }),
         checks: checks(snapshot, assessment),
-        records: snapshot.names.iter().map(record).collect(),
+        records: snapshot
+            .names
+            .iter()
+            .map(|name| record(snapshot, name))
+            .collect(),
         resolvers: snapshot
             .resolvers
             .iter()
@@ -82,6 +89,10 @@ fn stage(awaiting: &Awaiting) -> String {
         }
         Awaiting::Write(name) => format!("registering {name}"),
         Awaiting::Propagation(name) => format!("waiting for Route 53 to serve {name}"),
+        Awaiting::OtherWriter(name) => {
+            format!("waiting for {name}, which is managed elsewhere, to get its address")
+        }
+        Awaiting::HostsEntry(name) => format!("waiting for /etc/hosts to stop overriding {name}"),
         Awaiting::Resolution(name) => format!("waiting for {name} to resolve here"),
     }
 }
@@ -144,7 +155,40 @@ fn resolver(host: &HostState, resolver: &ResolverState) -> ResolverStatus {
     }
 }
 
-fn record(standing: &Standing) -> RecordStatus {
+fn address(snapshot: &Snapshot, standing: &Standing, address: IpAddr) -> AddressStatus {
+    let peer = standing.peers.iter().find(|peer| peer.address == address);
+    let (instance, health) = match peer {
+        Some(peer) => (peer.liveness.instance(), peer.health.as_ref()),
+        None if is_placeholder(address) => {
+            return AddressStatus {
+                address,
+                instance_id: None,
+                state: AddressState::Placeholder,
+            };
+        }
+        None => (
+            snapshot
+                .identity
+                .as_ref()
+                .map(|identity| &identity.instance),
+            standing.own_health.as_ref(),
+        ),
+    };
+    let state = match health {
+        Some(Health::Ready) => AddressState::Serving,
+        Some(Health::Unready(_)) => AddressState::Unready,
+        Some(Health::Open(_)) => AddressState::Answering,
+        Some(Health::Silent(_)) => AddressState::Silent,
+        Some(Health::Unprobed(_)) | None => AddressState::Untested,
+    };
+    AddressStatus {
+        address,
+        instance_id: instance.map(ToString::to_string),
+        state,
+    }
+}
+
+fn record(snapshot: &Snapshot, standing: &Standing) -> RecordStatus {
     let held = standing.held.as_ref();
     let answers = standing
         .answers
@@ -157,12 +201,20 @@ fn record(standing: &Standing) -> RecordStatus {
         });
     RecordStatus {
         name: standing.managed.name.to_string(),
-        record_type: standing.managed.family().record_type().to_owned(),
+        record_type: standing.managed.family.record_type().to_owned(),
         shared: standing.managed.kind == Kind::Shared,
         state: standing.state(),
         values: held.map(|held| held.addresses().to_vec()),
         ttl: held.and_then(|held| Some(held.set.as_ref()?.ttl)),
         wanted: standing.managed.address,
+        managed: standing.managed.is_published(),
+        right: standing.is_in_order() && standing.managed.duty != Duty::Retire,
+        zone_id: standing.zone.as_ref().map(ToString::to_string),
+        addresses: standing
+            .addresses()
+            .iter()
+            .map(|&listed| address(snapshot, standing, listed))
+            .collect(),
         change: standing.step.proposal().map(|proposal| PlannedChange {
             values: proposal.addresses.clone(),
             reason: proposal.reason.to_string(),

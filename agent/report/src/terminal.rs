@@ -1,13 +1,13 @@
 //! The status as text for 80 columns: the verdict and its cause first.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use diagnosis::Code;
 use model::condition::Severity;
-use model::record::{is_placeholder, same_addresses};
+use model::record::same_addresses;
 use model::status::{
-    CheckState, Condition, RecordState, RecordStatus, ResolverStatus, Status, Verdict,
+    AddressState, AddressStatus, CheckState, Condition, RecordState, RecordStatus, ResolverStatus,
+    Status, Verdict,
 };
 use model::text::joined;
 use model::time::brief;
@@ -228,7 +228,7 @@ impl Screen {
             RecordState::Leaving => ("leaving", ""),
             RecordState::Staying => ("staying", YELLOW),
             RecordState::Left => ("left", ""),
-            RecordState::ManagedElsewhere => ("not ours", ""),
+            RecordState::ManagedElsewhere => ("not ours", if record.right { "" } else { YELLOW }),
         };
         let lead = format!("  {}", self.paint(&format!("{word:<9}"), style));
         self.hanging(
@@ -236,23 +236,16 @@ impl Screen {
             11,
             &format!("{} {}", record.name, record.record_type),
         );
-        let addresses = |values: &[IpAddr]| {
-            let marked = |&address: &IpAddr| match address {
-                _ if address == record.wanted => format!("{address} (this host)"),
-                _ if is_placeholder(address) => format!("{address} (placeholder)"),
-                _ => address.to_string(),
-            };
-            joined(values.iter().map(marked), ", ")
-        };
-        let mut details = match record.values.as_deref() {
-            Some([]) if record.state != RecordState::ManagedElsewhere => {
-                vec!["does not exist".to_owned()]
-            }
-            Some(values) if !values.is_empty() => vec![addresses(values)],
-            _ => Vec::new(),
-        };
+        let mut details: Vec<String> = record
+            .addresses
+            .iter()
+            .map(|listed| address(listed, record))
+            .collect();
+        if record.values.as_ref().is_some_and(Vec::is_empty) && record.answers.is_empty() {
+            details.push("does not exist".to_owned());
+        }
         let differing = record.answers.iter().filter(|answer| {
-            record.state != RecordState::ManagedElsewhere
+            (record.state != RecordState::ManagedElsewhere || !record.right)
                 && record
                     .values
                     .as_ref()
@@ -310,6 +303,23 @@ impl Screen {
             11,
             &format!("{}  {}", resolver.address, facts.join(", ")),
         );
+    }
+}
+
+fn address(listed: &AddressStatus, record: &RecordStatus) -> String {
+    let owner = if listed.address == record.wanted {
+        Some("this host")
+    } else {
+        listed.instance_id.as_deref()
+    };
+    match (listed.state, owner) {
+        (AddressState::Placeholder, _) => format!("{} (placeholder)", listed.address),
+        (AddressState::Untested, Some(owner)) => format!("{} ({owner})", listed.address),
+        (state, owner) => format!(
+            "{} ({}) {state}",
+            listed.address,
+            owner.unwrap_or("no known master")
+        ),
     }
 }
 

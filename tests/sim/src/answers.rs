@@ -58,7 +58,10 @@ impl World {
             Request::Notices => Fact::Notices(Ok(None)),
             Request::Saved => Fact::Saved(Saved {
                 intent: Ok(host.intent),
-                memo: host.memo.map(|(memo, at)| (memo, self.now.since(at))),
+                memo: host
+                    .memo
+                    .clone()
+                    .map(|(memo, at)| (memo, self.now.since(at))),
             }),
             Request::HostFiles => Fact::HostFiles(self.clusters[host.cluster].files.clone()),
             Request::Units => Fact::Units(Part::NotApplicable),

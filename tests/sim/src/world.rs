@@ -405,9 +405,11 @@ impl World {
         let host = &mut self.hosts[index];
         let Some(agent) = &mut host.agent else { return };
         let memo = agent.planner.memo(self.now);
-        if host.memo.is_some_and(|(old, _)| {
-            (old.unsynced, old.registered) != (memo.unsynced, memo.registered)
-        }) && agent.planner.intent().is_some()
+        if host
+            .memo
+            .as_ref()
+            .is_some_and(|(old, _)| memo.is_news_beside(old))
+            && agent.planner.intent().is_some()
         {
             host.memo = Some((memo, self.now));
         }

@@ -6,8 +6,10 @@ use model::id::Region;
 use model::identity::ImdsError;
 use model::name::Name;
 use model::plan::Departure;
-use model::record::Family;
+use model::record::{Duty, Family, Kind, Service, Unwritten};
+use model::scope::ApiNames;
 use model::snapshot::Snapshot;
+use model::standing::Standing;
 use model::status::RecordState;
 
 use crate::Finding;
@@ -97,6 +99,13 @@ fn unknown_despite_tags(snapshot: &Snapshot, unknown: bool) -> Option<Finding<Op
         .then(|| Finding::of(snapshot.ec2.own_error.clone()).breaks())
 }
 
+/// With the API server's port.
+pub(crate) fn api_name_unknown(snapshot: &Snapshot) -> Option<Finding<u16>> {
+    let scope = &snapshot.scope;
+    (scope.is_master() && scope.dns_unused.is_none() && scope.api_names == ApiNames::Unnamed)
+        .then(|| Finding::of(scope.api_port).breaks())
+}
+
 pub(crate) fn not_a_master(snapshot: &Snapshot) -> Option<Finding<()>> {
     snapshot.scope.is_worker().then(|| Finding::of(()))
 }
@@ -118,18 +127,14 @@ pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddr
     if scope.address.is_none() {
         return Some(Finding::of(MissingAddress::Private(scope.family)).breaks());
     }
-    let has_standing = |name: &Name| {
-        snapshot
-            .names
-            .iter()
-            .any(|standing| standing.managed.name == *name)
+    let lacks_one = |name: &&Standing| {
+        name.managed.service == Service::Extra
+            && name.managed.duty == Duty::Watch(Unwritten::NoPublicAddress)
     };
-    let extra = snapshot
-        .settings
-        .extra
-        .iter()
-        .find(|extra| extra.public && !has_standing(&extra.name))?;
-    (!snapshot.names.is_empty()).then(|| Finding::of(MissingAddress::Public(extra.name.clone())))
+    let extra = snapshot.names.iter().find(lacks_one)?;
+    Some(Finding::of(MissingAddress::Public(
+        extra.managed.name.clone(),
+    )))
 }
 
 pub(crate) fn paused(snapshot: &Snapshot) -> Option<Finding<()>> {
@@ -150,7 +155,7 @@ pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
     let staying = snapshot
         .names
         .iter()
-        .filter(|name| name.state() == RecordState::Staying);
+        .filter(|name| name.managed.kind == Kind::Shared && name.state() == RecordState::Staying);
     let stays_in = staying.map(|name| name.managed.name.clone()).collect();
     // A shutdown is routine, and the write's own entry tells of it.
     Some(

@@ -78,10 +78,9 @@ fn broken_lookups(snapshot: &Snapshot) -> Option<Finding<BrokenLookups>> {
         working().next()?;
         Symptom::Silent(snapshot.used_resolvers().cloned().collect())
     } else {
-        let name = snapshot
-            .names
-            .iter()
-            .find(|name| !name.managed.advisory && only_programs_lack(snapshot, name))?;
+        let name = snapshot.names.iter().find(|name| {
+            !name.managed.advisory && !name.is_in_order() && only_programs_lack(snapshot, name)
+        })?;
         may_be_cached = name.lookup().is_some_and(Answer::is_usable);
         let answers = name
             .answers

@@ -5,6 +5,7 @@ pub mod aws;
 pub mod host;
 pub mod identity;
 pub mod lookups;
+pub mod others;
 pub mod peers;
 pub mod records;
 pub mod resolvers;
@@ -27,7 +28,10 @@ pub fn all(snapshot: &Snapshot) -> Vec<Finding> {
 
 fn applies(code: Code, scope: &Scope) -> bool {
     if scope.is_worker() {
-        return matches!(code, Code::NotAMaster | Code::ConfigInvalid);
+        return matches!(
+            code,
+            Code::NotAMaster | Code::ConfigInvalid | Code::RecordLeftBehind
+        );
     }
     // It is nodeup that would make the role known.
     scope.is_master()

@@ -39,10 +39,9 @@ fn live_peer(standing: &Standing, peer: &Peer) -> Option<LivePeer> {
 }
 
 fn shared_peers(snapshot: &Snapshot) -> impl Iterator<Item = (&Standing, &Peer)> {
-    let shared = snapshot
-        .names
-        .iter()
-        .filter(|name| name.managed.kind == Kind::Shared);
+    let shared = snapshot.names.iter().filter(|name| {
+        name.managed.kind == Kind::Shared && name.managed.is_published() && name.is_writable()
+    });
     shared.flat_map(|name| name.peers.iter().map(move |peer| (name, peer)))
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::aws::Failure;
 use model::dns::Ask;
 use model::host::HostsEntry;
-use model::record::{Family, Kind, Test};
+use model::record::{Duty, Family, Kind, Test, Unwritten};
 use model::settings::Mode;
 use model::snapshot::Snapshot;
 use model::standing::Standing;
@@ -55,12 +55,12 @@ impl Names {
         self.first().managed.advisory
     }
 
-    fn finding<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
+    pub(super) fn finding<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
         let harmless = self.are_advisory();
         Finding::of(evidence(self)).harmless_if(harmless)
     }
 
-    fn breaking<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
+    pub(super) fn breaking<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
         let breaks = !self.are_advisory();
         self.finding(evidence).breaks_if(breaks)
     }
@@ -112,23 +112,25 @@ impl WrongNames {
     }
 
     pub(crate) fn awaits_readiness(&self) -> bool {
-        self.read_only.is_none() && self.any(waits_for_a_server)
+        self.read_only.is_none() && self.names.all().iter().any(waits_for_a_server)
     }
 
     pub(crate) fn awaits_api_probe(&self) -> bool {
         self.names
             .all()
             .iter()
-            .any(|name| waits_for_a_server(&name.step) && name.managed.test == Test::ApiReady)
+            .any(|name| waits_for_a_server(name) && name.managed.test == Test::ApiReady)
     }
 }
 
 /// Whoever writes such a name does so once a server is ready.
-fn waits_for_a_server(step: &Step) -> bool {
-    !matches!(
-        step,
-        Step::Change(_) | Step::Hold(Hold::Unproven(_) | Hold::Left)
-    )
+pub(crate) fn waits_for_a_server(name: &Standing) -> bool {
+    let nobody_will = matches!(name.managed.duty, Duty::Watch(why) if why != Unwritten::Skipped);
+    !nobody_will
+        && !matches!(
+            name.step,
+            Step::Change(_) | Step::Hold(Hold::Unproven(_) | Hold::Left)
+        )
 }
 
 fn wrong_names(
@@ -154,12 +156,15 @@ fn wrong_names(
 }
 
 pub(crate) fn record_placeholder(snapshot: &Snapshot) -> Option<Finding<WrongNames>> {
-    wrong_names(snapshot, Standing::holds_placeholder)
+    wrong_names(snapshot, |name| {
+        name.holds_placeholder() && name.managed.duty != Duty::Retire
+    })
 }
 
 pub(crate) fn record_outdated(snapshot: &Snapshot) -> Option<Finding<WrongNames>> {
     wrong_names(snapshot, |name| {
-        (name.state() == RecordState::Pending || name.is_abandoned())
+        (name.state() == RecordState::Pending || name.is_abandoned() || name.leads_elsewhere())
+            && name.managed.duty != Duty::Retire
             && !name.holds_placeholder()
             && !name.is_outside_zone()
     })
@@ -169,7 +174,9 @@ pub(crate) fn record_managed_elsewhere(snapshot: &Snapshot) -> Option<Finding<Na
     let foreign: Vec<Standing> = snapshot
         .names
         .iter()
-        .filter(|name| name.foreign().is_some())
+        .filter(|name| {
+            name.foreign().is_some() && name.managed.duty != Duty::Watch(Unwritten::OtherFamily)
+        })
         .cloned()
         .collect();
     (!foreign.is_empty()).then(|| Finding::of(Names(foreign)))
@@ -221,7 +228,7 @@ pub(crate) fn record_not_visible(snapshot: &Snapshot) -> Option<Finding<Invisibl
         snapshot
             .zones
             .iter()
-            .find_map(|zone| zone.traced(vpc, Ask::Address(first.managed.family())))
+            .find_map(|zone| zone.traced(vpc, Ask::Address(first.managed.family)))
     };
     let vpc_resolver_has_it = unused
         .and_then(traced)
@@ -241,33 +248,59 @@ pub struct Override {
     pub own_address: IpAddr,
 }
 
+/// A line of `/etc/hosts` with an address that is neither this host's nor, in a shared name, one
+/// that the name has.
+fn overriding_entry<'a>(snapshot: &'a Snapshot, name: &Standing) -> Option<&'a HostsEntry> {
+    let answered = || {
+        name.answers
+            .iter()
+            .flat_map(|(_, answer)| &answer.addresses)
+    };
+    // With no plain set, only DNS can say what the name has.
+    let judged_by_dns = name.held.is_none() || (name.exists() && name.addresses().is_empty());
+    if name.managed.duty == Duty::Retire || (judged_by_dns && answered().next().is_none()) {
+        return None;
+    }
+    let has = |address: &IpAddr| {
+        if judged_by_dns {
+            answered().any(|other| other == address)
+        } else {
+            name.addresses().contains(address)
+        }
+    };
+    snapshot.host.files.as_ref()?.hosts.iter().find(|entry| {
+        let listed = entry.address == name.managed.address
+            || (name.managed.kind == Kind::Shared && has(&entry.address));
+        entry.name == name.managed.name
+            && Family::of(entry.address) == name.managed.family
+            && !listed
+    })
+}
+
+/// Such a line, unless it leads to this host all the same.
+pub(crate) fn misleading_entry<'a>(
+    snapshot: &'a Snapshot,
+    name: &Standing,
+) -> Option<&'a HostsEntry> {
+    overriding_entry(snapshot, name).filter(|entry| {
+        entry.address != Ipv4Addr::LOCALHOST && entry.address != Ipv6Addr::LOCALHOST
+    })
+}
+
 pub(crate) fn hosts_override(snapshot: &Snapshot) -> Option<Finding<Override>> {
-    let hosts = &snapshot.host.files.as_ref()?.hosts;
-    let overriding = |name: &Standing| {
-        hosts.iter().find(|entry| {
-            let listed = entry.address == name.managed.address
-                || (name.managed.kind == Kind::Shared && name.addresses().contains(&entry.address));
-            entry.name == name.managed.name
-                && Family::of(entry.address) == name.managed.family()
-                && !listed
+    let misled = Names::matching(snapshot, |name| misleading_entry(snapshot, name).is_some());
+    let breaks = misled.is_some();
+    // kOps itself maps a load balancer's name to loopback, since that cannot be reached from behind
+    // it.
+    let names = misled.or_else(|| {
+        Names::matching(snapshot, |name| {
+            name.is_writable() && overriding_entry(snapshot, name).is_some()
         })
-    };
-    let known = |name: &Standing| {
-        !matches!(
-            name.state(),
-            RecordState::Unknown | RecordState::ManagedElsewhere
-        )
-    };
-    let names = Names::matching(snapshot, |name| overriding(name).is_some() && known(name))?;
-    let entry = overriding(names.first())?.clone();
-    let leads_here = entry.address == Ipv4Addr::LOCALHOST || entry.address == Ipv6Addr::LOCALHOST;
+    })?;
+    let entry = overriding_entry(snapshot, names.first())?.clone();
     let finding = Finding::of(Override {
         entry,
         own_address: names.first().managed.address,
     });
-    Some(
-        finding
-            .breaks_if(!leads_here)
-            .harmless_if(names.are_advisory()),
-    )
+    Some(finding.breaks_if(breaks).harmless_if(names.are_advisory()))
 }

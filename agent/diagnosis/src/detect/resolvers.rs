@@ -185,7 +185,10 @@ pub struct Disagreement {
 pub(crate) fn resolvers_disagree(snapshot: &Snapshot) -> Option<Finding<Disagreement>> {
     let lacks =
         |answer: &Answer| answer.response != Response::Timeout && !answer.has_real_address();
-    let mut needed = snapshot.names.iter().filter(|name| !name.managed.advisory);
+    let mut needed = snapshot
+        .names
+        .iter()
+        .filter(|name| !name.managed.advisory && name.managed.is_published());
     needed.find_map(|standing| {
         // A server that only programs ask, beside one that only DHCP names, is a fault of its own.
         let is_assigned = |server| {

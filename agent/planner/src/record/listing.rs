@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use model::aws::{Action, AwsError, Failure};
 use model::name::Name;
-use model::record::{AddressSet, Cursor, Family, Foreign, Held, Listed, Managed, RecordPage};
+use model::record::{
+    AddressSet, Cursor, Duty, Family, Foreign, Held, Listed, Managed, RecordPage, Unwritten,
+};
 use model::time::Time;
 
 /// A name holds at most 100 sets of a type, so ten pages on one name is a list that never ends.
@@ -121,16 +123,21 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(record: &Managed) -> Listing {
-        let prefix = if record.family() == Family::V4 {
+        let prefix = if record.family == Family::V4 {
             "a-"
         } else {
             "aaaa-"
         };
         Listing {
-            family: record.family(),
+            family: record.family,
             name: Slot::new(record.name.clone()),
             at_name: Held::default(),
-            marker: record.name.prefixed(prefix).ok().map(Slot::new),
+            marker: record
+                .name
+                .prefixed(prefix)
+                .ok()
+                .filter(|_| record.duty != Duty::Watch(Unwritten::OtherFamily))
+                .map(Slot::new),
             marked: false,
             held: None,
         }

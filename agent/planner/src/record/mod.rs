@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use model::aws::Failure;
 use model::id::ChangeId;
 use model::plan::{Departure, Reason, Swap};
-use model::record::{Held, Managed};
+use model::record::{Duty, Held, Managed};
 use model::settings::Timing;
 use model::standing::Refusal;
 use model::step::{Hold, Proposal, Step};
@@ -30,6 +30,10 @@ pub struct Record {
     pub contest: Contest,
     pub step: Step,
     pub left_unready: bool,
+    /// When this process began to follow the name.
+    pub followed_since: Time,
+    /// It has been seen to exist, perhaps before a restart.
+    pub existed: bool,
     /// Since when Route 53 has listed this master without a break.
     pub listed_since: Option<Time>,
     /// A batch that held it failed as a whole, so it is tried in a batch of its own.
@@ -39,8 +43,10 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(managed: Managed) -> Record {
+    pub fn new(managed: Managed, now: Time) -> Record {
         Record {
+            followed_since: now,
+            existed: false,
             listing: Listing::new(&managed),
             managed,
             watch: Watch::default(),
@@ -54,7 +60,7 @@ impl Record {
     }
 
     pub fn is_about(&self, swap: &Swap) -> bool {
-        self.managed.name == swap.name && self.managed.family() == swap.family
+        self.managed.name == swap.name && self.managed.family == swap.family
     }
 
     pub fn addresses(&self) -> &[IpAddr] {
@@ -77,16 +83,18 @@ impl Record {
             .is_some_and(|held| held.foreign.is_some())
     }
 
-    /// The other addresses of a set that the agent may change.
+    pub fn exists(&self) -> bool {
+        self.listing.held().is_some_and(Held::exists)
+    }
+
+    /// Whether the agent may change the set.
+    pub fn is_writable(&self) -> bool {
+        !matches!(self.managed.duty, Duty::Watch(_)) && !self.is_foreign()
+    }
+
+    /// The set's other real addresses.
     pub fn peers(&self) -> impl Iterator<Item = IpAddr> + Clone {
-        peers(
-            &self.managed,
-            if self.is_foreign() {
-                &[]
-            } else {
-                self.addresses()
-            },
-        )
+        peers(&self.managed, self.addresses())
     }
 
     pub fn lists_me(&self) -> bool {
@@ -122,7 +130,11 @@ impl Record {
         let Some(held) = self.listing.held() else {
             return;
         };
-        self.watch.listed(now, held, trusted && self.lists_me());
+        self.watch.listed(
+            now,
+            held,
+            !self.managed.is_published() || (trusted && self.lists_me()),
+        );
         self.contest.listed(now, held.addresses(), timing);
         if old.as_ref() != Some(held) {
             self.changed(now, old.as_ref(), timing);
@@ -150,6 +162,7 @@ impl Record {
 
     fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
         self.watch.changed(now, old, timing);
+        self.existed |= self.exists();
         let joined = self.lists_me() && self.listed_since.is_none();
         self.left_unready &= !joined;
         self.listed_since = self.lists_me().then(|| self.listed_since.unwrap_or(now));

@@ -53,7 +53,7 @@ impl Watch {
                 .iter()
                 .any(|&address| is_placeholder(address));
         match self.gate {
-            _ if held.is_absent() => {
+            _ if !held.exists() => {
                 self.gate = Gate::Absent;
                 self.answers.clear();
             }
@@ -188,7 +188,7 @@ impl Watch {
                 let question = Question {
                     server: *server,
                     name: record.name.clone(),
-                    ask: Ask::Address(record.family()),
+                    ask: Ask::Address(record.family),
                     transport: Transport::Udp,
                 };
                 turn.ask(Request::Query(Purpose::Watch, question));

@@ -7,7 +7,7 @@ use model::aws::Failure;
 use model::id::ChangeId;
 use model::name::Name;
 use model::plan::{Batch, Read, Request, Swap};
-use model::record::Cursor;
+use model::record::{Cursor, Duty, Test, Unwritten};
 use model::settings::{Timing, ZoneChoice};
 use model::time::Time;
 
@@ -40,13 +40,13 @@ impl Call {
 }
 
 impl Session {
-    /// The caller sends the call. What the waiting changes lack is added to `needs`.
+    /// The caller sends the call. `swaps` are those that are ready.
     pub fn next_call(
         &mut self,
         turn: &mut Turn,
         evidence: &Evidence<'_>,
         last_call: Time,
-        needs: &mut Vec<Need>,
+        swaps: Vec<Swap>,
     ) -> Option<Call> {
         let timing = &evidence.settings.timing;
         let Some(zone) = self.zone().map(|zone| zone.id.clone()) else {
@@ -56,8 +56,13 @@ impl Session {
         if let Some(start) = self.pager.resume.clone() {
             return Some(Call::Read(Read::Sets { zone, start }));
         }
-        let swaps = self.ready_swaps(turn, evidence, needs);
         if !swaps.is_empty() {
+            for swap in &swaps {
+                self.records
+                    .iter_mut()
+                    .filter(|record| record.is_about(swap))
+                    .for_each(|record| record.sending(swap));
+            }
             return Some(Call::Write(Batch { zone, swaps }));
         }
         let unserved = self.unserved_record(turn.now, timing).is_some();
@@ -88,8 +93,9 @@ impl Session {
         (unserved && turn.reached(details_due)).then_some(Call::Read(Read::Zone(zone)))
     }
 
-    /// Carries out the registrar's decision on each name.
-    fn ready_swaps(
+    /// Carries out the registrar's decision on each name. What the waiting changes lack is added to
+    /// `needs`.
+    pub fn ready_swaps(
         &mut self,
         turn: &mut Turn,
         evidence: &Evidence<'_>,
@@ -114,14 +120,7 @@ impl Session {
                 Decision::Wait(wait) => turn.wake_at(wait.until().unwrap_or(Time::NEVER)),
             }
         }
-        let swaps = registrar::batch(ready);
-        for swap in &swaps {
-            self.records
-                .iter_mut()
-                .filter(|record| record.is_about(swap))
-                .for_each(|record| record.sending(swap));
-        }
-        swaps
+        registrar::batch(ready)
     }
 
     /// A name that waits to be written is listed first.
@@ -155,6 +154,7 @@ impl Session {
                 record.listing.doubt();
             }
         }
+        self.audit_the_unwatched(turn, timing);
         let inside = self
             .records
             .iter_mut()
@@ -164,6 +164,33 @@ impl Session {
             && turn.reached((listed_at + AUDIT_AGE).max(last_call + AUDIT_SPACING))
         {
             record.listing.doubt_oldest();
+        }
+    }
+
+    /// A name that does not exist is never queried, so only a listing shows that another writer has
+    /// made it.
+    fn audit_the_unwatched(&mut self, turn: &mut Turn, timing: &Timing) {
+        for index in 0..self.records.len() {
+            let record = &self.records[index];
+            let listed_at = record.listing.known_at();
+            let due = if record.managed.duty == Duty::Retire {
+                // The one listing that lets the ledger forget it.
+                Some(record.followed_since + timing.slow()).filter(|&due| listed_at < due)
+            } else {
+                let exists =
+                    |other: &Record| other.managed.name == record.managed.name && other.exists();
+                let awaited = !record.is_writable()
+                    && !record.managed.advisory
+                    && record.managed.duty != Duty::Watch(Unwritten::OtherFamily)
+                    && !matches!(record.managed.test, Test::Port(_))
+                    && !self.records.iter().any(exists);
+                let wait = (listed_at.since(record.watch.changed_at) / 2)
+                    .clamp(timing.intervals(2), timing.slow());
+                awaited.then(|| listed_at + wait)
+            };
+            if due.is_some_and(|due| turn.reached(due)) {
+                self.records[index].listing.doubt_all();
+            }
         }
     }
 

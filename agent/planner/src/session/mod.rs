@@ -89,7 +89,7 @@ impl Session {
         let mut old = std::mem::take(&mut self.records);
         for managed in wanted {
             let same = |record: &Record| {
-                record.managed.name == managed.name && record.managed.address == managed.address
+                record.managed.is_same_set(managed) && record.managed.address == managed.address
             };
             let record = match old.iter().position(same) {
                 Some(index) => Record {
@@ -97,7 +97,7 @@ impl Session {
                     ..old.swap_remove(index)
                 },
                 None => {
-                    let mut record = Record::new(managed.clone());
+                    let mut record = Record::new(managed.clone(), now);
                     if let Some(span) = &self.last_span {
                         record.receive(now, span, timing, synced);
                     }
@@ -118,7 +118,7 @@ impl Session {
         self.refused = None;
         self.second_search = None;
         for record in &mut self.records {
-            *record = Record::new(record.managed.clone());
+            *record = Record::new(record.managed.clone(), record.followed_since);
         }
     }
 

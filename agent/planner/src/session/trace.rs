@@ -28,7 +28,7 @@ impl Trace {
         let asks = [
             (zone, Ask::NameServers),
             (&record.name, Ask::Authority),
-            (&record.name, Ask::Address(record.family())),
+            (&record.name, Ask::Address(record.family)),
         ];
         let mut old = std::mem::take(&mut self.questions);
         for &server in servers {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use model::aws::Zone;
 use model::dns::{Answer, Ask, Question};
-use model::record::Test;
+use model::record::Managed;
 use model::settings::Timing;
 use model::time::Time;
 
@@ -19,30 +19,42 @@ const QUERIES_PER_INTERVAL: usize = 8;
 pub struct Servers {
     pub usable: Vec<SocketAddr>,
     pub vpc_resolver: Option<SocketAddr>,
+    /// How many names are being retired, and asked of them too.
+    pub other_names: usize,
 }
 
 impl Session {
-    /// `was_registered` lets a restart during a Route 53 outage still see that its names work.
+    /// `known_to_exist` lets a restart during a Route 53 outage still see that its names work.
     pub fn plan_watches(
         &mut self,
         turn: &mut Turn,
         timing: &Timing,
         servers: &Servers,
-        was_registered: bool,
+        known_to_exist: impl Fn(&Managed) -> bool,
     ) {
         let unserved = self
             .unserved_record(turn.now, timing)
             .map(|record| record.managed.clone());
-        let period = timing.interval
-            * u32::try_from(self.records.len().div_ceil(QUERIES_PER_INTERVAL)).unwrap_or(1);
-        let unlistable = was_registered && self.error().is_some();
+        let unlistable = self.error().is_some();
+        let is_queried = |record: &Record| {
+            record.watch.gate == Gate::Open
+                || (unlistable
+                    && record.watch.gate == Gate::Unlisted
+                    && known_to_exist(&record.managed))
+        };
+        self.records
+            .iter_mut()
+            .for_each(|record| record.watch.open_if_settled(turn, timing));
+        let queried = self
+            .records
+            .iter()
+            .filter(|record| is_queried(record))
+            .count()
+            + servers.other_names;
+        let period =
+            timing.interval * u32::try_from(queried.div_ceil(QUERIES_PER_INTERVAL)).unwrap_or(1);
         for record in &mut self.records {
-            record.watch.open_if_settled(turn, timing);
-            // A name behind a port may never have existed.
-            let known_to_exist = unlistable
-                && record.watch.gate == Gate::Unlisted
-                && !matches!(record.managed.test, Test::Port(_));
-            if record.watch.gate == Gate::Open || known_to_exist {
+            if is_queried(record) {
                 record.watch.plan(
                     turn,
                     &record.managed,
@@ -82,7 +94,7 @@ impl Session {
     ) {
         let asked = |record: &&mut Record| {
             record.managed.name == question.name
-                && Ask::Address(record.managed.family()) == question.ask
+                && Ask::Address(record.managed.family) == question.ask
         };
         if let Some(record) = self.records.iter_mut().find(asked)
             && record
@@ -100,7 +112,10 @@ impl Session {
                 .listed_since
                 .is_some_and(|since| now.since(since) >= timing.short_grace());
             let missing = record.watch.answers().next().is_some() && !record.is_visible();
-            missing && !record.is_foreign() && (waited || (self.single_pass && record.lists_me()))
+            missing
+                && record.managed.is_published()
+                && !record.is_foreign()
+                && (waited || (self.single_pass && record.lists_me()))
         })
     }
 }

@@ -44,12 +44,10 @@ pub fn managed(kind: Kind) -> Managed {
         _ => ("etcd-a.c.test", Test::Always, Service::Etcd),
     };
     Managed {
-        name: Name::unchecked(name),
-        address: ME,
         kind,
         test,
         service,
-        advisory: false,
+        ..Managed::api(Name::unchecked(name), ME)
     }
 }
 

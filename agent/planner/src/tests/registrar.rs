@@ -12,7 +12,7 @@ use crate::registrar::{Decision, Need, PASS_LIMIT, Treatment, Wait, batch, decid
 use crate::swap;
 
 fn listed(held: &[IpAddr], listed_at: u64, known: &Known) -> Record {
-    let mut record = Record::new(managed(Kind::Shared));
+    let mut record = Record::new(managed(Kind::Shared), at(0));
     let span = span(
         at(listed_at),
         "a-api.c.test",

@@ -1,13 +1,15 @@
 use model::host::{ApiManifest, HostFiles, HostsEntry, KubeEnv, Manifest};
 use model::identity::{ClusterTag, Identity, Role};
 use model::name::Name;
-use model::record::Family;
+use model::record::{Duty, Family, Unwritten};
 use model::settings::{ExtraRecord, Settings};
 use model::text::joined;
 
 use super::known::*;
 use crate::fleet::Fleet;
-use crate::scope::{names_of, scope_of};
+use crate::ledger::Ledger;
+use crate::names::{Sources, expected};
+use crate::scope::{scope_of, volumes_of};
 
 /// A stock master of the cluster `c.test`.
 struct Host {
@@ -63,26 +65,41 @@ fn names_after(change: fn(&mut Host)) -> String {
         Some(&host.files),
         &host.fleet,
     );
-    let names = names_of(
-        &scope,
-        &host.settings,
-        &host.identity,
-        &host.files,
-        &host.fleet,
-    );
-    let brief = names.iter().map(|managed| {
-        let suffix = if managed.family() == Family::V6 {
+    let volumes = volumes_of(scope.cluster.as_ref(), &host.fleet);
+    let names = expected(&Sources {
+        scope: &scope,
+        settings: &host.settings,
+        identity: &host.identity,
+        files: &host.files,
+        volumes: &volumes,
+        ledger: &Ledger::default(),
+    });
+    for managed in &names {
+        assert_eq!(
+            names
+                .iter()
+                .filter(|other| other.name == managed.name)
+                .count(),
+            2,
+            "each is in both families"
+        );
+    }
+    let own_family = names
+        .iter()
+        .filter(|managed| managed.duty != Duty::Watch(Unwritten::OtherFamily));
+    let brief = own_family.map(|managed| {
+        let family = if managed.family == Family::V6 {
             "/AAAA"
         } else {
             ""
         };
-        managed
+        let watched = if managed.is_published() { "" } else { "?" };
+        let short = managed
             .name
             .as_str()
             .replace(".c.test", "")
-            .replace(".internal", ".i")
-            .replace("kops-controller", "kops")
-            + suffix
+            .replace(".internal", ".i");
+        short.replace("kops-controller", "kops") + family + watched
     });
     joined(brief, " ")
 }
@@ -97,6 +114,13 @@ fn by_tags(host: &mut Host) {
     host.fleet.own.last_good = Some(model::identity::Instance {
         cluster_tag: Some(tag),
         ..instance(ME)
+    });
+}
+
+fn unannotated(host: &mut Host, named_as_by_kops: bool) {
+    host.files.api_manifest = Manifest::Read(ApiManifest {
+        named_as_by_kops,
+        ..ApiManifest::default()
     });
 }
 
@@ -129,7 +153,9 @@ fn the_names_of_a_host() {
         ("tags, and a volume for the role", by_tags, "api.i etcd-a.i kops.i api"),
         ("no manifest", |h| h.files.api_manifest = Manifest::Absent, "api.i etcd-a.i kops.i"),
         ("a damaged one", |h| h.files.api_manifest = Manifest::Unreadable, "etcd-a.i kops.i"),
-        ("no public address", |h| h.identity.public_v4 = None, "api.i etcd-a.i kops.i"),
+        ("no public address", |h| h.identity.public_v4 = None, "api.i etcd-a.i kops.i api?"),
+        ("behind a load balancer", |h| unannotated(h, true), "api.i? etcd-a.i kops.i"),
+        ("kubeadm's manifest", |h| unannotated(h, false), "etcd-a.i kops.i"),
         ("API server only", |h| h.settings.role = Some(Role::ApiServer), "api.i api"),
         ("worker", |h| h.files.kube_env = kube_env("c.test", Role::Worker), ""),
         ("gossip", |h| h.files.kube_env = kube_env("c.k8s.local", Role::Master), ""),
@@ -138,7 +164,7 @@ fn the_names_of_a_host() {
         ("no etcd", |h| h.settings.members = Some([].into()), "api.i kops.i api"),
         ("events", |h| h.fleet.volumes.last_good = Some(vec![volume("events", None)]), "api.i etcd-events-a.i kops.i api"),
         ("a rescued volume", |h| h.fleet.volumes.last_good = Some(vec![volume("main", Some("d.test"))]), "api.i kops.i api"),
-        ("skipped", |h| h.settings.skip = vec![name("api")], "api.i etcd-a.i kops.i"),
+        ("skipped", |h| h.settings.skip = vec![name("api")], "api.i etcd-a.i kops.i api?"),
         ("extras, one a repeat", extras, "api.i etcd-a.i kops.i api vault"),
         ("IPv6", |h| h.settings.family = Some(Family::V6), "api.i/AAAA etcd-a.i/AAAA kops.i/AAAA api api/AAAA"),
     ];

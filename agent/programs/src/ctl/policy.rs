@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use diagnosis::Code;
 use model::aws::Partition;
 use model::settings::{Mode, Settings, ZoneChoice};
-use model::status::Status;
+use model::status::{RecordState, Status};
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -84,9 +84,13 @@ fn managed(
         .ok_or(CliError::NamesUnknown)?;
     let is_member =
         |name: &str| name.starts_with("etcd-") && name.ends_with(&format!(".internal.{cluster}"));
-    let mut names: BTreeSet<String> = status
-        .records
-        .iter()
+    // A name that is being left is still written once.
+    let written = || {
+        status.records.iter().filter(|record| {
+            record.managed || matches!(record.state, RecordState::Leaving | RecordState::Staying)
+        })
+    };
+    let mut names: BTreeSet<String> = written()
         .map(|record| record.name.clone())
         .filter(|name| !is_member(name))
         .collect();
@@ -99,10 +103,6 @@ fn managed(
     }
     Ok((
         names,
-        status
-            .records
-            .iter()
-            .map(|record| record.record_type.clone())
-            .collect(),
+        written().map(|record| record.record_type.clone()).collect(),
     ))
 }

@@ -64,6 +64,10 @@ pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u
                     "the etcd names are registered, and resolve here\n",
                 ));
             }
+            Ok(Status {
+                etcd_stage: Some(stage),
+                ..
+            }) if etcd_only => stage.clone(),
             Ok(status) => headline(status, false).0,
             Err(_) => "waiting for the daemon".to_owned(),
         };

@@ -173,6 +173,28 @@ fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>, setting: &str) -
     }
 }
 
+pub const API_NAME_UNKNOWN: RunbookEntry = RunbookEntry {
+    title: "this master has no API name to manage",
+    message_id: "19a4c7e6d2b84f3c9e05b7a83f61d2c4",
+    meaning: "The API server's manifest is not kOps's, and names no DNS name. The agent guesses \
+              none, since the name that clients use may be a load balancer's.",
+    steps: &["Add the name under `[[records.extra]]`, with the API server's port as `ready_port`."],
+};
+
+pub fn api_name_unknown(api_port: &u16, _: &Site<'_>) -> Wording {
+    seen(
+        "the API server's manifest has no dns.alpha.kubernetes.io annotation, and the \
+         configuration names no API name",
+    )
+    .likely("kubeadm or another tool set this master up")
+    .effect("this master is in no API name")
+    .next("grep server: /etc/kubernetes/admin.conf")
+    .next(format!(
+        "add [[records.extra]] to {CONFIG}, with that name and ready_port = {api_port}"
+    ))
+    .next("systemctl reload master-dns-agent")
+}
+
 pub const NOT_A_MASTER: RunbookEntry = RunbookEntry {
     title: "this host is not a master",
     message_id: "812e36ea4a164497875df3723298902e",

@@ -8,6 +8,7 @@ mod aws;
 mod host;
 mod identity;
 mod lookups;
+mod others;
 mod peers;
 mod records;
 mod resolvers;

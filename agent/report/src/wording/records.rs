@@ -1,10 +1,12 @@
 //! The names themselves.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use diagnosis::detect::records::{Contested, Invisible, Names, Override, ReadOnly, WrongNames};
 use model::host::HostsEntry;
-use model::record::{Foreign, Service, Test};
+use model::id::ZoneId;
+use model::record::{AddressSet, Foreign, Managed, Service, Test};
 use model::standing::{Refusal, Standing};
 use model::step::{Hold, Step};
 use model::text::{joined, listed};
@@ -18,7 +20,41 @@ pub fn names(names: &Names) -> String {
     listed(names.all().iter().map(|name| &name.managed.name))
 }
 
-fn holding(standing: &Standing) -> String {
+/// The command that takes some addresses out of a plain set, and deletes the set if none is left.
+pub fn removal(standing: &Standing, goes: impl Fn(IpAddr) -> bool, site: &Site<'_>) -> String {
+    let Managed { name, family, .. } = &standing.managed;
+    let set = standing.held.as_ref().and_then(|held| held.set.as_ref());
+    let change = |action: &str, values: &[String]| {
+        let values = joined(values.iter().map(|value| format!("{{Value={value}}}")), ",");
+        let (kind, ttl) = (family.record_type(), set.map_or(0, |set| set.ttl));
+        format!(
+            "{{Action={action},ResourceRecordSet={{Name={name},Type={kind},TTL={ttl},\
+             ResourceRecords=[{values}]}}}}"
+        )
+    };
+    let kept: Vec<String> = standing
+        .addresses()
+        .iter()
+        .filter(|&&address| !goes(address))
+        .map(IpAddr::to_string)
+        .collect();
+    let mut changes = vec![change(
+        "DELETE",
+        &set.map(AddressSet::values).unwrap_or_default(),
+    )];
+    changes.extend((!kept.is_empty()).then(|| change("CREATE", &kept)));
+    let zone = standing
+        .zone
+        .as_ref()
+        .map_or(site.zone_id(), ZoneId::as_str);
+    format!(
+        "aws route53 change-resource-record-sets --hosted-zone-id {zone} --change-batch \
+         'Changes=[{}]'",
+        changes.join(",")
+    )
+}
+
+pub fn holding(standing: &Standing) -> String {
     match standing.addresses() {
         [] => format!("{} does not exist", standing.managed.name),
         addresses => format!("{} holds {}", standing.managed.name, joined(addresses, " ")),
@@ -62,6 +98,7 @@ pub fn record_outdated(wrong: &WrongNames, site: &Site<'_>) -> Wording {
 fn wrong_names(wrong: &WrongNames, site: &Site<'_>, usual_effect: &str) -> Wording {
     let first = wrong.names.first();
     let effect = match first.managed.service {
+        Service::Api if first.managed.advisory => "clients outside the VPC cannot use the name",
         _ if first.managed.advisory => "none: etcd-manager does not use these names",
         Service::KopsController => "no worker can join",
         _ => usual_effect,
@@ -76,9 +113,9 @@ fn wrong_names(wrong: &WrongNames, site: &Site<'_>, usual_effect: &str) -> Wordi
         (Some(ReadOnly::SinglePass), ..) => wording
             .likely("the daemon is not running, or cannot write")
             .next("systemctl status master-dns-agent"),
-        (_, Step::Hold(Hold::Foreign(_)), _) => wording
-            .likely("external-dns owns the name, and has not written it")
-            .next("kubectl -n kube-system logs deployment/external-dns"),
+        (_, Step::Hold(Hold::Foreign(_) | Hold::Watched), _) => {
+            super::others::unwritten(wording, first, site)
+        }
         (_, Step::Hold(Hold::NotReady), Test::Port(port)) => wording
             .likely(format!("nothing answers on port {port} of any master"))
             .next(format!("ss -ltnp 'sport = :{port}'")),

@@ -11,7 +11,7 @@ use model::host::*;
 use model::identity::{ImdsError, Role};
 use model::intent::Intent;
 use model::plan::Departure;
-use model::record::{Foreign, Held, Kind};
+use model::record::{Duty, Foreign, Held, Kind, Unwritten};
 use model::scope::DnsUnused;
 use model::snapshot::{ResolverState, Rise, Snapshot};
 use model::standing::{Liveness, Refusal};
@@ -78,6 +78,9 @@ pub fn of(code: Code) -> Case {
         }),
         Code::ClusterUnknown => case(Stuck, "nor do the tags of i-1", |s| s.scope.cluster = None),
         Code::RoleUnknown => case(Stuck, "set role = \"master\"", |s| s.scope.role = None),
+        Code::ApiNameUnknown => case(Stuck, "ready_port = 443", |s| {
+            s.scope.api_names = model::scope::ApiNames::Unnamed
+        }),
         Code::NotAMaster => case(NOTE, "the agent is idle", |s| {
             s.scope.role = Some(Role::Worker)
         }),
@@ -246,6 +249,20 @@ pub fn of(code: Code) -> Case {
             });
             s.names[0].step = Step::Hold(Hold::Foreign(Foreign::Alias));
         }),
+        Code::RecordUnresolvable => case(Stuck, "10.0.0.2 answers NXDOMAIN", |s| {
+            s.names[0].managed.duty = Duty::Watch(Unwritten::NotInManifest);
+            s.names[0].step = Step::Hold(Hold::Watched);
+            s.names[0].held = held(&[PEER]);
+            s.names[0].answers[0].1 = answer(&[]);
+        }),
+        Code::RecordLeftBehind => case(
+            Degraded,
+            "Action=DELETE,ResourceRecordSet={Name=api.internal.c.test,Type=A,TTL=60,",
+            |s| {
+                s.names[0].managed.duty = Duty::Retire;
+                s.names[0].step = Step::Hold(Hold::NoServingPeer);
+            },
+        ),
         Code::RecordRejected => case(Stuck, "was refused 3 times", |s| {
             join_is_due(s, &[PLACEHOLDER]);
             s.names[0].refusal = Some(Refusal {

@@ -86,12 +86,10 @@ pub fn zone(id: &str, private: bool) -> Zone {
 
 fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing {
     let managed = Managed {
-        name: name(&format!("{label}.internal.c.test")),
-        address: ME,
         kind,
         test,
         service,
-        advisory: false,
+        ..Managed::api(name(&format!("{label}.internal.c.test")), ME)
     };
     Standing {
         zone: "Z1".parse().ok(),

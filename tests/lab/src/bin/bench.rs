@@ -44,7 +44,8 @@ fn main() -> ExitCode {
     let mut figures = vec![
         figure(
             "start to accepted write, median",
-            median((0..SAMPLES).map(|_| first_write(Duration::ZERO))), 50.0,
+            median((0..SAMPLES).map(|_| first_write(Duration::ZERO))),
+            50.0,
             "ms",
         ),
         figure(

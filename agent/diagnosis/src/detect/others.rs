@@ -1,0 +1,51 @@
+//! Faults of names that this master does not write, or no longer does.
+
+use model::condition::Grace;
+use model::record::{Duty, Service};
+use model::snapshot::Snapshot;
+use model::standing::Standing;
+use model::status::RecordState;
+
+use super::records::Names;
+use crate::Finding;
+
+pub(crate) fn record_unresolvable(snapshot: &Snapshot) -> Option<Finding<Names>> {
+    let leads_nowhere = |name: &Standing| {
+        let placeholder = name.holds_placeholder();
+        name.state() == RecordState::ManagedElsewhere
+            && !name.is_in_order()
+            && !placeholder
+            && !name.leads_elsewhere()
+    };
+    if let Some(names) = Names::matching(snapshot, leads_nowhere) {
+        // No cache is to blame for a name that Route 53 does not have.
+        let absent = !names.first().exists();
+        return Some(names.breaking(|names| names).grace_if(absent, Grace::Boot));
+    }
+    // The operator has said that such a name is published only while its port answers.
+    let unpublished = |name: &Standing| name.managed.service == Service::Extra && name.is_unused();
+    Some(
+        Finding::of(Names::matching(snapshot, unpublished)?)
+            .harmless_if(true)
+            .grace_if(true, Grace::Boot),
+    )
+}
+
+pub(crate) fn record_left_behind(snapshot: &Snapshot) -> Option<Finding<Names>> {
+    let retired = Names::matching(snapshot, |name| name.managed.duty == Duty::Retire);
+    if let Some(names) = retired {
+        // The volume's next holder takes the name once it has booted.
+        let awaits_successor = names
+            .all()
+            .iter()
+            .all(|name| name.managed.service == Service::Etcd);
+        return Some(
+            names
+                .finding(|names| names)
+                .grace_if(awaits_successor, Grace::Peer),
+        );
+    }
+    // The operator has told the agent to keep off it, and may have handed it to another tool.
+    let skipped = Names::matching(snapshot, |name| name.was_published && name.lists_me())?;
+    Some(Finding::of(skipped).harmless_if(true))
+}

@@ -1,0 +1,58 @@
+//! How far a master has come out of the shared names.
+
+use model::record::Kind;
+use model::scope::ApiNames;
+use model::snapshot::Snapshot;
+use model::standing::Standing;
+use model::status::{DrainState, DrainStatus, RecordState};
+
+/// `None` unless the master is meant to be out of them.
+pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
+    if snapshot.departure.is_none() && !snapshot.known_intent()?.drained {
+        return None;
+    }
+    let shared = || {
+        snapshot
+            .names
+            .iter()
+            .filter(|name| name.managed.kind == Kind::Shared)
+    };
+    let those = |state, holds: fn(&Standing) -> bool| {
+        let names: Vec<String> = shared()
+            .filter(|name| holds(name))
+            .map(|name| name.managed.name.to_string())
+            .collect();
+        (!names.is_empty()).then_some(DrainStatus { state, names })
+    };
+    let plain = |state| DrainStatus {
+        state,
+        names: Vec::new(),
+    };
+    let scope = &snapshot.scope;
+    let has_names = scope.is_master() && scope.dns_unused.is_none();
+    let hidden = has_names
+        && (matches!(scope.api_names, ApiNames::Unreadable | ApiNames::Unnamed)
+            || scope.address.is_none());
+    let scope_is_known = snapshot.host.files.is_some()
+        && (scope.is_worker() || (scope.role.is_some() && scope.cluster.is_some()));
+
+    // What can be done is done before anything is given up.
+    let status = (!scope_is_known)
+        .then(|| plain(DrainState::Leaving))
+        .or_else(|| those(DrainState::Leaving, is_unsettled))
+        .or_else(|| hidden.then(|| plain(DrainState::NamesUnknown)))
+        .or_else(|| those(DrainState::NamesUnknown, Standing::is_outside_zone))
+        .or_else(|| {
+            those(DrainState::Staying, |name| {
+                name.state() == RecordState::Staying
+            })
+        })
+        .or_else(|| those(DrainState::ManagedElsewhere, Standing::may_lead_here));
+    Some(status.unwrap_or_else(|| plain(DrainState::Done)))
+}
+
+fn is_unsettled(name: &Standing) -> bool {
+    let must_still_leave =
+        name.lists_me() && name.is_writable() && name.state() != RecordState::Staying;
+    !name.is_outside_zone() && (name.held.is_none() || name.listing_is_stale || must_still_leave)
+}

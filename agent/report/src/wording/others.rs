@@ -1,0 +1,142 @@
+//! Names that this master does not write, or no longer does.
+
+use diagnosis::detect::records::Names;
+use model::record::{Duty, Foreign, Unwritten};
+use model::standing::Standing;
+use model::status::RecordState;
+
+use super::records::{holding, names, removal};
+use super::{Wording, seen_each};
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+
+/// Why another tool, or nobody, has to write the name, and what makes that happen.
+pub fn unwritten(wording: Wording, standing: &Standing, site: &Site<'_>) -> Wording {
+    let name = &standing.managed.name;
+    match (standing.foreign(), standing.managed.duty) {
+        (Some(Foreign::ExternalDns), _) => wording
+            .likely("external-dns owns the name, and has not written it")
+            .next("kubectl -n kube-system logs deployment/external-dns")
+            .next(
+                "or exclude the name in external-dns and delete its ownership TXT, and the agent \
+                 writes it",
+            ),
+        (Some(_), _) => wording
+            .likely("the load balancer or the name that it points at is gone")
+            .next(format!("agentctl dns {name}"))
+            .next(format!("kops update cluster {} --yes", site.cluster())),
+        (_, Duty::Watch(Unwritten::NoPublicAddress)) => wording
+            .likely("this master has no public address, so no agent can write the name")
+            .next("give the masters public addresses, or the API a load balancer")
+            .next(format!(
+                "or if nobody needs the name, add \"{name}\" to [records] skip"
+            )),
+        (_, Duty::Watch(Unwritten::OtherFamily)) => wording
+            .likely(
+                "the set is left from the cluster's creation, in a family that no master is \
+                 published in",
+            )
+            .next(removal(standing, model::record::is_placeholder, site)),
+        (_, Duty::Watch(Unwritten::NotInManifest)) => wording
+            .likely(
+                "the API server's manifest leaves the name to a load balancer, and no alias has \
+                 been made",
+            )
+            .next(format!("kops update cluster {} --yes", site.cluster())),
+        _ => wording
+            .likely("the name is in [records] skip, and nothing else has written it")
+            .next(format!(
+                "take \"{name}\" out of [records] skip, and reload the agent"
+            )),
+    }
+}
+
+pub const RECORD_UNRESOLVABLE: RunbookEntry = RunbookEntry {
+    title: "a name leads to no address",
+    message_id: "4d7e1a90c35b4f02b8a6f19e7c2d5083",
+    meaning: "The cluster needs a name that this master does not write, and a program here gets \
+              no address for it. It is another tool's, a load balancer's, or a public name on \
+              masters with no public address. An extra name whose `ready_port` has never answered \
+              is only a note.",
+    steps: &[
+        "Mend the tool or the load balancer that the status names.",
+        "If nobody needs the public name, add it to `records.skip`.",
+    ],
+};
+
+pub fn record_unresolvable(unresolvable: &Names, site: &Site<'_>) -> Wording {
+    let first = unresolvable.first();
+    let state = |name: &Standing| match name
+        .foreign()
+        .filter(|_| name.exists() && name.addresses().is_empty())
+    {
+        Some(foreign) => format!("{} {}", name.managed.name, foreign.describe()),
+        None => holding(name),
+    };
+    let wording = seen_each(unresolvable.all().iter().take(6).map(state))
+        .seen_each(
+            first
+                .answers
+                .iter()
+                .map(|(server, answer)| format!("{} answers {answer}", server.ip())),
+        )
+        .effect(format!("clients do not find {}", names(unresolvable)))
+        .record(&first.managed.name, site);
+    match first.managed.test {
+        model::record::Test::Port(port) if first.is_unused() => wording
+            .likely(format!("nothing has answered on port {port} yet"))
+            .next(format!(
+                "start what listens on port {port}, or remove the name from [[records.extra]]"
+            )),
+        _ => unwritten(wording, first, site),
+    }
+}
+
+pub const RECORD_LEFT_BEHIND: RunbookEntry = RunbookEntry {
+    title: "a name that is no longer managed still holds this host",
+    message_id: "e83c5b17f04a4d69a2d7c8b1904f6e3a",
+    meaning: "The configuration, the manifest or the volumes no longer give this host a name that \
+              it was in. It leaves such a name while another listed address serves. It never \
+              deletes one, so the last address stays, and nothing keeps it right any more. For a \
+              name in `records.skip` this is only a note.",
+    steps: &[
+        "Once no client uses the name, delete it with the command that the status prints.",
+        "If the change was a mistake, undo it and reload the agent.",
+    ],
+};
+
+pub fn record_left_behind(left: &Names, site: &Site<'_>) -> Wording {
+    let first = left.first();
+    let state = |name: &Standing| match name.held {
+        Some(_) => holding(name),
+        None => format!(
+            "{} held {}, and cannot be listed",
+            name.managed.name, name.managed.address
+        ),
+    };
+    let mut wording = seen_each(left.all().iter().take(6).map(state))
+        .likely(match (first.managed.duty, first.state()) {
+            (Duty::Retire, RecordState::Staying) => {
+                "the name was renamed or retired, and no other address in it serves"
+            }
+            (Duty::Retire, _) => {
+                "the name was renamed or retired, and Route 53 has not taken the change"
+            }
+            _ => "the name was put in [records] skip while this master was in it",
+        })
+        .effect("clients that still use the name get this host, whether it serves or not")
+        .record(&first.managed.name, site);
+    wording.subject.zone_id = first.zone.as_ref().map(ToString::to_string);
+    if first.held.is_none() {
+        return wording
+            .next("give the role its rights in that zone back, or remove the address by hand");
+    }
+    for name in left.all().iter().take(6).filter(|name| name.lists_me()) {
+        wording = wording.next(removal(
+            name,
+            |address| address == name.managed.address,
+            site,
+        ));
+    }
+    wording
+}
