@@ -66,8 +66,12 @@ pub(crate) fn clock_skew(snapshot: &Snapshot) -> Option<Finding<Skew>> {
         .clock_ahead
         .filter(|seconds| seconds.unsigned_abs() > SKEW_LIMIT_SECONDS);
     let error = either_fails_by(snapshot, &[Failure::Clock]).cloned();
+    // A call that was signed just before the clock came right still fails, once.
+    let has_come_right = ahead.is_none() && snapshot.process.aws.clock_ahead.is_some();
     (ahead.is_some() || error.is_some()).then(|| {
-        Finding::of(Skew { ahead, error }).breaks_if(hides_names(snapshot, &[Failure::Clock]))
+        Finding::of(Skew { ahead, error })
+            .breaks_if(hides_names(snapshot, &[Failure::Clock]))
+            .grace_if(has_come_right, Grace::Short)
     })
 }
 
