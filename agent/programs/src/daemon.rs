@@ -9,6 +9,7 @@ use clap::Parser;
 use formats::protocol::Order;
 use host::{Root, systemd};
 use model::intent::Intent;
+use model::snapshot::ProcessState;
 use model::status::Status;
 use planner::Command;
 use report::entry::{JournalEntry, Level};
@@ -19,7 +20,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::cli::{self, Places};
 use crate::control::OrderError;
@@ -107,9 +108,18 @@ async fn run(places: Places) -> Result<u8, CliError> {
         }
     }
     notify::stopping();
-    tokio::time::timeout(LEAVE_DEADLINE, daemon.leave_if_the_host_is_stopping())
-        .await
-        .ok();
+    let deadline = Instant::now() + LEAVE_DEADLINE;
+    // A restart of the daemon alone leaves the names as they are.
+    if timeout_at(deadline, systemd::is_stopping(&root)).await == Ok(true) {
+        timeout_at(deadline, daemon.leave()).await.ok();
+        let runner = &daemon.runner;
+        let snapshot = runner
+            .planner
+            .snapshot(runner.now(), ProcessState::default());
+        journal::still_listed(&snapshot)
+            .into_iter()
+            .for_each(log::send);
+    }
     Ok(0)
 }
 
@@ -127,11 +137,7 @@ impl Daemon {
         report_by.map_or(wake, |report_by| wake.min(report_by))
     }
 
-    /// A restart of the daemon alone leaves the names as they are.
-    async fn leave_if_the_host_is_stopping(&mut self) {
-        if !systemd::is_stopping(&self.runner.root).await {
-            return;
-        }
+    async fn leave(&mut self) {
         self.runner.command(Command::Shutdown);
         loop {
             // Nothing is diagnosed now: a control plane that is going down is no fault.
@@ -139,13 +145,8 @@ impl Daemon {
             if self.runner.planner.may_exit() {
                 break;
             }
-            tokio::time::timeout_at(wake, self.runner.learn())
-                .await
-                .ok();
+            timeout_at(wake, self.runner.learn()).await.ok();
         }
-        journal::still_listed(&self.runner.status())
-            .into_iter()
-            .for_each(log::send);
     }
 
     async fn obey(&mut self, order: Order) -> Result<(), OrderError> {

@@ -22,6 +22,8 @@ pub enum Event {
     Write,
     /// A change may have been made.
     WriteUnconfirmed,
+    /// Another writer took this master out of a name.
+    Removed,
     /// The host goes down while it is listed.
     StillListed,
     /// The configuration was reloaded.
@@ -38,6 +40,7 @@ impl Event {
         Event::Recovered,
         Event::Write,
         Event::WriteUnconfirmed,
+        Event::Removed,
         Event::StillListed,
         Event::Reloaded,
         Event::MetricsUnavailable,
@@ -90,9 +93,18 @@ impl Event {
             Event::WriteUnconfirmed => &RunbookEntry {
                 title: "a change may have been made",
                 message_id: "6315dbae97954265ab705dfbf86c07a9",
-                meaning: "A change was sent and its reply was lost. The agent lists the name \
-                          again before it does anything more.",
+                meaning: "A change was sent and its reply was lost or was a server's error. The \
+                          agent lists the name again before it does anything more.",
                 steps: &[],
+            },
+            Event::Removed => &RunbookEntry {
+                title: "another writer took this master out of a name",
+                message_id: "7c1f6f0f5be24d0c9a3e8d41b27a65e9",
+                meaning: "The name held this master, and no longer does, though this agent did \
+                          not leave it. See `RECORD`, `OLD_VALUES` and `NEW_VALUES`. The agent \
+                          joins again if it may.",
+                steps: &["If it recurs, look for the writer among CloudTrail's \
+                          `ChangeResourceRecordSets` events."],
             },
             Event::StillListed => &RunbookEntry {
                 title: "the host goes down while it is listed",

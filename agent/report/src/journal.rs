@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use diagnosis::Code;
-use model::aws::AwsError;
+use model::aws::{AwsError, Failure};
 use model::condition::Severity;
+use model::intent::Seen;
 use model::observation::Reply;
 use model::plan::Batch;
+use model::record::Kind;
 use model::settings::{Mode, Timing};
+use model::snapshot::Snapshot;
+use model::standing::Standing;
 use model::status::{Condition, RecordState, Status, Subject, Verdict};
 use model::text::{clean, joined, listed};
 use model::time::{Time, brief};
@@ -17,12 +21,14 @@ use model::time::{Time, brief};
 use crate::entry::{JournalEntry, Level, Write};
 use crate::event::Event;
 use crate::one_line;
+use crate::removals::Removals;
 
 /// Remembers what the journal was told.
 #[derive(Default)]
 pub struct Journal {
     /// The conditions whose end is still to be told.
     told: BTreeMap<String, Told>,
+    removals: Removals,
     verdict: Option<Verdict>,
     remind_at: Option<Time>,
 }
@@ -37,7 +43,7 @@ struct Told {
 impl Journal {
     /// The entries that this status calls for.
     pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Vec<JournalEntry> {
-        let mut entries = Vec::new();
+        let mut entries = self.removals.follow(status, timing, now);
         for (code, told) in self.told.extract_if(.., |code, _| {
             status
                 .conditions
@@ -208,24 +214,53 @@ pub fn write_entries(
 }
 
 /// For a host that goes down while shared names still list it.
-pub fn still_listed(status: &Status) -> Option<JournalEntry> {
-    let mut listing = status
-        .records
+pub fn still_listed(snapshot: &Snapshot) -> Option<JournalEntry> {
+    let may_list_me =
+        |name: &Standing| name.lists_me() || (name.held.is_none() && name.seen == Some(Seen::Mine));
+    let names: Vec<&Standing> = snapshot
+        .names
         .iter()
-        .filter(|record| record.shared && record.lists_this_master())
-        .peekable();
-    let why = match listing.peek()?.state {
-        _ if status.paused != Some(false) || status.mode == Mode::Observe => "writes are stopped",
-        RecordState::Staying => "no other listed address is serving",
-        _ => "Route 53 could not be changed in time",
+        .filter(|name| name.managed.kind == Kind::Shared && may_list_me(name))
+        .collect();
+    let refusals = names
+        .iter()
+        .filter_map(|name| Some(&name.refusal.as_ref()?.error));
+    let error = refusals
+        .chain(snapshot.zones.iter().filter_map(|zone| zone.error.as_ref()))
+        .next();
+    let stopped = snapshot.known_intent().is_none_or(|intent| intent.paused)
+        || snapshot.settings.mode == Mode::Observe;
+    let (level, why) = match error {
+        _ if names.is_empty() => return None,
+        _ if stopped => (Level::Notice, "writes are stopped".to_owned()),
+        _ if names.iter().all(|name| !name.is_writable()) => {
+            (Level::Notice, "another tool writes there".to_owned())
+        }
+        _ if names
+            .iter()
+            .all(|name| !name.is_writable() || name.state() == RecordState::Staying) =>
+        {
+            (
+                Level::Notice,
+                "no other listed address is serving".to_owned(),
+            )
+        }
+        Some(error) if error.failure != Failure::Timeout => (
+            Level::Warning,
+            format!(
+                "{} failed: {}",
+                error.action.iam_name(),
+                clean(&error.message)
+            ),
+        ),
+        _ => (
+            Level::Warning,
+            "Route 53 could not be changed in time".to_owned(),
+        ),
     };
     let message = format!(
         "the host is shutting down, and stays in {}: {why}",
-        listed(listing.map(|record| &record.name))
+        listed(names.iter().map(|name| &name.managed.name))
     );
-    Some(JournalEntry::new(
-        Level::Notice,
-        Event::StillListed,
-        message,
-    ))
+    Some(JournalEntry::new(level, Event::StillListed, message))
 }

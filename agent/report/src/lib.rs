@@ -7,6 +7,7 @@ pub mod entry;
 pub mod event;
 pub mod journal;
 pub mod metrics;
+mod removals;
 pub mod runbook;
 pub mod site;
 pub mod status;
