@@ -110,6 +110,19 @@ impl Ec2 {
         Ok(volumes)
     }
 
+    /// The same for several instances.
+    pub async fn etcd_volumes_of_each(
+        &self,
+        ids: Vec<InstanceId>,
+    ) -> Result<Vec<(InstanceId, Vec<EtcdVolume>)>, AwsError> {
+        let mut all = Vec::new();
+        for id in ids {
+            let volumes = self.etcd_volumes(&id).await?;
+            all.push((id, volumes));
+        }
+        Ok(all)
+    }
+
     /// All pages or an error: half an answer would make live peers look gone.
     async fn describe<T>(
         &self,

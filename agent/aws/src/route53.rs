@@ -1,9 +1,11 @@
 //! Route 53's reads. The one write call is made in `write`.
 
 use std::error::Error;
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
 use aws_sdk_route53::config::retry::RetryConfig;
 use aws_sdk_route53::config::{BehaviorVersion, IdentityCache, Region, SharedCredentialsProvider};
@@ -19,6 +21,7 @@ use model::observation::Reply;
 use model::plan::Read;
 use model::record::{AddressSet, Cursor, Family, Foreign, Listed, RecordPage};
 use support::causes;
+use tokio::time::{Instant, timeout_at};
 
 use super::credentials::CredentialSource;
 use super::transport::{DEADLINE, Transport};
@@ -32,7 +35,7 @@ const PAGE_SIZE: i32 = 100;
 pub struct Route53 {
     pub(crate) client: Client,
     proxy: Option<String>,
-    credentials: Arc<CredentialSource>,
+    pub(crate) credentials: Arc<CredentialSource>,
     /// How many calls were sent.
     pub calls: AtomicU64,
     /// How many of them failed.
@@ -86,7 +89,16 @@ impl Route53 {
     {
         self.credentials.get().await?;
         self.calls.fetch_add(1, Relaxed);
-        let error = match tokio::time::timeout(DEADLINE, Box::pin(call)).await {
+        let (mut call, deadline) = (Box::pin(call), Instant::now() + DEADLINE);
+        // A timeout polls first, and would let a process that was stopped send a stale write.
+        let in_time = poll_fn(|context| {
+            if Instant::now() < deadline {
+                call.as_mut().poll(context)
+            } else {
+                Poll::Pending
+            }
+        });
+        let error = match timeout_at(deadline, in_time).await {
             Ok(Ok(output)) => return Ok(output),
             Ok(Err(error)) => self.classify(action, &error),
             Err(_) => errors::timed_out(action),

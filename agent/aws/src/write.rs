@@ -15,8 +15,17 @@ use crate::route53::{Route53, change_reply};
 
 const ACTION: Action = Action::ChangeResourceRecordSets;
 
-/// Sends one batch of swaps.
-pub async fn write(route53: &Route53, batch: &Batch) -> Result<Reply, AwsError> {
+/// Sends one batch of swaps, unless `has_expired` says so at the last moment.
+pub async fn write(
+    route53: &Route53,
+    batch: &Batch,
+    has_expired: impl Fn() -> bool,
+) -> Result<Reply, AwsError> {
+    // Fetching them may take seconds, so it comes before the look at the clock.
+    route53.credentials.get().await?;
+    if has_expired() {
+        return Ok(Reply::Expired);
+    }
     let changes = change_batch(batch)
         .map_err(|error| AwsError::new(Failure::Refused, ACTION, error.to_string()))?;
     let call = route53

@@ -136,7 +136,7 @@ macro_rules! fault_table {
             /// `/etc/hosts` gives a name another address.
             HostsOverride(records::Override) = records::hosts_override, Records, Warning, Boot;
             /// A live instance holds an own name.
-            EtcdMemberConflict(peers::LivePeer) = peers::etcd_member_conflict, Records, Warning, Boot;
+            EtcdMemberConflict(peers::Rival) = peers::etcd_member_conflict, Records, Warning, Boot;
             /// A listed address shows one sign of being gone, or cannot be removed.
             PeerStale(peers::StalePeer) = peers::peer_stale, Records, Warning, Peer;
             /// A listed master is live and silent.

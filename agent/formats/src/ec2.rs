@@ -13,6 +13,7 @@ const NODE_LIMIT: u32 = 200_000;
 /// The parser recurses. Real replies are 11 deep.
 const DEPTH_LIMIT: usize = 32;
 const ADDRESS_TAGS: [&str; 4] = ["privateIpAddress", "ipAddress", "publicIp", "ipv6Address"];
+const PUBLIC_TAGS: [&str; 2] = ["ipAddress", "publicIp"];
 
 /// Why a reply is no complete answer.
 #[derive(Debug, thiserror::Error)]
@@ -154,14 +155,7 @@ fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {
     let state = child(node, "instanceState")
         .and_then(|state| text(state, "name"))
         .ok_or(ReplyError::Missing("an instance", "state"))?;
-    let holders = node
-        .descendants()
-        .filter(|found| ADDRESS_TAGS.contains(&found.tag_name().name()));
-    let mut addresses: Vec<IpAddr> = holders
-        .filter_map(|found| found.text()?.trim().parse().ok())
-        .collect();
-    addresses.sort_unstable();
-    addresses.dedup();
+
     let role_tag = |key: &str| {
         tags(node)
             .any(|(found, _)| found == key)
@@ -176,13 +170,27 @@ fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {
         primary: ["privateIpAddress", "ipv6Address"]
             .into_iter()
             .find_map(|name| text(node, name)?.parse().ok()),
-        addresses,
+        addresses: addresses(node, &ADDRESS_TAGS),
+        public: addresses(node, &PUBLIC_TAGS),
+        vpc: text(node, "vpcId").map(str::parse).transpose()?,
         cluster_tag: cluster_tag(node),
         role: MASTER_TAGS
             .into_iter()
             .chain(["k8s.io/role/node", "k8s.io/role/bastion"])
             .find_map(role_tag),
     })
+}
+
+fn addresses(node: Node<'_, '_>, tags: &[&str]) -> Vec<IpAddr> {
+    let holders = node
+        .descendants()
+        .filter(|found| tags.contains(&found.tag_name().name()));
+    let mut addresses: Vec<IpAddr> = holders
+        .filter_map(|found| found.text()?.trim().parse().ok())
+        .collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    addresses
 }
 
 fn cluster_tag(node: Node<'_, '_>) -> Option<ClusterTag> {

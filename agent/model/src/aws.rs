@@ -122,6 +122,8 @@ pub enum ZoneProblem {
     NoSuchId(ZoneId),
     /// The configured zone does not hold the cluster's names.
     Elsewhere(Zone),
+    /// The zone of this name is gone, and the one that matches now holds none of the names.
+    OnlyParent(Name, Zone),
     /// These have the best name, and the role may read each.
     Ambiguous(Vec<Zone>),
 }

@@ -145,10 +145,24 @@ pub struct Instance {
     pub primary: Option<IpAddr>,
     /// Every address of every interface, public ones included.
     pub addresses: Vec<IpAddr>,
+    /// Those of them that are public IPv4 addresses.
+    pub public: Vec<IpAddr>,
+    /// Its VPC.
+    pub vpc: Option<VpcId>,
     /// The tag that names its cluster.
     pub cluster_tag: Option<ClusterTag>,
     /// By its role tag.
     pub role: Option<Role>,
+}
+
+impl Instance {
+    /// A further private IPv4 address, such as the VPC CNI hands to pods.
+    pub fn has_secondary(&self, address: IpAddr) -> bool {
+        address.is_ipv4()
+            && self.addresses.contains(&address)
+            && !self.public.contains(&address)
+            && self.primary.is_some_and(|primary| primary != address)
+    }
 }
 
 /// A tag that names a cluster, in its key or in its value.

@@ -3,7 +3,7 @@
 use crate::aws::{AwsError, Zone};
 use crate::dns::{Answer, Question};
 use crate::host::{Health, HostFiles, Part, Runtime, Unit, Vitals};
-use crate::id::ChangeId;
+use crate::id::{ChangeId, InstanceId};
 use crate::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
 use crate::intent::Saved;
 use crate::plan::{ProbeKey, Purpose};
@@ -32,6 +32,8 @@ pub enum Fact {
     Instances(Result<Vec<Instance>, AwsError>),
     /// The etcd volumes that are attached here.
     Volumes(Result<Vec<EtcdVolume>, AwsError>),
+    /// Those of each instance that was asked about.
+    HolderVolumes(Result<Vec<(InstanceId, Vec<EtcdVolume>)>, AwsError>),
     /// What came of a probe.
     Probe(ProbeKey, Health),
     /// What came of a DNS query.
@@ -61,4 +63,6 @@ pub enum Reply {
         /// Every name server serves it.
         in_sync: bool,
     },
+    /// A write was not sent, since its evidence had grown too old.
+    Expired,
 }

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use crate::dns::Question;
 use crate::host::ReadyUrl;
-use crate::id::{ChangeId, ZoneId};
+use crate::id::{ChangeId, InstanceId, ZoneId};
 use crate::identity::{ClusterTag, Notice};
 use crate::name::Name;
 use crate::record::{AddressSet, Cursor, Family, Test};
@@ -44,6 +44,8 @@ pub enum Request {
     Instances(Option<ClusterTag>),
     /// The etcd volumes that are attached here.
     Volumes,
+    /// Those that are attached to each of these.
+    HolderVolumes(Vec<InstanceId>),
     /// A health probe.
     Probe(ProbeKey, Probe),
     /// A DNS query.
@@ -105,6 +107,8 @@ pub struct Batch {
     pub zone: ZoneId,
     /// At most one for each set.
     pub swaps: Vec<Swap>,
+    /// After this its evidence is too old, and it must not be sent.
+    pub send_by: Time,
 }
 
 /// DELETE of exactly `old`, then CREATE of `new`.
@@ -137,6 +141,8 @@ pub enum Reason {
     VolumeIsHere,
     /// These addresses show both signs of being gone.
     Gone(Vec<IpAddr>),
+    /// These are silent, and only secondary addresses of live masters.
+    Secondary(Vec<IpAddr>),
     /// The operator's word stands in for one sign.
     Evicted(IpAddr),
     /// This master takes itself out.
@@ -175,6 +181,11 @@ impl fmt::Display for Reason {
             Reason::Gone(addresses) => write!(
                 formatter,
                 "removing {}: silent, and not live in EC2",
+                listed(addresses)
+            ),
+            Reason::Secondary(addresses) => write!(
+                formatter,
+                "removing {}: silent, and only a secondary address in EC2",
                 listed(addresses)
             ),
             Reason::Evicted(address) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::aws::{AwsError, Failure};
 use crate::dns::Answer;
 use crate::host::Health;
-use crate::id::{InstanceId, ZoneId};
+use crate::id::{InstanceId, VpcId, ZoneId};
 use crate::intent::Seen;
 use crate::record::{Duty, Held, Kind, Managed, Test, Unwritten, is_placeholder};
 use crate::status::RecordState;
@@ -72,6 +72,10 @@ pub struct Peer {
 pub enum Liveness {
     /// It belongs to this pending or running master.
     Live(InstanceId),
+    /// It is a secondary private address of this one.
+    Secondary(InstanceId),
+    /// No master has it in this VPC, and this one has it in another.
+    OtherVpc(InstanceId, VpcId),
     /// It belongs to none.
     NotLive,
     /// EC2 has given no answer that can be trusted.
@@ -82,7 +86,9 @@ impl Liveness {
     /// The instance that the address belongs to.
     pub fn instance(&self) -> Option<&InstanceId> {
         match self {
-            Liveness::Live(instance) => Some(instance),
+            Liveness::Live(instance)
+            | Liveness::Secondary(instance)
+            | Liveness::OtherVpc(instance, _) => Some(instance),
             Liveness::NotLive | Liveness::Unknown => None,
         }
     }
@@ -144,7 +150,9 @@ impl Standing {
             Step::Hold(Hold::AskingPeers) => RecordState::Leaving,
             Step::Hold(Hold::NoServingPeer) => RecordState::Staying,
             Step::Hold(Hold::Left) => RecordState::Left,
-            Step::Hold(Hold::Unproven(_) | Hold::OutsideZone) => RecordState::Pending,
+            Step::Hold(
+                Hold::Unproven(_) | Hold::Conflict(_) | Hold::Ending | Hold::OutsideZone,
+            ) => RecordState::Pending,
             Step::Change(proposal) => match (
                 self.lists_me(),
                 proposal.addresses.contains(&self.managed.address),

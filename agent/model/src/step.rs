@@ -42,6 +42,10 @@ pub enum Proof {
     Instances,
     /// EC2's list of this instance's volumes.
     Volumes,
+    /// EC2's lists of the volumes of the instances that hold this host's etcd names.
+    HolderVolumes,
+    /// EC2's word on this instance's state.
+    OwnInstance,
     /// One probe.
     Probe(ProbeKey),
 }
@@ -69,4 +73,8 @@ pub enum Hold {
     Left,
     /// An own name holds this address, and nothing proves that it may be replaced.
     Unproven(IpAddr),
+    /// An etcd name holds this address, whose instance has a volume of that member too.
+    Conflict(IpAddr),
+    /// The name has vanished, and EC2 shows that this instance is going down.
+    Ending,
 }

@@ -19,7 +19,7 @@ use crate::zones::Zones;
 /// It is never saved: carried over a restart, it could hit the address's next owner.
 pub struct Eviction {
     pub status: EvictionStatus,
-    asked: Time,
+    pub asked: Time,
     seen_in: Vec<Name>,
 }
 
@@ -28,6 +28,8 @@ pub struct Eviction {
 enum Objection {
     #[error("writes are stopped: the agent is paused, only observes, or cannot read its state")]
     WritesStopped,
+    #[error("this host is a worker, and writes no names; run it on a master")]
+    Worker,
     #[error("it is this master's own address; use agentctl drain")]
     OwnAddress,
     #[error("the placeholder goes by itself, with the first real address")]
@@ -62,6 +64,15 @@ impl Eviction {
         (self.status.state == EvictionState::Pending).then_some(self.status.address)
     }
 
+    pub fn refuse_on_a_worker(&mut self) {
+        self.refuse(&Objection::Worker);
+    }
+
+    fn refuse(&mut self, objection: &Objection) {
+        self.status.state = EvictionState::Refused;
+        self.status.detail = objection.to_string();
+    }
+
     /// Returns what it still has to read.
     pub fn follow(
         &mut self,
@@ -85,9 +96,11 @@ impl Eviction {
         }
         let overdue =
             turn.reached(self.asked + evidence.settings.timing.hold_down + PASS_LIMIT * 2);
-        let listed_anew = zones
-            .records()
-            .all(|record| record.is_outside_zone() || !record.listing.is_stale());
+        let is_listed_anew = |record: &Record| {
+            let is_recent = record.listing.known_at() >= self.asked || record.proposal().is_some();
+            record.is_outside_zone() || (is_recent && !record.listing.is_stale())
+        };
+        let listed_anew = zones.records().all(is_listed_anew);
         let objection = if !evidence.writable {
             Objection::WritesStopped
         } else if zones
@@ -114,8 +127,7 @@ impl Eviction {
             self.status.detail = format!("removed from {}", listed(&self.seen_in));
             return None;
         };
-        self.status.state = EvictionState::Refused;
-        self.status.detail = objection.to_string();
+        self.refuse(&objection);
         None
     }
 
@@ -137,8 +149,11 @@ impl Eviction {
         });
         match fleet.liveness(address) {
             Liveness::Live(instance) => Some(Objection::Live(instance.id.clone())),
+            Liveness::Secondary(instance) if answers => Some(Objection::Live(instance.id.clone())),
             Liveness::Unknown if answers => Some(Objection::NoSign),
-            Liveness::Unknown if last.is_none_or(|record| record.managed.kind != Kind::Shared) => {
+            Liveness::Unknown | Liveness::Secondary(_)
+                if last.is_none_or(|record| record.managed.kind != Kind::Shared) =>
+            {
                 None
             }
             _ => last.map(|record| Objection::LastAddress(record.managed.name.clone())),

@@ -21,6 +21,8 @@ pub struct Evidence<'a> {
     /// Why this master is leaving every shared name, and since when.
     pub departure: Option<(Departure, Time)>,
     pub evicting: Option<IpAddr>,
+    /// When the newest order was given whose outcome only a later listing can show.
+    pub ordered_at: Time,
 }
 
 impl Evidence<'_> {
@@ -28,6 +30,8 @@ impl Evidence<'_> {
         match need {
             Need::Instances(since) => self.fleet.peers_asked_since(since),
             Need::Volumes(since) => self.fleet.volumes.source.asked_since(since),
+            Need::HolderVolumes(since) => self.fleet.holders.source.asked_since(since),
+            Need::OwnInstance(since) => self.fleet.own.source.asked_since(since),
             Need::Probe(key, since) => self
                 .probes
                 .get(key)

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use model::aws::{Action, AwsError, Failure};
-use model::id::InstanceId;
+use model::id::{InstanceId, VpcId};
 use model::identity::{ClusterTag, EtcdVolume, Instance, Role};
 use model::plan::Request;
 use model::settings::Timing;
@@ -19,19 +19,35 @@ pub struct Fleet {
     pub volumes: Fallible<Vec<EtcdVolume>, AwsError>,
     /// Only the live ones.
     pub masters: Fallible<Vec<Instance>, AwsError>,
+    /// The volumes of the instances that hold this host's etcd names.
+    pub holders: Fallible<Vec<(InstanceId, Vec<EtcdVolume>)>, AwsError>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Liveness<'a> {
     Live(&'a Instance),
+    Secondary(&'a Instance),
+    OtherVpc(&'a Instance, &'a VpcId),
     NotLive,
     Unknown,
 }
 
-impl Liveness<'_> {
+impl<'a> Liveness<'a> {
+    pub fn instance(self) -> Option<&'a Instance> {
+        match self {
+            Liveness::Live(instance)
+            | Liveness::Secondary(instance)
+            | Liveness::OtherVpc(instance, _) => Some(instance),
+            Liveness::NotLive | Liveness::Unknown => None,
+        }
+    }
     pub fn to_plain(self) -> standing::Liveness {
         match self {
             Liveness::Live(instance) => standing::Liveness::Live(instance.id.clone()),
+            Liveness::Secondary(instance) => standing::Liveness::Secondary(instance.id.clone()),
+            Liveness::OtherVpc(instance, vpc) => {
+                standing::Liveness::OtherVpc(instance.id.clone(), vpc.clone())
+            }
             Liveness::NotLive => standing::Liveness::NotLive,
             Liveness::Unknown => standing::Liveness::Unknown,
         }
@@ -85,22 +101,72 @@ impl Fleet {
     }
 
     pub fn liveness(&self, address: IpAddr) -> Liveness<'_> {
-        match self.masters.current() {
-            None => Liveness::Unknown,
-            Some(live) => owner(live, address).map_or(Liveness::NotLive, Liveness::Live),
+        if self.masters.current().is_none() {
+            return Liveness::Unknown;
+        }
+        let Some(owner) = self.last_owner(address) else {
+            return Liveness::NotLive;
+        };
+        match self.other_vpc(owner) {
+            // Only a private IPv4 address can be in two VPCs at once.
+            Some(vpc) if address.is_ipv4() && !owner.public.contains(&address) => {
+                Liveness::OtherVpc(owner, vpc)
+            }
+            _ if owner.has_secondary(address) => Liveness::Secondary(owner),
+            _ => Liveness::Live(owner),
         }
     }
 
-    /// Who held the address when EC2 last answered.
+    /// Who held the address when EC2 last answered. One in this VPC goes first.
     pub fn last_owner(&self, address: IpAddr) -> Option<&Instance> {
-        owner(self.masters.last_good.as_ref()?, address)
+        let owners = self
+            .masters
+            .last_good
+            .iter()
+            .flatten()
+            .filter(|instance| instance.addresses.contains(&address));
+        owners.min_by_key(|owner| {
+            (
+                self.other_vpc(owner).is_some(),
+                owner.has_secondary(address),
+            )
+        })
     }
 
-    /// A live peer's public address is often closed to its own VPC.
+    fn other_vpc<'a>(&self, instance: &'a Instance) -> Option<&'a VpcId> {
+        let own = self.own.last_good.as_ref()?.vpc.as_ref()?;
+        instance.vpc.as_ref().filter(|vpc| *vpc != own)
+    }
+
+    /// A live peer's public address is often closed to its own VPC. Any other is probed itself.
     pub fn probe_target(&self, address: IpAddr) -> IpAddr {
         self.last_owner(address)
-            .and_then(|instance| instance.primary)
+            .filter(|owner| owner.public.contains(&address) && self.other_vpc(owner).is_none())
+            .and_then(|owner| owner.primary)
             .unwrap_or(address)
+    }
+
+    /// `None` unless EC2's newest answer covers that instance.
+    pub fn volumes_at(&self, holder: &InstanceId) -> Option<&[EtcdVolume]> {
+        let (_, volumes) = self
+            .holders
+            .current()?
+            .iter()
+            .find(|(id, _)| id == holder)?;
+        Some(volumes)
+    }
+
+    /// The role may not ask about instances, so no answer will ever come.
+    pub fn peers_are_denied(&self) -> bool {
+        self.masters
+            .error()
+            .or(self.own.error())
+            .is_some_and(|error| error.failure == Failure::Denied)
+    }
+
+    /// EC2's newest answer shows this instance shutting down or stopping.
+    pub fn shows_me_ending(&self) -> bool {
+        self.own.current().is_some_and(|own| !own.running)
     }
 
     /// EC2 has been asked about the peers, or cannot be, so waiting for it is pointless.
@@ -127,7 +193,7 @@ impl Fleet {
     }
 
     pub fn plan_own(&mut self, turn: &mut Turn, timing: &Timing, sought: bool) {
-        let period = if sought {
+        let period = if sought || self.shows_me_ending() {
             timing.intervals(2)
         } else {
             timing.slow()
@@ -162,7 +228,21 @@ impl Fleet {
         }
     }
 
+    pub fn plan_holders(&mut self, turn: &mut Turn, timing: &Timing, holders: Vec<InstanceId>) {
+        if holders.is_empty() {
+            if !self.holders.source.is_asking() {
+                self.holders = Fallible::default();
+            }
+        } else if self
+            .holders
+            .starts(turn, timing.intervals(3), retry(timing))
+        {
+            turn.ask(Request::HolderVolumes(holders));
+        }
+    }
+
     pub fn hurry(&mut self) {
+        self.holders.source.hurry();
         self.own.source.hurry();
         self.volumes.source.hurry();
         self.masters.source.hurry();
@@ -171,12 +251,6 @@ impl Fleet {
 
 fn retry(timing: &Timing) -> (Duration, Duration) {
     (timing.interval / 5, timing.intervals(12))
-}
-
-fn owner(instances: &[Instance], address: IpAddr) -> Option<&Instance> {
-    instances
-        .iter()
-        .find(|instance| instance.addresses.contains(&address))
 }
 
 fn serves_api(instance: &Instance) -> bool {

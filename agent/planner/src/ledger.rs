@@ -54,7 +54,11 @@ impl Ledger {
 
     /// Takes in what the session has listed.
     pub fn note(&mut self, session: &Session) {
-        let Some(zone) = session.zone().map(|zone| &zone.id) else {
+        let Some(zone) = session
+            .zone()
+            .filter(|_| session.trial().is_none())
+            .map(|zone| &zone.id)
+        else {
             return;
         };
         for record in session

@@ -10,6 +10,7 @@ mod fleet;
 mod ledger;
 mod names;
 mod observed;
+mod orders;
 mod pace;
 mod probe_pace;
 mod probes;
@@ -47,6 +48,8 @@ use self::evidence::Evidence;
 use self::fleet::Fleet;
 use self::ledger::Ledger;
 use self::observed::Observed;
+pub use self::orders::Command;
+use self::orders::Rechecks;
 use self::pace::Turn;
 use self::probe_pace::ProbePace;
 use self::probes::{OWN_API, Probes};
@@ -54,19 +57,6 @@ use self::registrar::Need;
 use self::resolvers::Resolvers;
 use self::session::{Moment, Servers};
 use self::zones::Zones;
-
-/// What the operator or the host tells the planner.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Command {
-    /// Read everything again now, and end every back-off.
-    Recheck,
-    /// The intent has been saved, and is now in force.
-    Intend(Intent),
-    /// Remove this address, on one sign.
-    Evict(IpAddr),
-    /// The host is going down: leave the shared names.
-    Shutdown,
-}
 
 /// One master's state machine. Boot, drift and recovery take the same path.
 pub struct Planner {
@@ -85,6 +75,7 @@ pub struct Planner {
     zones: Zones,
     ledger: Ledger,
     eviction: Option<Eviction>,
+    rechecks: Rechecks,
     shutting_down: bool,
     departure: Option<(Departure, Time)>,
     was_registered: bool,
@@ -107,6 +98,7 @@ impl Planner {
             zones: Zones::new(false),
             ledger: Ledger::default(),
             eviction: None,
+            rechecks: Rechecks::default(),
             shutting_down: false,
             departure: None,
             was_registered: false,
@@ -120,35 +112,6 @@ impl Planner {
             zones: Zones::new(true),
             ..Planner::new(settings, environment, now)
         }
-    }
-
-    /// Takes on new settings, and reads everything again.
-    pub fn reconfigure(&mut self, now: Time, settings: Settings) {
-        self.settings = settings.into();
-        self.rescope(now);
-        self.command(now, Command::Recheck);
-    }
-
-    /// Takes effect in the next plan.
-    pub fn command(&mut self, now: Time, command: Command) {
-        match command {
-            Command::Recheck => self.observed.hurry(),
-            Command::Intend(intent) => {
-                if let Some(saved) = &mut self.observed.saved.latest {
-                    saved.value.intent = Ok(intent);
-                }
-                // The peers are asked anew even if it was drained already.
-                self.departure = None;
-            }
-            Command::Evict(address) => self.eviction = Some(Eviction::new(address, now)),
-            Command::Shutdown => self.shutting_down = true,
-        }
-        if command != Command::Shutdown {
-            self.fleet.hurry();
-            self.resolvers.hurry();
-        }
-        self.probes.hurry();
-        self.zones.hurry();
     }
 
     /// `jitter` is a fresh random number from 0 to 1.
@@ -213,7 +176,8 @@ impl Planner {
                     self.rescope(now);
                 }
             }
-            (Fact::Probe(key, health), _) => self.probes.receive(key, health),
+            (Fact::HolderVolumes(result), _) => self.fleet.holders.receive(result),
+            (Fact::Probe(key, health), _) => self.probes.receive(now, key, health),
             (Fact::Answer(purpose, question, answer), _) => {
                 self.resolvers
                     .receive(now, timing, purpose, &question, &answer);
@@ -261,6 +225,7 @@ impl Planner {
     pub fn plan(&mut self, now: Time) -> Plan {
         let mut turn = Turn::new(now);
         let timing = self.settings.timing;
+        self.plan_orders(&mut turn);
         self.observed
             .plan_identity(&mut turn, &timing, self.scope.is_worker());
         if self.observed.files().is_some() && !self.scope.is_worker() {
@@ -324,7 +289,7 @@ impl Planner {
         if self.observed.saved.latest.is_none() {
             return;
         }
-        self.update_departure(turn.now);
+
         self.retire_names(turn.now);
         let writable = self.is_writable();
         let Some(identity) = self.observed.identity() else {
@@ -337,7 +302,8 @@ impl Planner {
             fleet: &self.fleet,
             writable,
             departure: self.departure,
-            evicting: self.eviction.as_ref().and_then(Eviction::pending),
+            evicting: self.evicting(),
+            ordered_at: self.ordered_at(),
         };
         let mut needs = self.zones.plan(turn, &evidence);
         needs.extend(
@@ -360,6 +326,7 @@ impl Planner {
             .for_each(|(key, period)| self.probes.want(key, period));
         let timing = &self.settings.timing;
         self.fleet.plan_masters(turn, timing, pace.doubt);
+        self.fleet.plan_holders(turn, timing, pace.holders);
         let servers = Servers {
             usable: self.resolvers.usable().collect(),
             vpc_resolver: self.vpc_resolver(),
@@ -429,27 +396,9 @@ impl Planner {
         match need {
             Need::Instances(since) => self.fleet.renew_peers_since(since),
             Need::Volumes(since) => self.fleet.volumes.source.renew_since(since),
+            Need::HolderVolumes(since) => self.fleet.holders.source.renew_since(since),
+            Need::OwnInstance(since) => self.fleet.own.source.renew_since(since),
             Need::Probe(key, since) => self.probes.renew_since(key, since),
-        }
-    }
-
-    fn update_departure(&mut self, now: Time) {
-        let reason = (self.shutting_down.then_some(Departure::Shutdown))
-            .or(self
-                .observed
-                .notice
-                .last_good
-                .flatten()
-                .map(Departure::Notice))
-            .or(self
-                .observed
-                .intent()
-                .is_some_and(|intent| intent.drained)
-                .then_some(Departure::Drain));
-        if reason != self.departure.map(|(reason, _)| reason) {
-            self.departure = reason.map(|reason| (reason, now));
-            self.probes.hurry();
-            self.zones.hurry();
         }
     }
 
@@ -504,7 +453,7 @@ impl Planner {
             unsynced: self.zones.is_unsynced(now),
             registered: self.was_registered,
             names: self.ledger.entries().clone(),
-            zone_name: None,
+            zone_name: self.zones.home().cloned(),
         }
     }
 

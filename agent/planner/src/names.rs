@@ -91,8 +91,14 @@ fn without_repeats(names: impl Iterator<Item = Managed>) -> Vec<Managed> {
     unique
 }
 
+/// Whether `name` is that of the member whose volume this is.
+pub fn is_member_name(name: &Name, volume: &EtcdVolume) -> bool {
+    name.as_str()
+        .starts_with(&member_prefix(&volume.etcd_cluster, &volume.member).to_ascii_lowercase())
+}
+
 /// A member's name, as the part in front of the cluster's.
-pub fn member_prefix(etcd_cluster: &str, member: &str) -> String {
+fn member_prefix(etcd_cluster: &str, member: &str) -> String {
     match etcd_cluster {
         "main" => format!("etcd-{member}.internal."),
         other => format!("etcd-{other}-{member}.internal."),

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use model::host::Health;
+use model::id::InstanceId;
 use model::plan::ProbeKey;
-use model::record::{Duty, Test, Unwritten};
+use model::record::{Duty, Kind, Test, Unwritten};
 use model::time::Time;
 
 use crate::evidence::Evidence;
@@ -17,6 +18,8 @@ use crate::swap::peer_key;
 pub struct ProbePace {
     pub periods: Vec<(ProbeKey, Duration)>,
     pub needs: Vec<Need>,
+    /// The other instances that hold a name whose volume is attached here.
+    pub holders: Vec<InstanceId>,
     /// `None` with no peers, and else whether one of them looks gone.
     pub doubt: Option<bool>,
 }
@@ -80,7 +83,15 @@ impl ProbePace {
                     .of(target)
                     .any(|history| history.silent_for().is_some())
             });
-            let disowned = fleet.liveness(peer) == Liveness::NotLive;
+            let liveness = fleet.liveness(peer);
+            if let Some(holder) = liveness.instance()
+                && record.managed.kind == Kind::OwnByVolume
+                && holder.id != *evidence.me
+                && !self.holders.contains(&holder.id)
+            {
+                self.holders.push(holder.id.clone());
+            }
+            let disowned = !matches!(liveness, Liveness::Live(_) | Liveness::Unknown);
             if disowned {
                 // It may have joined after EC2 last answered.
                 self.needs.push(Need::Instances(record.watch.changed_at));

@@ -13,6 +13,9 @@ use crate::pace::{Source, Turn};
 
 pub const OWN_API: ProbeKey = (None, Test::ApiReady);
 
+/// Well past a probe's own deadlines.
+const LONGEST_PROBE: Duration = Duration::from_secs(10);
+
 #[derive(Default)]
 pub struct Probes(Vec<History>);
 
@@ -110,7 +113,7 @@ impl Probes {
         });
     }
 
-    pub fn receive(&mut self, key: ProbeKey, health: Health) {
+    pub fn receive(&mut self, now: Time, key: ProbeKey, health: Health) {
         if health.answers() {
             // An answer on any port ends the host's silence, even if that port is never asked
             // again.
@@ -125,9 +128,14 @@ impl Probes {
         let Some(reading) = history.source.receive(health) else {
             return;
         };
-        let track = |since: &mut Option<Time>, holds: bool| {
-            *since = holds.then(|| since.unwrap_or(reading.asked))
+        // A process that was stopped may have sent the probe long after it was planned.
+        let sent = if now.since(reading.asked) > LONGEST_PROBE {
+            now
+        } else {
+            reading.asked
         };
+        let track =
+            |since: &mut Option<Time>, holds: bool| *since = holds.then(|| since.unwrap_or(sent));
         track(
             &mut history.silent_since,
             matches!(reading.value, Health::Silent(_)),

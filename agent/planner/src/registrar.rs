@@ -33,6 +33,8 @@ pub enum Decision {
 pub enum Need {
     Instances(Time),
     Volumes(Time),
+    HolderVolumes(Time),
+    OwnInstance(Time),
     Probe(ProbeKey, Time),
 }
 
@@ -148,6 +150,8 @@ fn needs(now: Time, record: &Record, proposal: &Proposal, evidence: &Evidence<'_
     let need = |proof: &Proof| match *proof {
         Proof::Instances => Need::Instances(listed_at),
         Proof::Volumes => Need::Volumes(listed_at),
+        Proof::HolderVolumes => Need::HolderVolumes(listed_at),
+        Proof::OwnInstance => Need::OwnInstance(listed_at),
         Proof::Probe(key) => Need::Probe(key, listed_at),
     };
     let mut needs: Vec<Need> = proposal.rests_on.iter().map(need).collect();
@@ -156,6 +160,14 @@ fn needs(now: Time, record: &Record, proposal: &Proposal, evidence: &Evidence<'_
         needs.push(Need::Probe((None, record.managed.test), recent));
     }
     needs
+}
+
+/// When the record's swap may last be sent. One that only adds is guarded by the swap itself.
+pub fn send_by(record: &Record) -> Time {
+    match record.proposal() {
+        Some(proposal) if !proposal.rests_on.is_empty() => record.listing.known_at() + PASS_LIMIT,
+        _ => Time::NEVER,
+    }
 }
 
 /// The swaps that go in one batch. A name that has spoiled a batch goes alone, after the others.

@@ -169,7 +169,7 @@ impl Planner {
     fn zone_state(&self, now: Time, session: &Session) -> ZoneState {
         ZoneState {
             zone: session.zone().cloned(),
-            problem: session.finder.problem.clone(),
+            problem: session.trial().or_else(|| session.finder.problem.clone()),
             error: session.error().cloned(),
             retry_at: session
                 .retry

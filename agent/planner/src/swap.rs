@@ -10,6 +10,7 @@ use model::time::Time;
 
 use crate::evidence::Evidence;
 use crate::fleet::{Fleet, Liveness};
+use crate::names::is_member_name;
 use crate::probes::History;
 
 pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Evidence<'_>) -> Step {
@@ -26,6 +27,18 @@ pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Eviden
         Duty::Retire => name.plan_retired(),
         Duty::Publish if record.kind == Kind::Shared => name.plan_shared(left_unready),
         Duty::Publish => name.plan_own(),
+    }
+}
+
+/// A name that has vanished may have been deleted with its cluster, so EC2 is asked first.
+pub fn recreate(step: Step, fleet: &Fleet) -> Step {
+    match step {
+        Step::Change(_) if fleet.shows_me_ending() => Step::Hold(Hold::Ending),
+        Step::Change(mut proposal) => {
+            proposal.rests_on.push(Proof::OwnInstance);
+            Step::Change(proposal)
+        }
+        Step::Hold(_) => step,
     }
 }
 
@@ -68,7 +81,10 @@ impl NameView<'_> {
             (false, None) => self.join(left_unready),
         };
         match step {
-            Step::Hold(_) if !self.host_is_ending() => self.prune().unwrap_or(step),
+            Step::Hold(_) if !self.host_is_ending() => self
+                .prune()
+                .or_else(|| self.prune_secondaries())
+                .unwrap_or(step),
             _ => step,
         }
     }
@@ -173,6 +189,32 @@ impl NameView<'_> {
         (!gone.is_empty() && kept().next().is_some()).then(|| self.remove(kept(), &gone))
     }
 
+    /// EC2 speaks less plainly against these, so they go only while that leaves a serving address.
+    fn prune_secondaries(&self) -> Option<Step> {
+        let silent: Vec<IpAddr> = self
+            .peers()
+            .filter(|&peer| self.is_silent_secondary(peer))
+            .collect();
+        if silent.is_empty() {
+            return None;
+        }
+        let mut rests_on = self.proof_of_absence(&silent);
+        if self.held.contains(&self.record.address) && self.passes() {
+            rests_on.extend(
+                (self.record.test != Test::Always)
+                    .then_some(Proof::Probe((None, self.record.test))),
+            );
+        } else {
+            rests_on.extend(self.proof_of_serving(self.peers().find(|&peer| self.serves(peer))?));
+        }
+        let kept = self
+            .held
+            .iter()
+            .copied()
+            .filter(|address| !silent.contains(address) && !is_placeholder(*address));
+        Some(change(kept, Reason::Secondary(silent.clone()), rests_on))
+    }
+
     fn plan_own(&self) -> Step {
         let mine = [self.record.address];
         if self.held == mine {
@@ -189,7 +231,7 @@ impl NameView<'_> {
         }
         if self.record.kind == Kind::OwnByVolume && self.evidence.fleet.volumes.current().is_some()
         {
-            return change(mine, Reason::VolumeIsHere, vec![Proof::Volumes]);
+            return self.follow_volume();
         }
         let by_config = self.record.kind == Kind::OwnByConfig;
         if by_config
@@ -198,25 +240,58 @@ impl NameView<'_> {
         {
             return change(mine, Reason::Claim, vec![Proof::Instances]);
         }
-        match self
-            .peers()
-            .find(|&holder| !(self.is_evicted(holder) || by_config && self.is_gone(holder)))
-        {
+        match self.peers().find(|&holder| {
+            !(self.is_evicted(holder)
+                || by_config && (self.is_gone(holder) || self.is_silent_secondary(holder)))
+        }) {
             Some(holder) => Step::Hold(Hold::Unproven(holder)),
             None => self.remove(mine, &self.peers().collect::<Vec<_>>()),
         }
     }
 
-    fn remove(&self, kept: impl IntoIterator<Item = IpAddr>, gone: &[IpAddr]) -> Step {
-        let probes = gone.iter().flat_map(|&peer| {
-            self.evidence
-                .probes
-                .of(self.evidence.fleet.probe_target(peer))
-        });
-        let rests_on = probes
+    /// A volume is attached to one instance at a time, unless a second cluster has this one's name.
+    fn follow_volume(&self) -> Step {
+        let fleet = self.evidence.fleet;
+        let mut rests_on = vec![Proof::Volumes, Proof::Instances];
+        for holder in self.peers().filter(|&holder| !self.is_evicted(holder)) {
+            let liveness = fleet.liveness(holder);
+            if liveness == Liveness::Unknown && !fleet.peers_are_denied() {
+                return Step::Hold(Hold::Unproven(holder));
+            }
+            let Some(other) = liveness
+                .instance()
+                .filter(|other| other.id != *self.evidence.me)
+            else {
+                continue;
+            };
+            match fleet.volumes_at(&other.id) {
+                None => return Step::Hold(Hold::Unproven(holder)),
+                Some(volumes)
+                    if volumes
+                        .iter()
+                        .any(|volume| is_member_name(&self.record.name, volume)) =>
+                {
+                    return Step::Hold(Hold::Conflict(holder));
+                }
+                Some(_) => rests_on.push(Proof::HolderVolumes),
+            }
+        }
+        change([self.record.address], Reason::VolumeIsHere, rests_on)
+    }
+
+    fn proof_of_absence(&self, gone: &[IpAddr]) -> Vec<Proof> {
+        let Evidence { probes, fleet, .. } = self.evidence;
+        let histories = gone
+            .iter()
+            .flat_map(|&peer| probes.of(fleet.probe_target(peer)));
+        histories
             .map(|history| Proof::Probe(history.key))
             .chain([Proof::Instances])
-            .collect();
+            .collect()
+    }
+
+    fn remove(&self, kept: impl IntoIterator<Item = IpAddr>, gone: &[IpAddr]) -> Step {
+        let rests_on = self.proof_of_absence(gone);
         let evicted = self
             .evidence
             .evicting
@@ -233,13 +308,18 @@ impl NameView<'_> {
         self.is_long_silent(peer) && self.evidence.fleet.liveness(peer) == Liveness::NotLive
     }
 
+    fn is_silent_secondary(&self, peer: IpAddr) -> bool {
+        self.is_long_silent(peer)
+            && matches!(self.evidence.fleet.liveness(peer), Liveness::Secondary(_))
+    }
+
     /// The operator's word stands in for one sign, never for both, and never against EC2.
     fn is_evicted(&self, peer: IpAddr) -> bool {
         self.evidence.evicting == Some(peer)
             && match self.evidence.fleet.liveness(peer) {
                 Liveness::Live(_) => false,
-                Liveness::NotLive => true,
-                Liveness::Unknown => self.is_long_silent(peer),
+                Liveness::NotLive | Liveness::OtherVpc(..) => true,
+                Liveness::Unknown | Liveness::Secondary(_) => self.is_long_silent(peer),
             }
     }
 
@@ -255,7 +335,10 @@ impl NameView<'_> {
         let answering = match self.peer_history(peer).and_then(History::health) {
             Some(Health::Ready) => true,
             // An open port at an address that EC2 disowns may be anyone's.
-            Some(Health::Open(_)) => self.evidence.fleet.liveness(peer) != Liveness::NotLive,
+            Some(Health::Open(_)) => matches!(
+                self.evidence.fleet.liveness(peer),
+                Liveness::Live(_) | Liveness::Unknown
+            ),
             Some(Health::Unready(_)) => self.record.test == Test::Always,
             _ => false,
         };

@@ -31,6 +31,8 @@ pub struct Zones {
     last_call: Time,
     /// Until then, this master's own address in a set may be too new to be served.
     unsynced_until: Time,
+    /// The name of the zone that an earlier process found the names in.
+    earlier_home: Option<Name>,
     single_pass: bool,
 }
 
@@ -73,6 +75,7 @@ impl Zones {
         let session = self.main.get_or_insert_with(|| {
             Session::new(settings.zone.clone(), cluster.clone(), self.single_pass)
         });
+        session.home = session.home.take().or(self.earlier_home.take());
         session.aim_at(&settings.zone, cluster);
         session.follow(now, &settings.timing, expected, now >= self.unsynced_until);
     }
@@ -103,6 +106,7 @@ impl Zones {
 
     pub fn restore(&mut self, now: Time, memo: &Memo, age: Duration, timing: &Timing) {
         self.budget.restore(now, memo.refill.saturating_sub(age));
+        self.earlier_home.clone_from(&memo.zone_name);
         if memo.unsynced {
             self.unsynced_until = now + timing.propagation.saturating_sub(age);
         }
@@ -116,8 +120,16 @@ impl Zones {
         self.in_flight.is_some()
     }
 
-    pub fn hurry(&mut self) {
-        self.sessions_mut().for_each(Session::hurry);
+    pub fn home(&self) -> Option<&Name> {
+        self.main
+            .as_ref()
+            .and_then(|main| main.home.as_ref())
+            .or(self.earlier_home.as_ref())
+    }
+
+    pub fn hurry(&mut self, writable: bool) {
+        self.sessions_mut()
+            .for_each(|session| session.hurry(writable));
     }
 
     /// Sends the next call if one is due and affordable. Returns what the waiting changes lack.

@@ -271,6 +271,11 @@ impl Runner {
                 let (aws, me) = (self.aws()?, me?);
                 async move { Fact::Volumes(aws.ec2.etcd_volumes(&me).await) }.boxed()
             }
+            Request::HolderVolumes(holders) => {
+                let aws = self.aws()?;
+                async move { Fact::HolderVolumes(aws.ec2.etcd_volumes_of_each(holders).await) }
+                    .boxed()
+            }
             Request::Probe(key, probe) => {
                 let prober = self.prober.clone();
                 async move { Fact::Probe(key, prober.probe(&probe).await) }.boxed()
@@ -291,9 +296,11 @@ impl Runner {
             }
             Request::Write(batch) => {
                 let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
+                let (instant, time) = self.origin;
                 async move {
                     saved.await;
-                    let outcome = aws::write::write(&aws.route53, &batch).await;
+                    let has_expired = || time + instant.elapsed() > batch.send_by;
+                    let outcome = aws::write::write(&aws.route53, &batch, has_expired).await;
                     report::journal::write_entries(&batch, &outcome).for_each(log::send);
                     Fact::Route53(outcome)
                 }

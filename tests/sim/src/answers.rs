@@ -1,13 +1,14 @@
 //! What the world answers to each request, through whatever faults are in force.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use model::aws::{Action, AwsError, Failure, Zone};
 use model::dns::{Answer, Response};
-use model::host::{Health, Part, Unready, Vitals};
+use model::host::{HOSTS, Health, HostFiles, Manifest, Part, UnreadableFile, Unready, Vitals};
 use model::id::IdError;
-use model::identity::{ClusterTag, EtcdVolume, Identity, Instance, Role};
+use model::identity::Identity;
 use model::intent::Saved;
 use model::name::Name;
 use model::observation::{Fact, Reply};
@@ -20,21 +21,22 @@ use crate::faults::Fault;
 use crate::planted::Bug;
 use crate::world::{Event, World};
 
-const AWS_DEADLINE: Duration = Duration::from_secs(6);
+const QUERY_DEADLINE: Duration = Duration::from_secs(2);
+pub const AWS_DEADLINE: Duration = Duration::from_secs(6);
 const PROBE_DEADLINE: Duration = Duration::from_secs(3);
 /// The account's limit: a burst of 50, then 10 a second.
 pub const ACCOUNT_CALL: Duration = Duration::from_millis(100);
 pub const ACCOUNT_BURST: u32 = 50;
-const EC2_LAG: Duration = Duration::from_secs(60);
+pub const EC2_LAG: Duration = Duration::from_secs(60);
 
-fn id<T: std::str::FromStr<Err = IdError>>(text: &str) -> T {
+pub fn id<T: std::str::FromStr<Err = IdError>>(text: &str) -> T {
     text.parse().expect("an id")
 }
 
 fn failed(request: &Request, failure: Failure) -> Fact {
     let action = match request {
         Request::OwnInstance | Request::Instances(_) => Action::DescribeInstances,
-        Request::Volumes => Action::DescribeVolumes,
+        Request::Volumes | Request::HolderVolumes(_) => Action::DescribeVolumes,
         Request::Write(_) => Action::ChangeResourceRecordSets,
         _ => Action::ListResourceRecordSets,
     };
@@ -43,6 +45,7 @@ fn failed(request: &Request, failure: Failure) -> Fact {
         Request::OwnInstance => Fact::OwnInstance(Err(error)),
         Request::Instances(_) => Fact::Instances(Err(error)),
         Request::Volumes => Fact::Volumes(Err(error)),
+        Request::HolderVolumes(_) => Fact::HolderVolumes(Err(error)),
         _ => Fact::Route53(Err(error)),
     }
 }
@@ -50,7 +53,29 @@ fn failed(request: &Request, failure: Failure) -> Fact {
 impl World {
     /// Returns the fact if it takes no time, and else schedules it.
     pub fn send(&mut self, index: usize, request: Request) -> Option<Fact> {
+        if let Request::Write(batch) = &request {
+            if self.now > batch.send_by {
+                return Some(Fact::Route53(Ok(Reply::Expired)));
+            }
+            self.refuse_guessed_names(index, batch);
+        }
         self.checker.observe(self.now, index, Seen::Sent(&request));
+        if let Request::Query(purpose, question) = &request
+            && self.loses_a_packet()
+        {
+            let fact = Fact::Answer(*purpose, question.clone(), Answer::empty(Response::Timeout));
+            let process = self.hosts[index].process;
+            self.schedule(
+                QUERY_DEADLINE,
+                Event::Deliver {
+                    host: index,
+                    process,
+                    asked: self.now,
+                    fact,
+                },
+            );
+            return None;
+        }
         let host = &self.hosts[index];
         let (process, asked) = (host.process, self.now);
         Some(match request {
@@ -63,7 +88,7 @@ impl World {
                     .clone()
                     .map(|(memo, at)| (memo, self.now.since(at))),
             }),
-            Request::HostFiles => Fact::HostFiles(self.clusters[host.cluster].files.clone()),
+            Request::HostFiles => Fact::HostFiles(self.read_files(index)),
             Request::Units => Fact::Units(Part::NotApplicable),
             Request::Containers => Fact::Containers(Part::NotApplicable),
             Request::Vitals => Fact::Vitals(Vitals::default()),
@@ -103,6 +128,69 @@ impl World {
         })
     }
 
+    fn loses_a_packet(&mut self) -> bool {
+        self.weather.is_on(Fault::PacketLoss)
+            && self.random.u8(..8) == 0
+            && self.strikes(Fault::PacketLoss)
+    }
+
+    /// As the real reader does, it keeps the manifest that it last read.
+    fn read_files(&mut self, index: usize) -> Arc<HostFiles> {
+        let files = self.clusters[self.hosts[index].cluster].files.clone();
+        let unreadable =
+            if self.weather.damaged == Some(index) && self.strikes(Fault::DamagedManifest) {
+                Some(UnreadableFile::new(
+                    "/etc/kubernetes/manifests/kube-apiserver.manifest",
+                    "damaged",
+                ))
+            } else if self.weather.hung == Some(index) && self.strikes(Fault::HungFile) {
+                Some(UnreadableFile {
+                    hangs: true,
+                    ..UnreadableFile::new(HOSTS, "it hangs")
+                })
+            } else {
+                None
+            };
+        let Some(agent) = &mut self.hosts[index].agent else {
+            return files;
+        };
+        let Some(unreadable) = unreadable else {
+            agent.has_read_manifest = true;
+            return files;
+        };
+        let api_manifest = if agent.has_read_manifest {
+            files.api_manifest.clone()
+        } else {
+            Manifest::Unreadable
+        };
+        Arc::new(HostFiles {
+            api_manifest,
+            unreadable: vec![unreadable],
+            ..(*files).clone()
+        })
+    }
+
+    fn refuse_guessed_names(&mut self, index: usize, batch: &Batch) {
+        let host = &self.hosts[index];
+        let cluster = &self.clusters[host.cluster];
+        let writes_api_name = batch
+            .swaps
+            .iter()
+            .any(|swap| swap.name == cluster.internal || swap.name == cluster.public);
+        if writes_api_name
+            && host
+                .agent
+                .as_ref()
+                .is_some_and(|agent| !agent.has_read_manifest)
+        {
+            self.checker.fail(
+                self.now,
+                "P5",
+                format!("master {index} writes an API name, and has not read the manifest"),
+            );
+        }
+    }
+
     fn identity(&self, host: usize) -> Identity {
         let v4 = |address| {
             if let IpAddr::V4(address) = address {
@@ -131,7 +219,13 @@ impl World {
         let target = match peer {
             None => from,
             Some(address) => match self.occupants.get(&address).copied()? {
-                Some(target) if self.is_cut(from, target) => return None,
+                Some(target)
+                    if self.is_cut(from, target)
+                        || self.now < self.hosts[target].off_until
+                        || self.loses_a_packet() =>
+                {
+                    return None;
+                }
                 Some(target) => target,
                 None => {
                     return Some(if test == Test::ApiReady {
@@ -182,7 +276,7 @@ impl World {
         }
         if late {
             travel = self.seconds(7..=90);
-            self.weather.lingers_until = self.weather.lingers_until.max(self.now + travel);
+            self.weather.linger(self.now + travel);
         }
         if !lost {
             self.schedule(
@@ -211,6 +305,9 @@ impl World {
                 if !self.account_allows() || self.sometimes_strikes(Fault::Throttling) =>
             {
                 failed(&request, Failure::Throttled)
+            }
+            Request::Read(_) | Request::Write(_) if self.now < self.hosts[host].outage_until => {
+                failed(&request, Failure::Server)
             }
             Request::Read(read) => Fact::Route53(Ok(self.read(read))),
             Request::Write(batch) => self.write(host, batch).map_or_else(
@@ -293,63 +390,5 @@ impl World {
             id: id(&(self.changes.len() - 1).to_string()),
             in_sync: false,
         })
-    }
-
-    fn describe(&mut self, index: usize, request: &Request) -> Fact {
-        let lagging = self.weather.is_on(Fault::Ec2Stale);
-        let as_of = if lagging {
-            Time::BOOT + self.now.since(Time::BOOT).saturating_sub(EC2_LAG)
-        } else {
-            self.now
-        };
-        let cluster = &self.clusters[self.hosts[index].cluster];
-        let instances = |only: Option<usize>| {
-            let known = cluster
-                .hosts
-                .iter()
-                .filter(|&&host| only.is_none_or(|only| only == host))
-                .map(|&host| &self.hosts[host]);
-            let tag = || ClusterTag {
-                key: String::new(),
-                value: String::new(),
-                cluster: cluster.name.to_string(),
-            };
-            let running = known.filter(|host| host.launched <= as_of && as_of < host.ended);
-            Ok(running
-                .map(|host| Instance {
-                    id: host.id.clone(),
-                    running: true,
-                    primary: Some(host.address),
-                    addresses: vec![host.address, host.public],
-                    cluster_tag: Some(tag()),
-                    role: Some(Role::Master),
-                })
-                .collect())
-        };
-        let fact = match request {
-            Request::OwnInstance => Fact::OwnInstance(instances(Some(index))),
-            Request::Instances(_) => Fact::Instances(instances(None)),
-            _ => {
-                let attached = cluster.members.iter().filter(|member| {
-                    !self.members_by_config && member.holder(as_of) == Some(index)
-                });
-                Fact::Volumes(Ok(attached
-                    .map(|member| EtcdVolume {
-                        id: id("v"),
-                        etcd_cluster: "main".to_owned(),
-                        member: member.label.clone(),
-                        cluster: None,
-                    })
-                    .collect()))
-            }
-        };
-        if cluster
-            .hosts
-            .iter()
-            .any(|&host| self.hosts[host].launched > as_of)
-        {
-            self.strikes(Fault::Ec2Stale);
-        }
-        fact
     }
 }

@@ -1,5 +1,6 @@
 //! The faults that a seed draws from. Each stays on until it has had an effect.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use model::intent::Intent;
 use model::time::Time;
 use planner::Command;
 
+use crate::ec2::Twin;
 use crate::world::{Event, PLACEHOLDER, World};
 
 macro_rules! faults {
@@ -51,31 +53,55 @@ faults! {
     PlaceholderReturns,
     Drain,
     /// An operator evicts whichever address is listed, rightly or not.
-    Evict,
+        Evict,
+    /// An orderly shutdown, and a start with the saved state.
+    Reboot,
+    /// Route 53 fails from the moment that it is back.
+    RebootIntoOutage,
+    /// A dead master's address becomes a secondary one of a live master.
+    SecondaryAddress,
+    /// A second cluster of the same name has a dead master's address in another VPC.
+    SecondVpc,
+    DamagedManifest,
+    HungFile,
+    /// Every master takes on a name, and then one drops it, by a reload or a restart.
+    NamesChange,
+    /// A process is stopped between planning a write and sending it.
+    Stopped,
+    PacketLoss,
+    OrderFlood,
+    /// The cluster is deleted, and later made again.
+    Deletion,
+    /// external-dns owns an etcd name, which holds the placeholder.
+    ForeignEtcdName,
 }
 
 impl Fault {
     pub fn needs_two_masters(self) -> bool {
         matches!(
             self,
-            Fault::Partition | Fault::OneWayPartition | Fault::VolumesMove
+            Fault::Partition | Fault::OneWayPartition | Fault::VolumesMove | Fault::NamesChange
         )
     }
 
-    fn bit(self) -> u32 {
+    fn bit(self) -> u64 {
         1 << self as u32
     }
 }
 
 #[derive(Default)]
 pub struct Weather {
-    on: u32,
-    fired: u32,
+    on: u64,
+    fired: u64,
+    began: BTreeMap<Fault, Time>,
+    /// The hosts that these faults hit.
+    pub damaged: Option<usize>,
+    pub hung: Option<usize>,
     pub unready: Option<usize>,
     /// The host that a partition cuts off.
     isolated: usize,
     /// A late write is still on its way until then.
-    pub lingers_until: Time,
+    lingers_until: Time,
 }
 
 impl Weather {
@@ -85,6 +111,22 @@ impl Weather {
 
     pub fn has_fired(&self, fault: Fault) -> bool {
         self.fired & fault.bit() != 0
+    }
+
+    pub fn on_since(&self, fault: Fault) -> Option<Time> {
+        self.began
+            .get(&fault)
+            .copied()
+            .filter(|_| self.is_on(fault))
+    }
+
+    /// No other fault has begun so far.
+    pub fn is_alone(&self, fault: Fault) -> bool {
+        self.began.keys().eq([&fault]) && !self.has_fired(Fault::ForeignEtcdName)
+    }
+
+    pub fn linger(&mut self, until: Time) {
+        self.lingers_until = self.lingers_until.max(until);
     }
 
     pub fn is_calm(&self, now: Time) -> bool {
@@ -157,22 +199,23 @@ impl World {
             boot,
             until_ready,
         );
-        self.weather.lingers_until = self
-            .weather
-            .lingers_until
-            .max(self.now + boot + until_ready);
+        self.weather.linger(self.now + boot + until_ready);
     }
 
     pub fn begin(&mut self, fault: Fault) {
         self.note(|| format!("{fault:?} begins"));
         self.weather.on |= fault.bit();
+
         self.provoke(fault);
-        let span = self.seconds(10..=120);
+        // Some outlast the grace periods and the bounds, and a flood the call budget.
+        let long = fault == Fault::OrderFlood || self.random.u8(..6) == 0;
+        let span = self.seconds(if long { 240..=300 } else { 10..=120 });
         self.schedule(span, Event::End(fault));
     }
 
     /// Does the fault, or gives it something to act on.
     fn provoke(&mut self, fault: Fault) {
+        self.weather.began.insert(fault, self.now);
         let host = self.any_host();
         match fault {
             Fault::Crash => {
@@ -186,7 +229,51 @@ impl World {
             | Fault::Delay => {
                 return self.reset_to_placeholder();
             }
-            Fault::Ec2Stale => return self.replace(host, false),
+            Fault::Ec2Stale | Fault::Stopped => return self.replace(host, false),
+            Fault::Reboot => self.reboot(host, Duration::ZERO),
+            Fault::RebootIntoOutage => self.reboot(host, Duration::from_secs(200)),
+            Fault::SecondaryAddress => {
+                self.replace(host, false);
+                let heir = self.any_host();
+                self.hosts[heir].secondary = Some(self.hosts[host].address);
+                if self.random.bool() {
+                    self.command_all(Command::Intend(Intent {
+                        drained: true,
+                        paused: false,
+                    }));
+                }
+            }
+            Fault::SecondVpc => {
+                self.replace(host, false);
+                let members = &self.clusters[0].members;
+                let member = members[self.random.usize(..members.len())].label.clone();
+                self.twin = Some(Twin {
+                    address: self.hosts[host].address,
+                    member,
+                });
+            }
+            Fault::DamagedManifest | Fault::HungFile => {
+                *(if fault == Fault::HungFile {
+                    &mut self.weather.hung
+                } else {
+                    &mut self.weather.damaged
+                }) = Some(host);
+                if self.random.bool() {
+                    self.restart(host);
+                }
+                if self.random.bool() {
+                    self.drain(host);
+                }
+                return;
+            }
+            Fault::NamesChange => self.add_extra_name(),
+            Fault::PacketLoss => return,
+            Fault::OrderFlood => {
+                self.flood(host);
+                self.schedule(Duration::from_secs(150), Event::Placeholder);
+            }
+            Fault::Deletion => self.delete_cluster(),
+            Fault::ForeignEtcdName => {}
             Fault::Partition | Fault::OneWayPartition => {
                 self.weather.isolated = host;
                 return self.command(host, Command::Recheck);
@@ -199,11 +286,7 @@ impl World {
                 self.replace(host, false);
                 self.occupants.insert(self.hosts[host].address, None);
             }
-            Fault::AllReplaced => self
-                .alive()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|host| self.replace(host, false)),
+            Fault::AllReplaced => self.replace_all(),
             Fault::Shutdown => {
                 self.command(host, Command::Shutdown);
                 self.schedule(Duration::from_secs(9), Event::Replace(host));
@@ -220,22 +303,11 @@ impl World {
             }
             Fault::DnsController => self.act_as_dns_controller(),
             Fault::PlaceholderReturns => self.reset_to_placeholder(),
-            Fault::Drain => {
-                let all = self.random.bool();
-                for drained in self
-                    .alive()
-                    .filter(|&other| all || other == host)
-                    .collect::<Vec<_>>()
-                {
-                    self.command(
-                        drained,
-                        Command::Intend(Intent {
-                            drained: true,
-                            paused: false,
-                        }),
-                    );
-                }
-            }
+            Fault::Drain if self.random.bool() => self.drain(host),
+            Fault::Drain => self.command_all(Command::Intend(Intent {
+                drained: true,
+                paused: false,
+            })),
             Fault::Evict => {
                 let target = self.random.usize(..self.hosts.len());
                 self.command(host, Command::Evict(self.hosts[target].address));
@@ -244,7 +316,7 @@ impl World {
         self.strikes(fault);
     }
 
-    fn reset_to_placeholder(&mut self) {
+    pub fn reset_to_placeholder(&mut self) {
         let cluster = &self.clusters[0];
         let names = [
             &cluster.internal,
@@ -297,11 +369,28 @@ impl World {
             Fault::AddressReusedByStranger => {
                 self.occupants.retain(|_, occupant| occupant.is_some())
             }
-            Fault::Drain => self
-                .alive()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|host| self.command(host, Command::Intend(Intent::default()))),
+            Fault::Drain | Fault::SecondaryAddress | Fault::DamagedManifest | Fault::HungFile => {
+                self.command_all(Command::Intend(Intent::default()))
+            }
+            Fault::SecondVpc => self.twin = None,
+            Fault::NamesChange => {
+                let host = self.any_host();
+                self.drop_extra_name(host);
+            }
+            Fault::Deletion => self.replace_all(),
+            Fault::ForeignEtcdName => self.take_etcd_name_back(),
+            Fault::OrderFlood
+                if self.weather.is_alone(fault)
+                    && !self.checker.is_foreign(&self.clusters[0].members[0].name) =>
+            {
+                if let Some(name) = self.wrong_name().cloned() {
+                    self.checker.fail(
+                        self.now,
+                        "P6",
+                        format!("a flood of orders keeps {name} from being written"),
+                    );
+                }
+            }
             Fault::DnsController if self.random.bool() => self.act_as_dns_controller(),
             _ => {}
         }

@@ -4,10 +4,14 @@
 
 mod answers;
 mod checker;
+mod ec2;
 mod faults;
 pub mod herd;
+mod operations;
 mod planted;
+mod process;
 mod run;
+mod truth;
 mod world;
 mod zone;
 

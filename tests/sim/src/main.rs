@@ -1,6 +1,7 @@
 //! `cargo sim`.
 
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 use sim::{Bug, Options, herd, run_seeds};
@@ -12,6 +13,9 @@ struct Arguments {
     /// How many seeds to run
     #[arg(long, default_value_t = 2000)]
     seeds: u64,
+    /// Stop after this long, such as 20m, however many seeds are left
+    #[arg(long, value_parser = humantime::parse_duration)]
+    within: Option<Duration>,
     /// The first of them
     #[arg(long, default_value_t = 0)]
     from: u64,
@@ -54,6 +58,7 @@ fn main() -> ExitCode {
             Options {
                 bug: arguments.bug,
                 trace: arguments.replay.is_some(),
+                deadline: arguments.within.map(|span| Instant::now() + span),
             },
         )
         .map(|tally| format!("no promise was broken: {tally:#?}"))

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use model::record::Foreign;
-use model::settings::Settings;
-use model::status::Verdict;
+use model::settings::{Settings, Timing};
 use model::time::Time;
 
 use crate::checker::Violation;
 use crate::faults::Fault;
 use crate::planted::Bug;
+use crate::truth::Claims;
 use crate::world::{Event, World};
 
 const STRIDE: Duration = Duration::from_secs(10);
@@ -27,6 +27,8 @@ const CACHE_DEADLINE: Duration = Duration::from_secs(16 * 60);
 pub struct Options {
     pub bug: Option<Bug>,
     pub trace: bool,
+    /// No seed is begun after this.
+    pub deadline: Option<Instant>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -39,12 +41,20 @@ pub struct Tally {
     /// In how many seeds each fired.
     pub faults: BTreeMap<Fault, u64>,
     pub swaps: BTreeMap<&'static str, u64>,
+    /// How often each kind of claim was held against the truth.
+    pub claims: BTreeMap<&'static str, u64>,
+    pub on_default_timings: u64,
 }
 
 impl Tally {
     fn add(&mut self, other: Tally) {
         self.seeds += other.seeds;
         self.steps += other.steps;
+        self.on_default_timings += other.on_default_timings;
+        other
+            .claims
+            .into_iter()
+            .for_each(|(kind, count)| *self.claims.entry(kind).or_default() += count);
         self.simulated += other.simulated;
         self.stale_dns_answers += other.stale_dns_answers;
         self.slowest_convergence = self.slowest_convergence.max(other.slowest_convergence);
@@ -67,12 +77,12 @@ pub fn run_seeds(seeds: Range<u64>, options: Options) -> Result<Tally, (u64, Vio
     );
     let share = |first: usize| {
         let mut tally = Tally::default();
-        for seed in seeds
-            .clone()
-            .skip(first)
-            .step_by(threads)
-            .take_while(|_| !stop.load(Relaxed))
-        {
+        for seed in seeds.clone().skip(first).step_by(threads).take_while(|_| {
+            !stop.load(Relaxed)
+                && options
+                    .deadline
+                    .is_none_or(|deadline| Instant::now() < deadline)
+        }) {
             let panicked = |_| {
                 Err(Violation {
                     promise: "the planner",
@@ -128,14 +138,15 @@ pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
     })?;
     let (converged_at, writes) = (world.zone.changed_at, world.changes.len());
 
-    // Most seeds end here. Some go on to what is slow to show: the caches, the verdict and the
-    // quiet.
-    if world.diagnose || seed.is_multiple_of(200) {
-        await_that(&mut world, CACHE_DEADLINE, "P6", |world| {
-            (!world.zone.caches_agree(world.now)).then(|| "DNS never agrees".to_owned())
-        })?;
-        await_recovery(&mut world);
-    }
+    await_that(&mut world, CACHE_DEADLINE, "P6", |world| {
+        (!world.zone.caches_agree(world.now)).then(|| "DNS never agrees".to_owned())
+    })?;
+    await_that(&mut world, CONVERGENCE_DEADLINE, "P8", unrecovered)?;
+    // Each end is reported once, so no alarm may come back.
+    world.is_healthy = true;
+    world.run_for(STRIDE * 3);
+
+    // Most seeds end here. Some go on to the quiet, which is slow to show.
     if seed.is_multiple_of(200) {
         world.run_for(Duration::from_secs(11 * 60));
         world.checker.expect_quiet(world.now);
@@ -157,15 +168,21 @@ pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
         slowest_convergence: converged_at.since(calm_at),
         stale_dns_answers: world.zone.stale_answers,
         faults: faults.into_iter().map(|fault| (fault, 1)).collect(),
+        on_default_timings: u64::from(world.settings.timing == Timing::default()),
         swaps: world.checker.swaps,
+        claims: world.checker.claims,
     })
 }
 
 fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut settings = Settings::default();
-    settings.timing.interval = Duration::from_secs([5, 10, 15, 15][random.usize(..4)]);
-    settings.timing.ready_poll = settings.timing.interval;
+    let default_timings = random.u8(..8) == 0;
+    if !default_timings {
+        settings.timing.interval = Duration::from_secs([5, 10, 15, 15][random.usize(..4)]);
+        settings.timing.ready_poll = settings.timing.interval;
+        settings.timing.stuck_after = Duration::from_secs([90, 600][random.usize(..2)]);
+    }
     let masters = [
         1,
         1,
@@ -187,7 +204,7 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
     let mut world = World::new(random, settings);
     world.bug = options.bug;
     world.trace = options.trace;
-    world.diagnose = seed % 50 == 1;
+    world.diagnose = true;
     world.members_by_config = world.random.u8(..4) == 0;
 
     let placeholders = world.random.u8(..4) > 0;
@@ -205,7 +222,7 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
             },
         );
         world.zone.entry(&public).foreign = Some(*foreign);
-        world.checker.declare_foreign(&public);
+        world.checker.declare_foreign(&public, true);
     }
     let spread = world.random.u64(..30);
     for member in 0..masters {
@@ -219,7 +236,11 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
     };
     let mut faults: Vec<Fault> = Fault::ALL.iter().copied().filter(possible).collect();
     world.random.shuffle(&mut faults);
-    faults.truncate(world.random.usize(1..=5));
+    faults.truncate(world.random.usize(usize::from(!default_timings)..=5));
+    world.is_healthy = faults.is_empty();
+    if faults.contains(&Fault::ForeignEtcdName) {
+        world.hand_etcd_name_to_external_dns();
+    }
     for &fault in &faults {
         let start = world.seconds(0..=80);
         world.schedule(start, Event::Begin(fault));
@@ -247,24 +268,15 @@ fn await_that(
 }
 
 /// A master that is right again must say so.
-fn await_recovery(world: &mut World) {
-    let end = world.now + CONVERGENCE_DEADLINE;
-    for host in world.alive().collect::<Vec<_>>() {
-        while let Some(status) = world
-            .status(host)
-            .filter(|status| status.verdict != Verdict::Ok || !status.registered)
-        {
-            if world.now >= end {
-                return world.checker.fail(
-                    world.now,
-                    "P8",
-                    format!(
-                        "master {host} never recovers: {:?}, {:?}",
-                        status.stage, status.conditions
-                    ),
-                );
-            }
-            world.run_for(STRIDE);
-        }
-    }
+fn unrecovered(world: &World) -> Option<String> {
+    world.alive().find_map(|host| {
+        let claims = world.hosts[host]
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.claims.as_ref());
+        (!claims.is_some_and(Claims::are_all_well)).then(|| {
+            let says = claims.map(|claims| (claims.verdict, claims.cause, &claims.alarms));
+            format!("master {host} never recovers: {says:?}")
+        })
+    })
 }

@@ -1,12 +1,11 @@
-//! Hosts, the event queue, and the stepping of each agent.
+//! Clusters, hosts and the event queue.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use diagnosis::Diagnosis;
-use model::aws::Environment;
 use model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
 use model::id::InstanceId;
 use model::identity::{EtcdVolume, Role};
@@ -15,23 +14,27 @@ use model::name::Name;
 use model::observation::Fact;
 use model::plan::Request;
 use model::settings::Settings;
-use model::snapshot::ProcessState;
-use model::status::Status;
 use model::time::Time;
-use planner::{Command, Planner};
+use planner::Command;
 
-use crate::checker::{Checker, Seen};
+use crate::checker::Checker;
+use crate::ec2::Twin;
 use crate::faults::{Fault, Weather};
 use crate::planted::Bug;
+use crate::process::Agent;
 use crate::zone::Zone;
 
 pub const PLACEHOLDER: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(203, 0, 113, 123));
+
+pub const HOME_VPC: &str = "vpc-1";
 
 pub struct Cluster {
     pub name: Name,
     pub internal: Name,
     pub controller: Name,
     pub public: Name,
+    /// Managed only by the hosts whose settings name it.
+    pub extra: Name,
     pub members: Vec<Member>,
     pub hosts: Vec<usize>,
     pub files: Arc<HostFiles>,
@@ -48,6 +51,14 @@ impl Member {
     pub fn holder(&self, at: Time) -> Option<usize> {
         self.holders.iter().rev().find(|(from, _)| *from <= at)?.1
     }
+
+    pub fn was_at_since(&self, host: usize, since: Time) -> bool {
+        self.holder(since) == Some(host)
+            || self
+                .holders
+                .iter()
+                .any(|&(from, holder)| from >= since && holder == Some(host))
+    }
 }
 
 pub struct Host {
@@ -55,7 +66,23 @@ pub struct Host {
     pub cluster: usize,
     pub address: IpAddr,
     pub public: IpAddr,
+    pub secondary: Option<IpAddr>,
     pub launched: Time,
+    /// From then on EC2 shows it shutting down.
+    pub terminating_since: Time,
+    /// It is rebooting until then.
+    pub off_until: Time,
+    /// Route 53 answers it with errors until then.
+    pub outage_until: Time,
+    pub shutting_down: bool,
+    /// When its daemon last started, and when that was stopped by a signal.
+    pub started: Time,
+    pub stopped: Range<Time>,
+    /// A drain whose end has not been reported yet.
+    pub drain_ordered: Option<Time>,
+    /// EC2's last answer on its volumes is no older than this.
+    pub volumes_known_at: Time,
+    pub was_shown_no_volume: bool,
     pub ended: Time,
     pub ready_at: Time,
     pub settings: Settings,
@@ -69,13 +96,24 @@ pub struct Host {
     pub first_volumes: Option<Vec<EtcdVolume>>,
 }
 
-pub struct Agent {
-    pub planner: Planner,
-    diagnosis: Option<Diagnosis>,
-    wake: Time,
+impl Host {
+    pub fn is_leaving(&self) -> bool {
+        self.intent.drained || self.shutting_down
+    }
 }
 
 pub enum Event {
+    /// A stopped process goes on, and sends what it had planned.
+    Resume {
+        host: usize,
+        process: u32,
+        requests: Vec<Request>,
+    },
+    Order(usize, Command),
+    Flood(usize),
+    /// Someone sets two names back to the placeholder.
+    Placeholder,
+    PowerCycle(usize, Duration),
     Start(usize),
     Wake(usize),
     /// A request reaches AWS.
@@ -115,7 +153,10 @@ pub struct World {
     pub settings: Settings,
     pub members_by_config: bool,
     pub bug: Option<Bug>,
-    /// Also runs the diagnosis at every step, which costs many times more.
+    pub twin: Option<Twin>,
+    /// Nothing is or will be wrong, so nothing above a note may be raised.
+    pub is_healthy: bool,
+    /// Runs the diagnosis at every step, and holds it against the truth.
     pub diagnose: bool,
     pub trace: bool,
     pub steps: u64,
@@ -140,6 +181,8 @@ impl World {
             members_by_config: false,
             bug: None,
             diagnose: false,
+            twin: None,
+            is_healthy: false,
             trace: false,
             steps: 0,
         }
@@ -193,7 +236,10 @@ impl World {
         });
         self.checker
             .declare_shared([&internal, &controller, &public]);
+        let extra = under("vault");
+        self.checker.declare_untested(&extra);
         self.clusters.push(Cluster {
+            extra,
             name,
             internal,
             controller,
@@ -242,7 +288,17 @@ impl World {
             cluster,
             address,
             public,
+            secondary: None,
             launched: self.now,
+            terminating_since: Time::NEVER,
+            off_until: Time::BOOT,
+            outage_until: Time::BOOT,
+            shutting_down: false,
+            started: self.now,
+            stopped: Time::BOOT..Time::BOOT,
+            drain_ordered: None,
+            volumes_known_at: Time::BOOT,
+            was_shown_no_volume: false,
             ended: Time::NEVER,
             ready_at: self.now + boot + until_ready,
             settings,
@@ -287,7 +343,25 @@ impl World {
             .filter(|first| first.key().0 <= end && self.checker.violation.is_none())
         {
             self.now = first.key().0;
-            match first.remove() {
+            let event = first.remove();
+            if let Some(until) = self.held_back_until(&event) {
+                self.schedule(until.since(self.now), event);
+                continue;
+            }
+            match event {
+                Event::Resume {
+                    host,
+                    process,
+                    requests,
+                } if self.hosts[host].process == process => {
+                    self.send_all(host, requests);
+                    self.step(host);
+                }
+                Event::Resume { .. } => {}
+                Event::Order(host, command) => self.command(host, command),
+                Event::Placeholder => self.reset_to_placeholder(),
+                Event::Flood(host) => self.flood(host),
+                Event::PowerCycle(host, outage) => self.power_cycle(host, outage),
                 Event::Start(host) => self.start(host),
                 Event::Wake(host)
                     if self.hosts[host]
@@ -323,109 +397,17 @@ impl World {
         self.now = end;
     }
 
-    fn start(&mut self, index: usize) {
-        let host = &mut self.hosts[index];
-        if host.ended == Time::NEVER && host.agent.is_none() {
-            let planner = Planner::new(host.settings.clone(), Environment::default(), self.now);
-            host.agent = Some(Agent {
-                planner,
-                diagnosis: self.diagnose.then(Diagnosis::default),
-                wake: Time::NEVER,
-            });
-            self.checker.observe(self.now, index, Seen::Started);
-            self.step(index);
-        }
-    }
-
-    pub fn kill(&mut self, host: usize) {
-        self.note(|| format!("{host} dies"));
-        self.hosts[host].agent = None;
-        self.hosts[host].process += 1;
-    }
-
-    pub fn command(&mut self, host: usize, command: Command) {
-        self.note(|| format!("{host} is told {command:?}"));
-        if let Command::Intend(intent) = command {
-            self.hosts[host].intent = intent;
-        }
-        if let Some(agent) = &mut self.hosts[host].agent {
-            agent.planner.command(self.now, command);
-            self.checker.observe(self.now, host, Seen::Told(command));
-            self.step(host);
-        }
-    }
-
-    /// The checker is shown the true fact, and the agent what a planted bug makes of it.
-    fn deliver(&mut self, host: usize, asked: Time, fact: Fact) {
-        if matches!(
-            fact,
-            Fact::Route53(_) | Fact::Instances(_) | Fact::Volumes(_) | Fact::Probe((Some(_), _), _)
-        ) {
-            self.note(|| format!("{host} learns {fact:?}"));
-            self.checker
-                .observe(self.now, host, Seen::Learned { asked, fact: &fact });
-        }
-        let fact = self.distort(host, fact);
-        if let Some(agent) = &mut self.hosts[host].agent {
-            agent.planner.learn(self.now, self.random.f64(), fact);
-        }
-    }
-
-    /// Plans until the agent waits for something that takes time.
-    fn step(&mut self, index: usize) {
-        for _ in 0..100 {
-            let Some(agent) = &mut self.hosts[index].agent else {
-                return;
-            };
-            let plan = agent.planner.plan(self.now);
-            self.steps += 1;
-            let mut answered = false;
-            for request in plan.requests {
-                if let Some(fact) = self.send(index, request) {
-                    self.deliver(index, self.now, fact);
-                    answered = true;
-                }
-            }
-            if self.fuse_burns_out(index) {
-                return;
-            }
-            if !answered {
-                return self.sleep(index, plan.wake);
-            }
-        }
-        self.checker
-            .fail(self.now, "P6", format!("{index} plans without end"));
-    }
-
-    fn sleep(&mut self, index: usize, until: Time) {
-        if let Some(status) = self.status(index) {
-            self.checker
-                .observe(self.now, index, Seen::Reported(&status));
-        }
-        let host = &mut self.hosts[index];
-        let Some(agent) = &mut host.agent else { return };
-        let memo = agent.planner.memo(self.now);
-        if host
-            .memo
-            .as_ref()
-            .is_some_and(|(old, _)| memo.is_news_beside(old))
-            && agent.planner.intent().is_some()
-        {
-            host.memo = Some((memo, self.now));
-        }
-        if std::mem::replace(&mut agent.wake, until) != until {
-            self.schedule(until.since(self.now), Event::Wake(index));
-        }
-    }
-
-    pub fn status(&mut self, host: usize) -> Option<Status> {
-        let agent = self.hosts[host].agent.as_mut()?;
-        let diagnosis = agent.diagnosis.as_mut()?;
-        let snapshot = agent.planner.snapshot(self.now, ProcessState::default());
-        Some(report::status::document(
-            &snapshot,
-            &diagnosis.assess(&snapshot),
-        ))
+    /// What is meant for a stopped process waits for it, and keeps its order.
+    fn held_back_until(&self, event: &Event) -> Option<Time> {
+        let (Event::Resume { host, .. }
+        | Event::Wake(host)
+        | Event::Deliver { host, .. }
+        | Event::Order(host, _)) = event
+        else {
+            return None;
+        };
+        let stopped = &self.hosts[*host].stopped;
+        stopped.contains(&self.now).then_some(stopped.end)
     }
 
     /// The first name that does not hold exactly the masters that belong in it.
@@ -452,7 +434,12 @@ impl World {
                     self.zone.addresses(&member.name) != [self.hosts[host].address]
                 })
             });
+            let held = self.zone.addresses(&cluster.extra);
+            let keepers = || serving().filter(|host| !host.settings.extra.is_empty());
+            let extra_differs = held.len() != keepers().count()
+                || keepers().any(|host| !held.contains(&host.address));
             private
+                .or(extra_differs.then_some(&cluster.extra))
                 .or(differs(&cluster.public, |host| host.public).then_some(&cluster.public))
                 .or(own.map(|member| &member.name))
         })

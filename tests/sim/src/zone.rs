@@ -152,6 +152,48 @@ impl Zone {
         }
     }
 
+    /// Each set that the name has had, with when the name servers began and ceased to give it.
+    fn history(&self, name: &Name) -> impl Iterator<Item = (Time, Time, Option<&AddressSet>)> {
+        let served = self
+            .entries
+            .get(name)
+            .map_or(&[][..], |entry| &entry.served);
+        let starts = [(Time::BOOT, None)]
+            .into_iter()
+            .chain(served.iter().map(|(from, set)| (*from, set.as_ref())));
+        let ends = served.iter().map(|(from, _)| *from).chain([Time::NEVER]);
+        starts
+            .zip(ends)
+            .map(|((from, set), until)| (from, until, set))
+    }
+
+    /// Every answer with addresses that a resolver could have given between the two moments.
+    pub fn answers_since(
+        &self,
+        name: &Name,
+        since: Time,
+        now: Time,
+    ) -> impl Iterator<Item = &[IpAddr]> {
+        self.history(name).filter_map(move |(from, until, set)| {
+            let set = set?;
+            (from <= now && until >= since - Duration::from_secs(set.ttl.into()))
+                .then_some(&set.addresses[..])
+        })
+    }
+
+    /// Everything that Route 53 itself has held since then.
+    pub fn held_since(&self, name: &Name, since: Time) -> impl Iterator<Item = &[IpAddr]> {
+        let recent = self
+            .history(name)
+            .filter(move |(_, until, _)| *until >= since + self.propagation);
+        recent.map(|(.., set)| set.map_or(&[][..], |set| &set.addresses))
+    }
+
+    pub fn has_existed_by(&self, name: &Name, moment: Time) -> bool {
+        self.history(name)
+            .any(|(from, _, set)| from <= moment && set.is_some())
+    }
+
     /// No resolver can give anything but what the zone holds.
     pub fn caches_agree(&self, now: Time) -> bool {
         now >= self.changed_at + self.propagation

@@ -19,6 +19,17 @@ fn two_thousand_seeds_break_no_promise_and_meet_every_fault() {
             .eq(&["joins", "leaves", "removals", "takeovers"]),
         "{tally:?}"
     );
+    let claims = [
+        "a lasting fault's cause",
+        "drained",
+        "etcd registered",
+        "no alarm while healthy",
+        "ok or registered",
+    ];
+    assert!(
+        tally.claims.keys().eq(&claims) && tally.on_default_timings > 0,
+        "{tally:?}"
+    );
 }
 
 #[test]
@@ -37,7 +48,7 @@ fn the_checker_catches_each_planted_bug_and_the_seed_replays_it() {
     ] {
         let options = Options {
             bug: Some(bug),
-            trace: false,
+            ..Options::default()
         };
         let mut failures = (0..500).filter_map(|seed| Some((seed, run_seed(seed, options).err()?)));
         let (seed, violation) = failures

@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use model::id::InstanceId;
+use model::host::Health;
+use model::id::{InstanceId, VpcId};
 use model::name::Name;
 use model::record::Kind;
 use model::snapshot::Snapshot;
@@ -27,9 +28,7 @@ pub struct LivePeer {
 }
 
 fn live_peer(standing: &Standing, peer: &Peer) -> Option<LivePeer> {
-    let Liveness::Live(instance) = &peer.liveness else {
-        return None;
-    };
+    let instance = peer.liveness.instance()?;
     Some(LivePeer {
         name: standing.managed.name.clone(),
         address: peer.address,
@@ -45,13 +44,27 @@ fn shared_peers(snapshot: &Snapshot) -> impl Iterator<Item = (&Standing, &Peer)>
     shared.flat_map(|name| name.peers.iter().map(move |peer| (name, peer)))
 }
 
-pub(crate) fn etcd_member_conflict(snapshot: &Snapshot) -> Option<Finding<LivePeer>> {
-    let holder = |name: &Standing| match (&name.step, name.managed.kind) {
-        (Step::Hold(Hold::Unproven(address)), Kind::OwnByConfig) => live_peer(
-            name,
-            name.peers.iter().find(|peer| peer.address == *address)?,
-        ),
-        _ => None,
+/// Another live instance that has a claim on one of this host's own names.
+#[derive(Clone, Debug)]
+pub struct Rival {
+    /// The name and its holder.
+    pub holder: LivePeer,
+    /// Both hosts have a volume of the member.
+    pub by_volume: bool,
+}
+
+pub(crate) fn etcd_member_conflict(snapshot: &Snapshot) -> Option<Finding<Rival>> {
+    let holder = |name: &Standing| {
+        let (address, by_volume) = match (&name.step, name.managed.kind) {
+            (Step::Hold(Hold::Unproven(address)), Kind::OwnByConfig) => (*address, false),
+            (Step::Hold(Hold::Conflict(address)), _) => (*address, true),
+            _ => return None,
+        };
+        let peer = name.peers.iter().find(|peer| peer.address == address)?;
+        Some(Rival {
+            holder: live_peer(name, peer)?,
+            by_volume,
+        })
     };
     let names = Names::matching(snapshot, |name| holder(name).is_some())?;
     Some(
@@ -73,8 +86,12 @@ pub struct StalePeer {
 }
 
 /// The signs that an address is gone.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Signs {
+    /// It is only a secondary address of this instance, and has been silent for this long.
+    Secondary(InstanceId, Duration),
+    /// It does not serve, and is live only as this instance in this other VPC.
+    OtherVpc(InstanceId, VpcId),
     /// It is no live master's, and still answers.
     NotLive,
     /// It has been silent for this long, and EC2 cannot be asked.
@@ -89,6 +106,17 @@ pub(crate) fn peer_stale(snapshot: &Snapshot) -> Option<Finding<StalePeer>> {
             (Liveness::NotLive, None) => Signs::NotLive,
             (Liveness::NotLive, Some(silence)) => Signs::Both(silence),
             (Liveness::Unknown, Some(silence)) => Signs::Silent(silence),
+            (Liveness::Secondary(instance), Some(silence)) => {
+                Signs::Secondary(instance.clone(), silence)
+            }
+            (Liveness::OtherVpc(instance, vpc), _)
+                if peer
+                    .health
+                    .as_ref()
+                    .is_some_and(|health| *health != Health::Ready) =>
+            {
+                Signs::OtherVpc(instance.clone(), vpc.clone())
+            }
             _ => return None,
         };
         let stale = StalePeer {
@@ -101,7 +129,9 @@ pub(crate) fn peer_stale(snapshot: &Snapshot) -> Option<Finding<StalePeer>> {
 }
 
 pub(crate) fn peer_unreachable(snapshot: &Snapshot) -> Option<Finding<LivePeer>> {
-    let mut silent = shared_peers(snapshot).filter(|(_, peer)| peer.silent_for.is_some());
+    let mut silent = shared_peers(snapshot).filter(|(_, peer)| {
+        peer.silent_for.is_some() && matches!(peer.liveness, Liveness::Live(_))
+    });
     silent.find_map(|(standing, peer)| {
         Some(Finding::of(live_peer(standing, peer)?).about_peer(peer.address))
     })

@@ -104,7 +104,7 @@ impl WrongNames {
     }
 
     pub(crate) fn awaits_holder(&self) -> bool {
-        self.any(|step| matches!(step, Step::Hold(Hold::Unproven(_))))
+        self.any(|step| matches!(step, Step::Hold(Hold::Unproven(_) | Hold::Conflict(_))))
     }
 
     pub(crate) fn was_left(&self) -> bool {

@@ -26,6 +26,8 @@ pub enum NoZone {
     NoSuchId(ZoneId),
     /// The configured zone does not hold the cluster's names.
     Elsewhere(Zone),
+    /// The zone of this name is gone, and the one that matches now holds none of the names.
+    OnlyParent(Name, Zone),
     /// This name lies outside this zone, which holds the others.
     Outside(Name, Zone),
 }
@@ -49,6 +51,9 @@ pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
         Some(ZoneProblem::NoMatch { zones, examples }) => NoZone::NoMatch(*zones, examples.clone()),
         Some(ZoneProblem::NoSuchId(id)) => NoZone::NoSuchId(id.clone()),
         Some(ZoneProblem::Elsewhere(zone)) => NoZone::Elsewhere(zone.clone()),
+        Some(ZoneProblem::OnlyParent(gone, parent)) => {
+            NoZone::OnlyParent(gone.clone(), parent.clone())
+        }
         Some(ZoneProblem::Ambiguous(_)) => return None,
         None => {
             let name = snapshot

@@ -57,13 +57,22 @@ impl Session {
             return Some(Call::Read(Read::Sets { zone, start }));
         }
         if !swaps.is_empty() {
+            let mut send_by = Time::NEVER;
             for swap in &swaps {
-                self.records
+                for record in self
+                    .records
                     .iter_mut()
                     .filter(|record| record.is_about(swap))
-                    .for_each(|record| record.sending(swap));
+                {
+                    record.sending(swap);
+                    send_by = send_by.min(registrar::send_by(record));
+                }
             }
-            return Some(Call::Write(Batch { zone, swaps }));
+            return Some(Call::Write(Batch {
+                zone,
+                swaps,
+                send_by,
+            }));
         }
         let unserved = self.unserved_record(turn.now, timing).is_some();
         if let Some(read) = self.search_again(turn, timing, unserved) {

@@ -10,7 +10,7 @@ mod retry;
 mod trace;
 mod watches;
 
-use model::aws::{AwsError, Zone};
+use model::aws::{AwsError, Zone, ZoneProblem};
 use model::name::Name;
 use model::plan::Batch;
 use model::record::Managed;
@@ -30,6 +30,8 @@ use crate::swap;
 
 pub struct Session {
     pub finder: ZoneFinder,
+    /// The name of the zone that the names were last found in.
+    pub home: Option<Name>,
     pub records: Vec<Record>,
     pub retry: Retry,
     pub trace: Trace,
@@ -51,6 +53,7 @@ impl Session {
         Session {
             single_pass,
             finder: ZoneFinder::new(choice, cluster),
+            home: None,
             records: Vec::new(),
             retry: Retry::default(),
             trace: Trace::default(),
@@ -65,6 +68,19 @@ impl Session {
 
     pub fn zone(&self) -> Option<&Zone> {
         self.finder.zone.as_ref()
+    }
+
+    /// Set while the zone that was found is a parent of the names' own, and has not yet shown that
+    /// it holds them. Nothing is written to it.
+    pub fn trial(&self) -> Option<ZoneProblem> {
+        let (home, zone) = (self.home.as_ref()?, self.zone()?);
+        let is_parent = zone
+            .name
+            .as_ref()
+            .is_some_and(|name| name != home && home.is_within(name));
+        let on_trial =
+            is_parent && self.finder.choice.is_none() && self.finder.cluster.is_within(home);
+        on_trial.then(|| ZoneProblem::OnlyParent(home.clone(), zone.clone()))
     }
 
     /// The error that stands between the agent and the zone as a whole.
@@ -123,12 +139,15 @@ impl Session {
     }
 
     /// Lists every name again, and tries at once whatever was waiting.
-    pub fn hurry(&mut self) {
+    pub fn hurry(&mut self, writable: bool) {
         self.retry.hurry();
         self.search_again_at = Time::BOOT;
         self.finder.read_at = None;
         for record in &mut self.records {
-            record.listing.doubt_all();
+            // A write that is due goes first. It needs a young listing in any case.
+            if !writable || record.proposal().is_none() || record.refusal.is_some() {
+                record.listing.doubt_all();
+            }
             record.watch.hurry();
             record.contest.hurry();
         }
@@ -144,6 +163,11 @@ impl Session {
     /// Decides anew what each name should hold, and forgets the failures of changes that are no
     /// longer wanted.
     pub fn update_steps(&mut self, evidence: &Evidence<'_>, calling: bool) {
+        let on_trial = self.trial().is_some();
+        // A name that is new to this host may have been deleted with the others.
+        let one_has_vanished = self.records.iter().any(|record| {
+            record.existed && record.listing.held().is_some_and(|held| !held.exists())
+        });
         let zone = self
             .finder
             .zone
@@ -154,7 +178,15 @@ impl Session {
                 (_, Some(zone)) if !record.managed.name.is_within(zone) => {
                     Step::Hold(Hold::OutsideZone)
                 }
-                (Some(held), _) => swap::plan(&record.managed, held, record.left_unready, evidence),
+                (Some(_), _) if on_trial => Step::Hold(Hold::Unlisted),
+                (Some(held), _) => {
+                    let step = swap::plan(&record.managed, held, record.left_unready, evidence);
+                    if one_has_vanished && !held.exists() {
+                        swap::recreate(step, evidence.fleet)
+                    } else {
+                        step
+                    }
+                }
                 (None, zone) => {
                     if let Some(zone) = zone {
                         record.listing.confine(zone);
@@ -167,6 +199,9 @@ impl Session {
                 record.step != Step::Hold(Hold::Registered) || record.listing.is_stale() || calling;
             if record.proposal().is_none() || !evidence.writable {
                 record.forget_refusal();
+                if record.listing.known_at() < evidence.ordered_at {
+                    record.listing.doubt_all();
+                }
             }
         }
         if self.records.iter().all(|record| record.refusal.is_none()) {

@@ -11,7 +11,7 @@ use model::time::Time;
 
 use super::{Call, Session};
 use crate::pace::doubled;
-use crate::record::Gate;
+use crate::record::{Gate, Record};
 
 /// The moment of a reply, with what is needed to choose a back-off.
 #[derive(Clone, Copy)]
@@ -130,7 +130,28 @@ impl Session {
         }
         self.last_span = Some(span);
         self.judge_refusal(at);
+        self.judge_zone(at);
         Ok(())
+    }
+
+    /// A zone becomes the names' home once it shows one of them. A parent that shows none is
+    /// dropped.
+    fn judge_zone(&mut self, at: Moment<'_>) {
+        let cluster = &self.finder.cluster;
+        let mut names = self
+            .records
+            .iter()
+            .filter(|record| record.managed.name.is_within(cluster));
+        if names.clone().any(Record::exists) {
+            self.home = self.zone().and_then(|zone| zone.name.clone());
+        } else if let Some(problem) = self.trial()
+            && names.all(|record| record.listing.held().is_some())
+        {
+            self.finder.zone = None;
+            self.finder.problem = Some(problem);
+            self.forget_listings();
+            self.retry.found_no_zone(at.now, at.jitter, at.timing);
+        }
     }
 
     /// If any set of a refused batch has moved, it was a race. If none has, the refusal is real.
@@ -229,6 +250,7 @@ impl Session {
             }
             record.written(at.now, swap, change, at.timing);
         }
+        self.judge_zone(at);
         self.poll_change_at = at.now + at.timing.interval / 5;
         if in_sync {
             self.receive_change(

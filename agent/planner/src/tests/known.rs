@@ -41,7 +41,7 @@ pub fn unready() -> Health {
 pub fn managed(kind: Kind) -> Managed {
     let (name, test, service) = match kind {
         Kind::Shared => ("api.c.test", Test::ApiReady, Service::Api),
-        _ => ("etcd-a.c.test", Test::Always, Service::Etcd),
+        _ => ("etcd-a.internal.c.test", Test::Always, Service::Etcd),
     };
     Managed {
         kind,
@@ -99,6 +99,8 @@ pub fn instance(address: IpAddr) -> Instance {
         running: true,
         primary: Some(address),
         addresses: vec![address],
+        public: Vec::new(),
+        vpc: Some("vpc-1".parse().unwrap()),
         cluster_tag: None,
         role: None,
     }
@@ -156,7 +158,7 @@ impl Known {
         for asked in [NOW - seconds, NOW] {
             self.probes.want(key, Duration::ZERO);
             ask(self.probes.source_mut(key), at(asked));
-            self.probes.receive(key, health.clone());
+            self.probes.receive(at(asked), key, health.clone());
         }
         self
     }
@@ -180,6 +182,19 @@ impl Known {
     pub fn with_volume(mut self) -> Known {
         ask(&mut self.fleet.volumes.source, at(NOW));
         self.fleet.volumes.receive(Ok(vec![volume("main", None)]));
+        self
+    }
+
+    /// EC2 shows the volumes of these etcd clusters on the instance at `address`.
+    pub fn holder_has(mut self, address: IpAddr, etcd_clusters: &[&str]) -> Known {
+        let volumes = etcd_clusters
+            .iter()
+            .map(|name| volume(name, None))
+            .collect();
+        ask(&mut self.fleet.holders.source, at(NOW));
+        self.fleet
+            .holders
+            .receive(Ok(vec![(instance(address).id, volumes)]));
         self
     }
 
@@ -212,6 +227,7 @@ impl Known {
             writable: self.writable,
             departure: self.departure,
             evicting: self.evicting,
+            ordered_at: Time::BOOT,
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::net::IpAddr;
 
 use model::host::Health::Ready;
-use model::identity::Notice;
+use model::identity::{Instance, Notice};
 use model::plan::Departure;
 use model::plan::Departure::{Drain, Shutdown, Unready};
 use model::plan::Reason::{self, *};
@@ -118,6 +118,38 @@ fn taking_an_own_name() {
         ("gone", &[B], nothing().probed(B, SILENT, 30).live(&[]), writes(&[ME], Gone(vec![B]))),
         ("live", &[B], nothing().probed(B, SILENT, 30).live(&[B]), Err(Unproven(B))),
         ("it answers", &[B], nothing().probed(B, Ready, 30).live(&[]), Err(Unproven(B))),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_address_that_is_not_a_masters_own() {
+    let with_b = |host| vec![Instance { addresses: vec![host, B], ..instance(host) }];
+    let elsewhere = || vec![Instance { vpc: Some("vpc-2".parse().unwrap()), ..instance(B) }];
+    let silent = |seconds| ready().probed(B, SILENT, seconds).probed(C, Ready, 0);
+    let unready_here = || nothing().probed(ME, unready(), 0).probed(B, SILENT, 30);
+    check(Shared, false, [
+        ("a peer's secondary", &[ME, B], silent(30).fleet_of(with_b(C)), writes(&[ME], Secondary(vec![B]))),
+        ("this host's", &[ME, B], silent(30).fleet_of(with_b(ME)), writes(&[ME], Secondary(vec![B]))),
+        ("not for long", &[ME, B], silent(29).fleet_of(with_b(C)), Err(Registered)),
+        ("it answers", &[ME, B], ready().probed(B, Ready, 0).fleet_of(with_b(C)), Err(Registered)),
+        ("nothing else serves", &[ME, B], unready_here().fleet_of(with_b(C)), Err(Registered)),
+        ("a drain beside it", &[ME, B], silent(0).fleet_of(with_b(C)).leaving(Drain), Err(NoServingPeer)),
+        ("another VPC", &[ME, B], silent(300).fleet_of(elsewhere()), Err(Registered)),
+        ("evicted there", &[ME, B], silent(0).fleet_of(elsewhere()).evicting(B), writes(&[ME], Evicted(B))),
+        ("live in both", &[ME, B], silent(300).fleet_of([elsewhere(), vec![instance(B)]].concat()).evicting(B), Err(Registered)),
+    ]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn an_etcd_name_that_a_live_instance_holds() {
+    let beside_b = || nothing().with_volume().live(&[B]);
+    check(OwnByVolume, false, [
+        ("EC2 not asked", &[B], nothing().with_volume(), Err(Unproven(B))),
+        ("its volumes unknown", &[B], beside_b(), Err(Unproven(B))),
+        ("the volume has moved", &[B], beside_b().holder_has(B, &["events"]), writes(&[ME], VolumeIsHere)),
+        ("a second cluster", &[B], beside_b().holder_has(B, &["main"]), Err(Conflict(B))),
     ]);
 }
 

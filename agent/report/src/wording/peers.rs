@@ -1,6 +1,6 @@
 //! Other instances.
 
-use diagnosis::detect::peers::{LivePeer, Signs, StalePeer};
+use diagnosis::detect::peers::{LivePeer, Rival, Signs, StalePeer};
 use model::time::brief;
 
 use super::{Wording, seen};
@@ -10,31 +10,44 @@ use crate::site::Site;
 pub const ETCD_MEMBER_CONFLICT: RunbookEntry = RunbookEntry {
     title: "another instance holds this member's name",
     message_id: "0170cbeb6b7c4b16aefe713650a97857",
-    meaning: "The configuration gives this host a member or an own name that another live \
-              instance holds.",
+    meaning: "Another live instance holds a name of this host's: one that the configuration gives \
+              it, or one whose member has a volume on both.",
     steps: &[
-        "Correct the configuration of one of them. Without `etcd.members`, the name follows the \
-         volume.",
+        "If two clusters have one name and one zone, delete one, or give it a zone of its own.",
+        "Otherwise correct the configuration of one host. Without `etcd.members`, the name \
+         follows the volume.",
     ],
 };
 
-pub fn etcd_member_conflict(holder: &LivePeer, site: &Site<'_>) -> Wording {
+pub fn etcd_member_conflict(rival: &Rival, site: &Site<'_>) -> Wording {
     let LivePeer {
         name,
         address,
         instance,
         ..
-    } = holder;
+    } = &rival.holder;
+    let (likely, fix) = if rival.by_volume {
+        (
+            "a second cluster of the same name shares the zone: both hosts have a volume of this \
+             member",
+            "delete one cluster, or give it a zone of its own",
+        )
+    } else {
+        (
+            "two hosts are configured with the same member or own name",
+            "correct the configuration of one host, or stop the other instance",
+        )
+    };
     seen(format!(
         "{name} holds {address}, which belongs to {instance}, a live instance"
     ))
-    .likely("two hosts are configured with the same member or own name")
+    .likely(likely)
     .effect("the agent leaves the name with its holder")
     .next(format!(
         "{} --instance-ids {instance}",
         site.ec2("describe-instances")
     ))
-    .next("correct the configuration of one host, or stop the other instance")
+    .next(fix)
     .record(name, site)
 }
 
@@ -42,7 +55,8 @@ pub const PEER_STALE: RunbookEntry = RunbookEntry {
     title: "a listed address may be dead",
     message_id: "9f8024935fb2480c818619f2b891f4d3",
     meaning: "A listed address shows only one sign of being gone: it is silent while EC2 cannot \
-              be asked, or EC2 disowns it while it answers. The agent needs both.",
+              be asked, or EC2 disowns it while it answers. The agent needs both. An address that \
+              is live only in another VPC stays too.",
     steps: &["If you know that it is no master, run `agentctl evict ADDRESS`."],
 };
 
@@ -52,7 +66,18 @@ pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
         address,
         signs,
     } = peer;
-    let (signs, likely) = match *signs {
+    let (signs, likely) = match signs {
+        Signs::Secondary(instance, silence) => (
+            format!(
+                "is only a secondary address of {instance}, and has not answered for {}",
+                brief(*silence)
+            ),
+            "a dead master had it; it goes once another listed address serves",
+        ),
+        Signs::OtherVpc(instance, vpc) => (
+            format!("does not serve, and is live only as {instance} in another VPC, {vpc}"),
+            "a dead master had it, and an instance with this cluster's tags has it in that VPC",
+        ),
         Signs::NotLive => (
             "is no live master in EC2, and still answers".to_owned(),
             "its address has gone to another host",
@@ -60,14 +85,14 @@ pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
         Signs::Both(silence) => (
             format!(
                 "is no live master in EC2, and has not answered for {}",
-                brief(silence)
+                brief(*silence)
             ),
             "it is gone, and is the last address or cannot be removed from here",
         ),
         Signs::Silent(silence) => (
             format!(
                 "has not answered for {}, and EC2 cannot say whether it is live",
-                brief(silence)
+                brief(*silence)
             ),
             "the master is gone",
         ),

@@ -53,6 +53,15 @@ pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
             listed(&zone.name)
         ))
         .likely("the zone setting names the wrong zone"),
+        NoZone::OnlyParent(gone, parent) => {
+            seen(format!("the zone {gone}, which held the names, is gone"))
+                .seen(format!(
+                    "its parent {} ({}) holds none of them",
+                    listed(&parent.name),
+                    parent.id
+                ))
+                .likely("the zone was deleted, perhaps with the cluster")
+        }
         NoZone::Outside(name, zone) => {
             return seen(format!(
                 "{name} lies outside the cluster's zone, {}",

@@ -1,0 +1,142 @@
+//! Takes in the orders of the operator and of the host.
+
+use std::net::IpAddr;
+
+use model::intent::Intent;
+use model::plan::Departure;
+use model::settings::{Settings, Timing};
+use model::time::Time;
+
+use crate::Planner;
+use crate::eviction::Eviction;
+use crate::pace::Turn;
+
+/// So many rechecks are made at once, and then one in every `RECHECK_INTERVALS`.
+const RECHECK_BURST: u32 = 4;
+const RECHECK_INTERVALS: u32 = 3;
+
+/// What the operator or the host tells the planner.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Command {
+    /// Read everything again, and end every back-off.
+    Recheck,
+    /// The intent has been saved, and is now in force.
+    Intend(Intent),
+    /// Remove this address, on one sign.
+    Evict(IpAddr),
+    /// The host is going down: leave the shared names.
+    Shutdown,
+}
+
+/// Every order asks for a recheck. They are merged and paced, so that a script in a loop neither
+/// floods AWS nor keeps a write from its turn.
+#[derive(Default)]
+pub struct Rechecks {
+    wanted: bool,
+    full_at: Time,
+}
+
+impl Rechecks {
+    fn starts(&mut self, turn: &mut Turn, timing: &Timing) -> bool {
+        let spacing = timing.intervals(RECHECK_INTERVALS);
+        let wait = self
+            .full_at
+            .since(turn.now)
+            .saturating_sub(spacing * (RECHECK_BURST - 1));
+        let due = self.wanted && turn.reached(turn.now + wait);
+        if due {
+            self.wanted = false;
+            self.full_at = self.full_at.max(turn.now) + spacing;
+        }
+        due
+    }
+}
+
+impl Planner {
+    /// Takes on new settings, and reads everything again.
+    pub fn reconfigure(&mut self, now: Time, settings: Settings) {
+        self.settings = settings.into();
+        self.rescope(now);
+        self.command(now, Command::Recheck);
+    }
+
+    /// Takes effect in the next plan.
+    pub fn command(&mut self, now: Time, command: Command) {
+        self.rechecks.wanted |= command != Command::Shutdown;
+        match command {
+            Command::Recheck => {}
+            Command::Intend(intent) => {
+                if let Some(saved) = &mut self.observed.saved.latest {
+                    saved.value.intent = Ok(intent);
+                }
+                // The peers are asked anew even if it was drained already.
+                self.departure
+                    .take_if(|(reason, _)| *reason == Departure::Drain);
+            }
+            Command::Evict(address) if self.evicting() == Some(address) => {}
+            Command::Evict(address) => self.eviction = Some(Eviction::new(address, now)),
+            Command::Shutdown => self.shutting_down = true,
+        }
+    }
+
+    pub(crate) fn plan_orders(&mut self, turn: &mut Turn) {
+        if self.rechecks.starts(turn, &self.settings.timing) {
+            self.observed.hurry();
+            self.fleet.hurry();
+            self.resolvers.hurry();
+            self.hurry_names();
+        }
+        if self.scope.is_worker() {
+            self.eviction
+                .iter_mut()
+                .for_each(Eviction::refuse_on_a_worker);
+        }
+        let notice = self.observed.notice.last_good.flatten();
+        let drained = self.observed.intent().is_some_and(|intent| intent.drained);
+        let reason = (self.shutting_down.then_some(Departure::Shutdown))
+            .or(notice.map(Departure::Notice))
+            .or(drained.then_some(Departure::Drain));
+        if reason != self.departure.map(|(reason, _)| reason) {
+            self.departure = reason.map(|reason| (reason, turn.now));
+            // The host's end does not wait for its turn.
+            if matches!(reason, Some(Departure::Shutdown | Departure::Notice(_))) {
+                self.hurry_names();
+            }
+        }
+    }
+
+    fn hurry_names(&mut self) {
+        self.probes.hurry();
+        self.zones.hurry(self.is_writable());
+    }
+
+    /// When the newest order was given whose outcome only a later listing can show.
+    pub(crate) fn ordered_at(&self) -> Time {
+        let eviction = self.eviction.as_ref().map(|eviction| eviction.asked);
+        eviction
+            .max(self.departure.map(|(_, since)| since))
+            .unwrap_or(Time::BOOT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_flood_of_rechecks_gets_a_burst_and_then_one_in_three_intervals() {
+        let (mut rechecks, timing) = (Rechecks::default(), Settings::default().timing);
+        let started: Vec<u64> = (0..50)
+            .filter(|&second| {
+                rechecks.wanted = true;
+                rechecks.starts(
+                    &mut Turn::new(Time::BOOT + Duration::from_secs(second)),
+                    &timing,
+                )
+            })
+            .collect();
+        assert_eq!(started, [0, 1, 2, 3, 15, 30, 45]);
+    }
+}

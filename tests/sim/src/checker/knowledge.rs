@@ -1,0 +1,143 @@
+//! What one process has been told, as the checker overheard it.
+
+use std::net::IpAddr;
+
+use model::aws::AwsError;
+use model::host::Health;
+use model::id::InstanceId;
+use model::identity::{EtcdVolume, Instance};
+use model::name::Name;
+use model::observation::{Fact, Reply};
+use model::plan::{Read, Request};
+use model::record::{Listed, Test};
+use model::time::Time;
+
+pub struct Probed {
+    pub target: IpAddr,
+    pub test: Test,
+    pub asked: Time,
+    pub health: Health,
+    pub silent_since: Option<Time>,
+}
+
+/// The sets from one list key up to another.
+pub struct Shown {
+    pub at: Time,
+    pub from: String,
+    pub to: Option<String>,
+    pub sets: Vec<(Name, Vec<IpAddr>)>,
+}
+
+/// What one process has been told.
+#[derive(Default)]
+pub struct Knowledge {
+    pub calling: Option<Request>,
+    /// Each listing and accepted write, oldest first.
+    pub shown: Vec<Shown>,
+    /// EC2's newest answer of each kind, with when it was asked.
+    pub masters: Option<(Time, Result<Vec<Instance>, AwsError>)>,
+    pub own: Option<(Time, Result<Vec<Instance>, AwsError>)>,
+    pub holders: Option<(Time, Vec<Holder>)>,
+    pub volumes: Option<(Time, Vec<String>)>,
+    pub probes: Vec<Probed>,
+    pub evicting: Option<IpAddr>,
+    pub failed_listing_at: Option<Time>,
+}
+
+type Holder = (InstanceId, Vec<EtcdVolume>);
+
+impl Knowledge {
+    /// Each time that the process was shown the set, newest first, and its addresses then.
+    pub fn sightings(&self, name: &Name) -> impl Iterator<Item = (Time, &[IpAddr])> {
+        let key = name.list_key();
+        let covering =
+            self.shown.iter().rev().filter(move |shown| {
+                key >= shown.from && shown.to.as_ref().is_none_or(|to| key < *to)
+            });
+        covering.map(move |Shown { at, sets, .. }| {
+            let set = sets.iter().find(|(listed, _)| listed == name);
+            (*at, set.map_or(&[][..], |(_, addresses)| addresses))
+        })
+    }
+
+    /// Whether the process was shown the name with an address, and later without.
+    pub fn saw_vanish(&self, name: &Name) -> bool {
+        let mut earlier = self
+            .sightings(name)
+            .skip_while(|(_, held)| !held.is_empty());
+        earlier.any(|(_, held)| !held.is_empty())
+    }
+
+    pub fn learn(&mut self, now: Time, asked: Time, fact: &Fact) {
+        match (fact, &self.calling) {
+            (
+                Fact::Route53(Ok(Reply::Sets(page))),
+                Some(Request::Read(Read::Sets { start, .. })),
+            ) => {
+                let plain = page.sets.iter().filter_map(|(name, listed)| {
+                    if let Listed::Plain(_, set) = listed {
+                        Some((name.clone(), set.addresses.clone()))
+                    } else {
+                        None
+                    }
+                });
+                self.shown.push(Shown {
+                    at: now,
+                    from: start.name.list_key(),
+                    to: page.next.as_ref().map(|next| next.name.list_key()),
+                    sets: plain.collect(),
+                });
+            }
+            (Fact::Route53(Ok(Reply::Change { .. })), Some(Request::Write(batch))) => {
+                for swap in &batch.swaps {
+                    let key = swap.name.list_key();
+                    self.shown.push(Shown {
+                        at: now,
+                        from: key.clone(),
+                        to: Some(key + "\0"),
+                        sets: vec![(swap.name.clone(), swap.new.addresses.clone())],
+                    });
+                }
+            }
+            (Fact::Route53(Err(_)), Some(Request::Read(Read::Sets { .. }))) => {
+                self.failed_listing_at = Some(now)
+            }
+            (Fact::Instances(result), _) => self.masters = Some((asked, result.clone())),
+            (Fact::OwnInstance(result), _) => self.own = Some((asked, result.clone())),
+            (Fact::HolderVolumes(Ok(holders)), _) => self.holders = Some((asked, holders.clone())),
+            (Fact::Volumes(Ok(volumes)), _) => {
+                self.volumes = Some((
+                    asked,
+                    volumes.iter().map(|volume| volume.member.clone()).collect(),
+                ))
+            }
+            (Fact::Probe((Some(target), test), health), _) => {
+                let earlier = self
+                    .probes
+                    .iter()
+                    .position(|probed| (probed.target, probed.test) == (*target, *test))
+                    .map(|index| self.probes.swap_remove(index));
+                let silent_since = matches!(health, Health::Silent(_)).then(|| {
+                    earlier
+                        .and_then(|earlier| earlier.silent_since)
+                        .unwrap_or(asked)
+                });
+                if silent_since.is_none() {
+                    // Silence is the address's, so an answer on one port ends it on all.
+                    self.probes
+                        .iter_mut()
+                        .filter(|probed| probed.target == *target)
+                        .for_each(|probed| probed.silent_since = None);
+                }
+                self.probes.push(Probed {
+                    target: *target,
+                    test: *test,
+                    asked,
+                    health: health.clone(),
+                    silent_since,
+                });
+            }
+            _ => {}
+        }
+    }
+}

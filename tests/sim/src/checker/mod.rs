@@ -1,0 +1,295 @@
+//! Holds promises P1 to P7 against the history of what each agent was told and what it did.
+//!
+//! It sees nothing of the planner's state, and shares none of its logic.
+
+mod knowledge;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::name::Name;
+use model::observation::Fact;
+use model::plan::{Read, Request, Swap};
+use model::time::Time;
+use planner::Command;
+
+use self::knowledge::Knowledge;
+use crate::world::PLACEHOLDER;
+
+/// Five minutes, and the wait for one call of the budget.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(305);
+const BUCKET: f64 = 30.0;
+const REFILL_PER_SECOND: f64 = 12.0 / 60.0;
+/// However many orders come, one process calls EC2 at most this often at once, and then this
+/// seldom.
+const EC2_BURST: u32 = 100;
+const EC2_SPACING: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    pub promise: &'static str,
+    pub at: Duration,
+    pub what: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} is broken at {:.3}s: {}",
+            self.promise,
+            self.at.as_secs_f64(),
+            self.what
+        )
+    }
+}
+
+pub enum Seen<'a> {
+    Started,
+    Told(Command),
+    Sent(&'a Request),
+    Learned {
+        asked: Time,
+        fact: &'a Fact,
+    },
+    Applied {
+        swap: &'a Swap,
+        replaced: &'a [IpAddr],
+    },
+    Stopped,
+}
+
+struct Instance {
+    addresses: [IpAddr; 2],
+    configured_name: Option<Name>,
+    knows: Knowledge,
+    ec2_full_at: Time,
+    /// The level of its bucket, and when that was.
+    bucket: (f64, Time),
+    quiet_calls: Vec<Time>,
+    quiet_packets: u64,
+}
+
+pub struct Checker {
+    hold_down: Duration,
+    shared: BTreeSet<Name>,
+    /// Shared names that hold every master, ready or not.
+    untested: BTreeSet<Name>,
+    foreign: BTreeSet<Name>,
+    instances: Vec<Instance>,
+    /// From then on the cluster has converged, and must be quiet.
+    quiet_since: Option<Time>,
+    pub violation: Option<Violation>,
+    /// Accepted swaps, by what they did.
+    pub swaps: BTreeMap<&'static str, u64>,
+    /// How often each kind of claim was held against the truth.
+    pub claims: BTreeMap<&'static str, u64>,
+    pub route53_calls: u64,
+}
+
+impl Checker {
+    pub fn new(hold_down: Duration) -> Checker {
+        Checker {
+            hold_down,
+            shared: BTreeSet::new(),
+            foreign: BTreeSet::new(),
+            instances: Vec::new(),
+            quiet_since: None,
+            violation: None,
+            swaps: BTreeMap::new(),
+            route53_calls: 0,
+            claims: BTreeMap::new(),
+            untested: BTreeSet::new(),
+        }
+    }
+
+    pub fn declare_shared(&mut self, names: [&Name; 3]) {
+        self.shared.extend(names.map(Name::clone));
+    }
+
+    pub fn declare_untested(&mut self, name: &Name) {
+        self.shared.insert(name.clone());
+        self.untested.insert(name.clone());
+    }
+
+    pub fn declare_foreign(&mut self, name: &Name, foreign: bool) {
+        if foreign {
+            self.foreign.insert(name.clone());
+        } else {
+            self.foreign.remove(name);
+        }
+    }
+
+    pub fn declare_host(&mut self, private: IpAddr, public: IpAddr, configured_name: Option<Name>) {
+        let knows = Knowledge::default();
+        self.instances.push(Instance {
+            addresses: [private, public],
+            configured_name,
+            knows,
+            ec2_full_at: Time::BOOT,
+            bucket: (BUCKET, Time::BOOT),
+            quiet_calls: Vec::new(),
+            quiet_packets: 0,
+        });
+    }
+
+    pub fn is_foreign(&self, name: &Name) -> bool {
+        self.foreign.contains(name)
+    }
+
+    pub fn was_listing(&self, host: usize) -> bool {
+        matches!(
+            self.instances[host].knows.calling,
+            Some(Request::Read(Read::Sets { .. }))
+        )
+    }
+
+    pub fn fail(&mut self, now: Time, promise: &'static str, what: String) {
+        self.violation.get_or_insert(Violation {
+            promise,
+            at: now.since(Time::BOOT),
+            what,
+        });
+    }
+
+    pub fn expect_quiet(&mut self, now: Time) {
+        self.quiet_since = Some(now);
+    }
+
+    pub fn finish(&mut self, now: Time) {
+        let Some(span) = self.quiet_since.map(|since| now.since(since).as_secs()) else {
+            return;
+        };
+        if let Some(host) = self
+            .instances
+            .iter()
+            .position(|instance| instance.quiet_packets > 5 * span)
+        {
+            self.fail(
+                now,
+                "P7",
+                format!("{host} sends more than 5 packets a second when converged"),
+            );
+        }
+    }
+
+    pub fn observe(&mut self, now: Time, host: usize, seen: Seen<'_>) {
+        let instance = &mut self.instances[host];
+        let outcome = match seen {
+            Seen::Started => {
+                instance.knows = Knowledge::default();
+                instance.ec2_full_at = now;
+                Ok(())
+            }
+            Seen::Told(command) => {
+                if let Command::Evict(address) = command {
+                    instance.knows.evicting = Some(address);
+                }
+                Ok(())
+            }
+            Seen::Learned { asked, fact } => {
+                instance.knows.learn(now, asked, fact);
+                Ok(())
+            }
+            Seen::Sent(request) => self.sent(now, host, request),
+            Seen::Applied { swap, replaced } => self.applied(host, swap, replaced),
+            Seen::Stopped => {
+                instance.knows.failed_listing_at = None;
+                Ok(())
+            }
+        };
+        if let Err((promise, what)) = outcome {
+            self.fail(now, promise, format!("master {host}: {what}"));
+        }
+    }
+
+    fn sent(&mut self, now: Time, host: usize, request: &Request) -> Finding {
+        let (instance, quiet) = (&mut self.instances[host], self.quiet_since.is_some());
+        // An IMDS request is a segment and an acknowledgement. An identity takes eight, and the
+        // notices two.
+        let packets = match request {
+            Request::Query(..) => 1,
+            Request::Notices => 4,
+            Request::Identity => 16,
+            _ => 0,
+        };
+        instance.quiet_packets += if quiet { packets } else { 0 };
+        if instance
+            .knows
+            .failed_listing_at
+            .is_some_and(|at| now.since(at) > LONGEST_BACKOFF)
+        {
+            return Err(("P6", "it backs off for more than 5 minutes".to_owned()));
+        }
+        if matches!(
+            request,
+            Request::OwnInstance
+                | Request::Instances(_)
+                | Request::Volumes
+                | Request::HolderVolumes(_)
+        ) {
+            instance.ec2_full_at = instance.ec2_full_at.max(now) + EC2_SPACING;
+            if instance.ec2_full_at.since(now) > EC2_SPACING * EC2_BURST {
+                return Err(("P7", "it floods EC2".to_owned()));
+            }
+        }
+        if !matches!(request, Request::Read(_) | Request::Write(_)) {
+            return Ok(());
+        }
+        self.route53_calls += 1;
+        instance.knows.calling = Some(request.clone());
+        instance.knows.failed_listing_at = None;
+        let level = (instance.bucket.0
+            + now.since(instance.bucket.1).as_secs_f64() * REFILL_PER_SECOND)
+            .min(BUCKET);
+        instance.bucket = (level - 1.0, now);
+        instance
+            .quiet_calls
+            .retain(|&at| now.since(at) <= Duration::from_secs(3600));
+        instance.quiet_calls.extend(quiet.then_some(now));
+        match request {
+            _ if level < 1.0 => Err(("P7", "its calls overrun the bucket".to_owned())),
+            _ if instance.quiet_calls.len() > 4 => Err((
+                "P7",
+                "more than 4 calls in an hour when converged".to_owned(),
+            )),
+            Request::Write(_) if quiet => Err(("P6", "it writes when converged".to_owned())),
+            Request::Write(batch) => batch.swaps.iter().try_for_each(|swap| {
+                self.judge(now, host, swap)
+                    .map_err(|(promise, what)| (promise, format!("{what}: {swap:?}")))
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    fn applied(&mut self, host: usize, swap: &Swap, replaced: &[IpAddr]) -> Finding {
+        let believed = swap.old.as_ref().map_or(&[][..], |old| &old.addresses);
+        let mine = |address: &IpAddr| self.instances[host].addresses.contains(address);
+        let kind = match replaced
+            .iter()
+            .find(|address| **address != PLACEHOLDER && !swap.new.addresses.contains(address))
+        {
+            None => "joins",
+            Some(removed) if mine(removed) => "leaves",
+            Some(_) if self.shared.contains(&swap.name) => "removals",
+            Some(_) => "takeovers",
+        };
+        *self.swaps.entry(kind).or_default() += 1;
+        if replaced == believed {
+            Ok(())
+        } else {
+            Err((
+                "P2",
+                format!(
+                    "it overwrote {replaced:?}, which it had not seen, in {}",
+                    swap.name
+                ),
+            ))
+        }
+    }
+}
+
+type Finding = Result<(), (&'static str, String)>;

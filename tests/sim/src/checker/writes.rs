@@ -1,0 +1,256 @@
+//! Holds each swap, as it is sent, against P1 and P3 to P5.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use model::aws::Failure;
+use model::host::Health;
+use model::identity::Instance;
+use model::plan::Swap;
+use model::time::Time;
+
+use super::knowledge::{Knowledge, Probed};
+use super::{Checker, Finding, LONGEST_BACKOFF};
+use crate::world::{HOME_VPC, PLACEHOLDER};
+
+const PASS: Duration = Duration::from_secs(30);
+
+/// One swap, and what its sender knew.
+struct Case<'a> {
+    checker: &'a Checker,
+    swap: &'a Swap,
+    knows: &'a Knowledge,
+    /// The sender's private and public address.
+    mine: [IpAddr; 2],
+    now: Time,
+    listed_at: Time,
+}
+
+fn require(holds: bool, promise: &'static str, otherwise: &str) -> Finding {
+    if holds {
+        Ok(())
+    } else {
+        Err((promise, otherwise.to_owned()))
+    }
+}
+
+impl Checker {
+    pub(super) fn judge(&self, now: Time, host: usize, swap: &Swap) -> Finding {
+        let (instance, shared) = (&self.instances[host], self.shared.contains(&swap.name));
+        let (knows, mine) = (&instance.knows, instance.addresses);
+        let by_volume = knows
+            .volumes
+            .iter()
+            .flat_map(|(_, members)| members)
+            .any(|member| is_of_member(swap, member));
+        let by_config = instance.configured_name.as_ref() == Some(&swap.name);
+        require(
+            !self.foreign.contains(&swap.name) && (shared || by_volume || by_config),
+            "P1",
+            "the name is not one that it manages",
+        )?;
+
+        let (old, new) = (
+            swap.old.as_ref().map_or(&[][..], |old| &old.addresses),
+            &swap.new.addresses,
+        );
+        // A page that was read for a retired name may show this set too, later and by the way.
+        let sightings = || {
+            knows
+                .sightings(&swap.name)
+                .filter(|(_, known)| *known == old)
+                .map(|(at, _)| at)
+        };
+        let listed_at = sightings()
+            .take_while(|&at| now.since(at) <= PASS)
+            .last()
+            .or_else(|| {
+                sightings()
+                    .next()
+                    .filter(|&at| now.since(at) <= LONGEST_BACKOFF * 2)
+            });
+        let listed_at = listed_at.ok_or((
+            "P5",
+            "it acts on a set that Route 53 never showed it".to_owned(),
+        ))?;
+        require(
+            new.iter()
+                .all(|address| old.contains(address) || mine.contains(address)),
+            "P1",
+            "it adds another's address",
+        )?;
+        require(
+            new.iter().any(|&address| address != PLACEHOLDER),
+            "P4",
+            "it leaves the name with no address",
+        )?;
+
+        let case = Case {
+            checker: self,
+            swap,
+            knows,
+            mine,
+            now,
+            listed_at,
+        };
+        if old.is_empty() && knows.saw_vanish(&swap.name) {
+            require(
+                case.may_recreate(),
+                "P1",
+                "it makes a deleted name again without asking EC2",
+            )?;
+        }
+        let mut removed = old
+            .iter()
+            .copied()
+            .filter(|address| *address != PLACEHOLDER && !new.contains(address));
+        removed.try_for_each(|removed| {
+            if mine.contains(&removed) {
+                require(
+                    shared && case.keeps_a_serving_peer(),
+                    "P4",
+                    "it leaves with no serving peer",
+                )
+            } else if shared {
+                require(
+                    case.signs_against(removed) >= 2,
+                    "P3",
+                    "it removes a peer without both signs",
+                )
+            } else {
+                let proven = (by_volume && case.has_the_only_volume(removed))
+                    || (by_config && case.is_own_secondary(removed))
+                    || ((by_config || knows.evicting == Some(removed))
+                        && case.signs_against(removed) >= 2);
+                require(proven, "P3", "it takes a name without fresh proof")
+            }
+        })
+    }
+}
+
+fn is_of_member(swap: &Swap, member: &str) -> bool {
+    swap.name.as_str().starts_with(&format!("etcd-{member}."))
+}
+
+impl Case<'_> {
+    fn in_pass(&self, asked: Time) -> bool {
+        asked >= self.listed_at && self.now.since(self.listed_at) <= PASS
+    }
+
+    /// An answer that leaves out the sender proves nothing.
+    fn live(&self) -> Option<&[Instance]> {
+        let (asked, Ok(live)) = self.knows.masters.as_ref()? else {
+            return None;
+        };
+        (self.in_pass(*asked) && live.iter().any(|found| self.is_sender(found))).then_some(live)
+    }
+
+    fn is_sender(&self, instance: &Instance) -> bool {
+        instance.public == [self.mine[1]]
+    }
+
+    /// One in the sender's VPC goes first, and there a primary address.
+    fn owner(&self, address: IpAddr) -> Option<&Instance> {
+        let owners = self
+            .live()?
+            .iter()
+            .filter(|found| found.addresses.contains(&address));
+        owners.min_by_key(|found| (!is_at_home(found), found.primary != Some(address)))
+    }
+
+    fn is_own_secondary(&self, address: IpAddr) -> bool {
+        self.owner(address)
+            .is_some_and(|owner| self.is_sender(owner))
+    }
+
+    fn probes(&self) -> impl Iterator<Item = &Probed> {
+        self.knows
+            .probes
+            .iter()
+            .filter(|probed| self.in_pass(probed.asked))
+    }
+
+    fn may_recreate(&self) -> bool {
+        self.knows.own.as_ref().is_some_and(|(asked, own)| {
+            self.in_pass(*asked) && own.iter().flatten().all(|own| own.running)
+        })
+    }
+
+    fn keeps_a_serving_peer(&self) -> bool {
+        self.probes().any(|probed| {
+            let is_probed_there = |&peer: &IpAddr| {
+                peer == probed.target
+                    || self
+                        .checker
+                        .instances
+                        .iter()
+                        .any(|other| other.addresses == [probed.target, peer])
+            };
+            let serves = match probed.health {
+                Health::Ready | Health::Open(_) => true,
+                Health::Unready(_) => self.checker.untested.contains(&self.swap.name),
+                _ => false,
+            };
+            serves && self.swap.new.addresses.iter().any(is_probed_there)
+        })
+    }
+
+    /// EC2, the probe and the operator each give one. A live master's own address has none.
+    fn signs_against(&self, address: IpAddr) -> u8 {
+        let owner = self.owner(address);
+        if owner.is_some_and(|owner| {
+            is_at_home(owner) && (owner.primary == Some(address) || owner.public.contains(&address))
+        }) {
+            return 0;
+        }
+        let evicted = self.knows.evicting == Some(address);
+        let disowned = self.live().is_some() && (evicted || owner.is_none_or(is_at_home));
+        let long_silent = self.probes().any(|probed| {
+            probed.target == address
+                && probed
+                    .silent_since
+                    .is_some_and(|since| probed.asked.since(since) >= self.checker.hold_down)
+        });
+        u8::from(disowned) + u8::from(long_silent) + u8::from(evicted)
+    }
+
+    fn has_the_only_volume(&self, holder: IpAddr) -> bool {
+        let knows = self.knows;
+        let mut answers = knows.masters.iter().chain(&knows.own);
+        let denied = answers.any(|(_, answer)| {
+            answer
+                .as_ref()
+                .is_err_and(|error| error.failure == Failure::Denied)
+        });
+        let lacks_it = |other: &Instance| {
+            let fresh = knows
+                .holders
+                .iter()
+                .filter(|(asked, _)| self.in_pass(*asked));
+            fresh.flat_map(|(_, holders)| holders).any(|(id, volumes)| {
+                *id == other.id
+                    && !volumes
+                        .iter()
+                        .any(|volume| is_of_member(self.swap, &volume.member))
+            })
+        };
+        let unrivalled = match self.live() {
+            Some(_) => self
+                .owner(holder)
+                .is_none_or(|other| self.is_sender(other) || lacks_it(other)),
+            None => denied,
+        };
+        unrivalled
+            && knows
+                .volumes
+                .as_ref()
+                .is_some_and(|(asked, _)| self.in_pass(*asked))
+    }
+}
+
+fn is_at_home(instance: &Instance) -> bool {
+    instance
+        .vpc
+        .as_ref()
+        .is_some_and(|vpc| vpc.as_str() == HOME_VPC)
+}

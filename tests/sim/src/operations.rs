@@ -1,0 +1,134 @@
+//! What operators and other tools do to the first cluster.
+
+use std::time::Duration;
+
+use model::intent::Intent;
+use model::record::Foreign;
+use model::settings::ExtraRecord;
+use model::time::Time;
+use planner::Command;
+
+use crate::faults::Fault;
+use crate::world::{Event, PLACEHOLDER, World};
+
+const SHUTDOWN: Duration = Duration::from_secs(9);
+const FLOOD_SPACING: Duration = Duration::from_millis(700);
+
+impl World {
+    pub fn command_all(&mut self, command: Command) {
+        self.alive()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|host| self.command(host, command));
+    }
+
+    pub fn drain(&mut self, host: usize) {
+        self.command(
+            host,
+            Command::Intend(Intent {
+                drained: true,
+                paused: false,
+            }),
+        );
+    }
+
+    pub fn replace_all(&mut self) {
+        self.alive()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|host| self.replace(host, false));
+    }
+
+    /// It comes back with its saved state, and finds Route 53 down for `outage`.
+    pub fn reboot(&mut self, host: usize, outage: Duration) {
+        self.command(host, Command::Shutdown);
+        self.schedule(SHUTDOWN, Event::PowerCycle(host, outage));
+        self.weather.linger(self.now + SHUTDOWN);
+    }
+
+    pub fn power_cycle(&mut self, index: usize, outage: Duration) {
+        self.kill(index);
+        let (off, until_ready) = (self.seconds(5..=60), self.seconds(0..=20));
+        let host = &mut self.hosts[index];
+        host.off_until = self.now + off;
+        host.ready_at = host.off_until + until_ready;
+        host.outage_until = host.off_until + outage;
+        self.weather.linger(host.ready_at.max(host.outage_until));
+        self.schedule(off, Event::Start(index));
+    }
+
+    pub fn add_extra_name(&mut self) {
+        let name = self.clusters[0].extra.clone();
+        self.settings.extra = vec![ExtraRecord {
+            name,
+            shared: true,
+            public: false,
+            ready_port: None,
+        }];
+        for host in self.alive().collect::<Vec<_>>() {
+            self.hosts[host]
+                .settings
+                .extra
+                .clone_from(&self.settings.extra);
+            self.take_on_settings(host);
+        }
+    }
+
+    pub fn drop_extra_name(&mut self, host: usize) {
+        self.hosts[host].settings.extra.clear();
+        self.take_on_settings(host);
+    }
+
+    fn take_on_settings(&mut self, host: usize) {
+        if self.random.bool() || self.hosts[host].stopped.contains(&self.now) {
+            self.restart(host);
+        } else {
+            self.reload(host);
+        }
+    }
+
+    /// A script in a loop, which asks for a recheck or gives the standing order again.
+    pub fn flood(&mut self, host: usize) {
+        if self.strikes(Fault::OrderFlood) {
+            if !self.hosts[host].stopped.contains(&self.now) {
+                let command = if self.random.bool() {
+                    Command::Recheck
+                } else {
+                    Command::Intend(self.hosts[host].intent)
+                };
+                self.command(host, command);
+            }
+            self.schedule(FLOOD_SPACING, Event::Flood(host));
+        }
+    }
+
+    /// The instances begin to shut down, and the records go.
+    pub fn delete_cluster(&mut self) {
+        let (now, cluster) = (self.now, &self.clusters[0]);
+        self.hosts
+            .iter_mut()
+            .for_each(|host| host.terminating_since = now);
+        let names = [&cluster.internal, &cluster.controller, &cluster.public]
+            .into_iter()
+            .chain(cluster.members.iter().map(|member| &member.name));
+        for name in names.filter(|name| !self.checker.is_foreign(name)) {
+            self.zone.overwrite(now, name, 60, Vec::new());
+        }
+    }
+
+    /// From before the boot, external-dns owns the first member's name and has not written it.
+    pub fn hand_etcd_name_to_external_dns(&mut self) {
+        let name = self.clusters[0].members[0].name.clone();
+        self.zone
+            .overwrite(Time::BOOT, &name, 10, vec![PLACEHOLDER]);
+        self.zone.entry(&name).foreign = Some(Foreign::ExternalDns);
+        self.checker.declare_foreign(&name, true);
+    }
+
+    pub fn take_etcd_name_back(&mut self) {
+        let name = self.clusters[0].members[0].name.clone();
+        self.zone.entry(&name).foreign = None;
+        self.checker.declare_foreign(&name, false);
+        self.command_all(Command::Recheck);
+    }
+}

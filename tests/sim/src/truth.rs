@@ -1,0 +1,223 @@
+//! Holds what a master says of itself against the world's truth: promises P8 and P9.
+//!
+//! It reads the verdict, the two registrations, the drain's state and the faults' codes, and
+//! nothing of the evidence behind them.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use diagnosis::{Assessment, Code};
+use model::condition::Severity;
+use model::name::Name;
+use model::status::{DrainState, Verdict};
+use model::time::Time;
+
+use crate::answers::AWS_DEADLINE;
+use crate::faults::Fault;
+use crate::world::{PLACEHOLDER, World};
+
+/// On top of two intervals: three tries of a query that is lost.
+const LOOKUP_SLACK: Duration = Duration::from_secs(10);
+
+/// What one master says.
+pub struct Claims {
+    pub verdict: Verdict,
+    pub registered: bool,
+    pub etcd_registered: bool,
+    pub drained: bool,
+    pub cause: Option<Code>,
+    /// The faults that are above a note.
+    pub alarms: Vec<Code>,
+}
+
+impl Claims {
+    pub fn of(assessment: &Assessment<'_>) -> Claims {
+        let alarms = assessment
+            .faults
+            .iter()
+            .filter(|fault| fault.severity > Severity::Note);
+        Claims {
+            verdict: assessment.verdict,
+            registered: assessment.registered,
+            etcd_registered: assessment.etcd_awaiting.is_none(),
+            drained: assessment
+                .drain
+                .as_ref()
+                .is_some_and(|drain| drain.state == DrainState::Done),
+            cause: assessment.cause.map(|cause| cause.code()),
+            alarms: alarms.map(|fault| fault.code()).collect(),
+        }
+    }
+
+    pub fn are_all_well(&self) -> bool {
+        self.verdict == Verdict::Ok
+            && self.registered
+            && self.etcd_registered
+            && self.alarms.is_empty()
+    }
+}
+
+impl World {
+    pub fn judge_claims(&mut self, host: usize, claims: &Claims) {
+        if claims.verdict == Verdict::Ok || claims.registered {
+            let wrong = self.wrong_shared_name(host).or_else(|| {
+                self.wrong_etcd_name(host)
+                    .filter(|_| !self.seems_to_run_no_etcd(host))
+            });
+            self.verdict_on(host, "P9", "ok or registered", wrong);
+        }
+        if claims.etcd_registered {
+            self.verdict_on(host, "P9", "etcd registered", self.wrong_etcd_name(host));
+        }
+        if let Some(ordered) = self.hosts[host].drain_ordered.take_if(|_| claims.drained) {
+            self.verdict_on(host, "P9", "drained", self.name_not_left(host, ordered));
+        }
+        if let Some((fault, code)) = self.lasting_fault(host) {
+            let is_named = claims.cause == Some(code) || !self.weather.is_alone(fault);
+            let is_told =
+                claims.alarms.contains(&code) && claims.verdict != Verdict::Ok && is_named;
+            let untold = (!is_told)
+                .then(|| format!("{fault:?} has lasted, and it reports {:?}", claims.alarms));
+            self.verdict_on(host, "P8", "a lasting fault's cause", untold);
+        }
+        if self.is_healthy {
+            let alarm = claims
+                .alarms
+                .first()
+                .map(|code| format!("it raises {code:?}"));
+            self.verdict_on(host, "P8", "no alarm while healthy", alarm);
+        }
+    }
+
+    fn verdict_on(
+        &mut self,
+        host: usize,
+        promise: &'static str,
+        claim: &'static str,
+        wrong: Option<String>,
+    ) {
+        *self.checker.claims.entry(claim).or_default() += 1;
+        if let Some(what) = wrong {
+            self.checker
+                .fail(self.now, promise, format!("master {host}, {claim}: {what}"));
+        }
+    }
+
+    /// The oldest moment that the host's newest lookup may be from.
+    fn lookups_since(&self, host: usize) -> Time {
+        let age = self.settings.timing.intervals(2) + LOOKUP_SLACK;
+        let stopped = &self.hosts[host].stopped;
+        (if self.now < stopped.end + age {
+            stopped.start
+        } else {
+            self.now
+        }) - age
+    }
+
+    /// Whether a resolver could have given real addresses alone, with `address` among them.
+    fn has_led_to(&self, host: usize, name: &Name, address: Option<IpAddr>) -> bool {
+        self.zone
+            .answers_since(name, self.lookups_since(host), self.now)
+            .any(|answer| {
+                !answer.is_empty()
+                    && !answer.contains(&PLACEHOLDER)
+                    && address.is_none_or(|address| answer.contains(&address))
+            })
+    }
+
+    fn wrong_shared_name(&self, index: usize) -> Option<String> {
+        let host = &self.hosts[index];
+        let cluster = &self.clusters[host.cluster];
+        // A master that is leaving is `ok` until the drain is reported, with the name still right.
+        let own = |address| Some(address).filter(|_| !host.is_leaving());
+        let mut expected = vec![(&cluster.internal, own(host.address))];
+        if !self.checker.is_foreign(&cluster.public) {
+            expected.push((&cluster.public, own(host.public)));
+        }
+        // Only the masters whose port is open belong in it, and it is in no use until one is.
+        if self.zone.has_existed_by(&cluster.controller, host.launched) {
+            expected.push((&cluster.controller, None));
+        }
+        expected.extend(
+            host.settings
+                .extra
+                .iter()
+                .map(|extra| (&extra.name, own(host.address))),
+        );
+        let (name, _) = expected
+            .into_iter()
+            .find(|(name, address)| !self.has_led_to(index, name, *address))?;
+        Some(format!("{name} holds {:?}", self.zone.addresses(name)))
+    }
+
+    /// A stale answer of EC2 shows no volume, as a true one does where etcd runs elsewhere.
+    fn seems_to_run_no_etcd(&self, host: usize) -> bool {
+        !self.members_by_config && self.hosts[host].was_shown_no_volume
+    }
+
+    /// A volume may have moved since EC2 last answered, so the member from back then will do.
+    fn wrong_etcd_name(&self, index: usize) -> Option<String> {
+        let host = &self.hosts[index];
+        let members = &self.clusters[host.cluster].members;
+        let mut own = members
+            .iter()
+            .filter(|member| member.was_at_since(index, host.volumes_known_at));
+        (!own.any(|member| self.has_led_to(index, &member.name, Some(host.address))))
+            .then(|| "its etcd name does not lead to it".to_owned())
+    }
+
+    /// A listing that was on its way when the order came counts as a later one.
+    fn name_not_left(&self, index: usize, ordered: Time) -> Option<String> {
+        let host = &self.hosts[index];
+        let cluster = &self.clusters[host.cluster];
+        let since = if ordered <= host.stopped.end + AWS_DEADLINE {
+            ordered.min(host.stopped.start)
+        } else {
+            ordered
+        } - AWS_DEADLINE;
+        let lists_it =
+            |held: &[IpAddr]| held.contains(&host.address) || held.contains(&host.public);
+        let mut names = [
+            &cluster.internal,
+            &cluster.controller,
+            &cluster.public,
+            &cluster.extra,
+        ]
+        .into_iter();
+        let name = names.find(|name| self.zone.held_since(name, since).all(lists_it))?;
+        Some(format!("{name} still lists it"))
+    }
+
+    /// A fault that this process has had time to see, and whose grace period is over.
+    fn lasting_fault(&self, index: usize) -> Option<(Fault, Code)> {
+        let (host, timing) = (&self.hosts[index], &self.settings.timing);
+        let noticing = timing.hold_down + timing.intervals(6) + LOOKUP_SLACK;
+        let has_lasted = |fault| {
+            let since = self
+                .weather
+                .on_since(fault)
+                .map(|since| since.max(host.started).max(host.stopped.end));
+            since.is_some_and(|since| {
+                self.now >= (since + noticing).max(Time::BOOT + timing.stuck_after)
+            })
+        };
+        let causes = [
+            (Fault::DnsDown, Code::ResolversUnreachable, true),
+            (Fault::QuorumLoss, Code::ApiNotReady, true),
+            (
+                Fault::Unready,
+                Code::ApiNotReady,
+                self.weather.unready == Some(index),
+            ),
+            (
+                Fault::DamagedManifest,
+                Code::HostFileUnreadable,
+                self.weather.damaged == Some(index),
+            ),
+        ];
+        let (fault, code, _) = causes
+            .into_iter()
+            .find(|&(fault, _, hits_it)| hits_it && !host.is_leaving() && has_lasted(fault))?;
+        Some((fault, code))
+    }
+}
