@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -336,6 +337,22 @@ impl Agent {
 
     pub fn reload(&self) {
         self.signal(Signal::HUP);
+    }
+
+    pub fn freeze_for(&self, span: Duration) {
+        self.signal(Signal::STOP);
+        std::thread::sleep(span);
+        self.signal(Signal::CONT);
+    }
+
+    /// Stops it as a host that goes down does.
+    pub fn shut_down(self) -> Host {
+        let host = self.host.clone();
+        host.set_units(None);
+        host.set_output("systemctl.is-system-running", "stopping\n");
+        assert_eq!(self.stop(), Some(0));
+        host.set_output("systemctl.is-system-running", "running\n");
+        host
     }
 
     /// Sends SIGTERM, and returns the exit status.

@@ -66,6 +66,7 @@ impl Lab {
             private: address,
             public: public.is_ipv4().then_some(public),
             secondary: Vec::new(),
+            vpc: crate::VPC,
             state: "running",
             tags: Vec::new(),
             has_role: true,

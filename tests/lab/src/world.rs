@@ -65,6 +65,7 @@ pub struct Instance {
     pub private: IpAddr,
     pub public: Option<IpAddr>,
     pub secondary: Vec<IpAddr>,
+    pub vpc: &'static str,
     pub state: &'static str,
     pub tags: Vec<(String, String)>,
     pub has_role: bool,

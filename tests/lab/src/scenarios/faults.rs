@@ -90,6 +90,20 @@ faults! {
     manifest_damaged(s, on) {
         if on { s.master.write("etc/kubernetes/manifests/kube-apiserver.manifest", "metadata: [\n") } else { s.master.write_api_manifest(&[API_INTERNAL], &[API_PUBLIC]) }
     }
+        kubeadm_manifest(s, on) { if on { s.master.write_api_manifest(&[], &[]) } else { s.master.write_api_manifest(&[API_INTERNAL], &[API_PUBLIC]) } }
+    without_kops(s, _) { s.master.remove(KUBE_ENV); s.master.configure("kubeadm", &format!("cluster = \"{CLUSTER}\"\nrole = \"master\"")); }
+    no_public_address(s, on) { s.master.change(|instance| instance.public = (!on).then_some(s.master.public)); }
+    placeholder_in_the_other_family(s, on) {
+        let set = Set::plain(API_INTERNAL, "AAAA", 1, &["fd00:dead:add::"]);
+        if on { s.lab.world().route53.put(set) } else { s.lab.world().route53.remove(&set.key()) }
+    }
+    owned_and_unwritten(s, on) {
+        let marker = Set::plain(&format!("a-{API_INTERNAL}"), "TXT", 60, &["\"heritage=external-dns,external-dns/owner=prod\""]);
+        s.lab.world().route53.put(marker);
+        if on { s.lab.delete(API_INTERNAL) } else { s.lab.put(API_INTERNAL, &[s.master.address]) }
+    }
+    with_extra_name(s, _) { extra_name_dropped(s, false); }
+    extra_name_dropped(s, on) { setting(s, "extra", &format!("[[records.extra]]\nname = \"vault.{CLUSTER}\""), !on); }
     manifests_crowded_out(s, on) {
         (0..1100).for_each(|number| s.master.set_file(&format!("etc/kubernetes/manifests/{number}.bak"), on.then_some("")));
     }

@@ -33,6 +33,16 @@ scenarios! {
         ["kube-apiserver.manifest: not the expected YAML at line", "so none is written"];
     "manifest-directory-cut-short" Boot [] [manifests_crowded_out] => stuck host_file_unreadable
         ["/etc/kubernetes/manifests: it has more than 1024 entries", "so none is written"];
+        "kubeadm-manifest" Boot [without_kops] [kubeadm_manifest] => stuck api_name_unknown
+        ["no dns.alpha.kubernetes.io annotation", "[[records.extra]]"];
+    "public-name-and-no-public-address" Boot [] [no_public_address] => stuck record_placeholder
+        ["api.prod.k8s.example.com", "no public address"];
+    "placeholder-in-the-other-family" Boot [] [placeholder_in_the_other_family] => stuck record_placeholder
+        ["fd00:dead:add::", "aws route53 change-resource-record-sets", "DELETE"];
+    "owned-by-external-dns-and-unwritten" Boot [] [owned_and_unwritten] => stuck record_unresolvable
+        ["api.internal.prod.k8s.example.com does not exist", "logs deployment/external-dns"];
+    "name-dropped-by-its-last-master" Later [with_extra_name] [extra_name_dropped] => degraded record_left_behind
+        ["vault.prod.k8s.example.com", "aws route53 change-resource-record-sets"];
     "state-damaged" Boot [] [state_damaged] => stuck state_unreadable
         ["state.json: EOF while parsing", "agentctl undrain"];
     "bad-reload" Later [] [bad_reload] => degraded config_invalid
@@ -244,7 +254,7 @@ scenarios! {
     "ec2-denied-and-api-down" Boot [] [ec2_denied, api_down] => stuck ec2_unavailable
         ["blocked api by ec2_unavailable"];
     "ec2-outage-and-silent-peer" Later [with_peer] [ec2_outage, peer_silent] => degraded ec2_unavailable
-        ["blocked records by ec2_unavailable", "{10} (this host), {11}"];
+        ["blocked records by ec2_unavailable", "{11}", "silent"];
     "no-delegation-and-one-resolver-silent" Boot [peered_resolvers] [no_delegation, one_resolver_silent] => stuck zone_not_delegated
         ["WARNING: a resolver is failing"];
     "runtime-hangs-and-record-protected" Boot [] [runtime_hangs, protected] => stuck record_rejected

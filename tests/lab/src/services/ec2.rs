@@ -119,6 +119,7 @@ fn reservation(instance: &Instance) -> String {
     });
     let fields = [
         tag("instanceId", &instance.id),
+        tag("vpcId", instance.vpc),
         tag("instanceState", tag("name", instance.state)),
         tag(
             "networkInterfaceSet",

@@ -105,7 +105,10 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
             })?;
             if world.random.f64() < world.route53.lost_share {
                 world.route53.lost += 1;
-                return Ok(Reply::troubled(Trouble::Reset));
+                return match world.route53.lost_as.clone() {
+                    Some(Trouble::Error(status, code, message)) => Err((status, code, message)),
+                    other => Ok(Reply::troubled(other.unwrap_or(Trouble::Reset))),
+                };
             }
             change_info(world, number)?
         }

@@ -134,6 +134,8 @@ pub struct Route53 {
     /// applied.
     pub throttled_share: f64,
     pub lost_share: f64,
+    /// What comes in place of a lost reply.
+    pub lost_as: Option<Trouble>,
     pub throttled: usize,
     pub lost: usize,
     pub page_size: usize,
@@ -156,6 +158,7 @@ impl Default for Route53 {
             denied_names: Vec::new(),
             throttled_share: 0.0,
             lost_share: 0.0,
+            lost_as: None,
             throttled: 0,
             lost: 0,
             page_size: 300,

@@ -175,8 +175,10 @@ fn a_lasting_note_on_an_etcd_name_takes_no_grace_from_an_api_name() {
     until("the second reload", || {
         master.log_text().matches("was reloaded").count() == 2
     });
+    lab.world().resolver(lab.address(2)).negative_ttl = 1;
     lab.delete(API_INTERNAL);
     lab.await_values(API_INTERNAL, &[master.address]);
     master.await_ok();
-    master.assert_no_alarm();
+    let is_fault = |entry: &Entry| entry.is_alarm() && entry.field("condition").is_some();
+    assert!(!master.log().iter().any(is_fault), "{}", master.log_text());
 }

@@ -97,11 +97,8 @@ fn it_leaves_at_host_shutdown_and_not_at_a_restart() {
 fn a_hanging_route53_does_not_hold_up_a_shutdown() {
     let lab = Lab::start();
     let [a, _b] = cluster(&lab);
-    let host = a.clone();
-    a.set_units(None);
-    a.set_output("systemctl.is-system-running", "stopping\n");
     lab.world().route53.trouble = Some(services::http::Trouble::Hang);
-    assert_eq!(a.stop(), Some(0));
+    let host = a.shut_down();
     assert!(
         host.log_text()
             .contains("Route 53 could not be changed in time"),

@@ -2,11 +2,14 @@
 
 mod commands;
 mod configuration;
+mod deletion;
+mod false_success;
 mod field_reports;
 mod healthy;
 mod host_files;
 mod hostile;
 mod identity;
+mod journal;
 mod leaving;
 mod many_masters;
 mod operator_state;

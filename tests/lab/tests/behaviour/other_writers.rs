@@ -29,7 +29,7 @@ fn what_is_managed_elsewhere_is_left_alone() {
             })
             .collect(),
         vec![owner(API_INTERNAL), plain("A", "127.0.0.1")],
-        vec![owner(&format!("a-{API_INTERNAL}"))],
+        vec![owner(&format!("a-{API_INTERNAL}")), plain("A", "127.0.0.1")],
     ];
     for sets in cases {
         let lab = Lab::start();

@@ -54,13 +54,68 @@ fn an_ec2_answer_that_leaves_out_this_instance_proves_nothing() {
 }
 
 #[test]
-fn a_live_peers_secondary_address_stays() {
+fn a_dead_address_that_became_a_secondary_one_is_removed_and_never_serves() {
     let lab = Lab::start();
     let (master, peer) = beside_a_peer(&lab);
-    let secondary = lab.address(90);
-    peer.change(|instance| instance.secondary = vec![secondary]);
-    lab.put(API_INTERNAL, &[master.address, secondary, lab.address(91)]);
-    lab.await_values(API_INTERNAL, &[master.address, secondary]);
+    let (of_peer, of_master) = (lab.address(90), lab.address(91));
+    peer.change(|instance| instance.secondary = vec![of_peer]);
+    master.change(|instance| instance.secondary = vec![of_master]);
+    lab.put(API_INTERNAL, &[master.address, of_peer, of_master]);
+    lab.await_values(API_INTERNAL, &[master.address]);
+
+    lab.put(API_INTERNAL, &[master.address, of_peer]);
+    master
+        .ctl(&["drain"])
+        .expect(1, "no other address is serving in api.internal");
+    assert!(lab.values(API_INTERNAL).contains(&master.address));
+}
+
+#[test]
+fn an_address_that_is_live_only_in_another_vpc_stays_until_it_is_evicted() {
+    let lab = Lab::start();
+    let (master, peer) = beside_a_peer(&lab);
+    peer.change(|instance| instance.vpc = "vpc-0e5e");
+    peer.set_api(Api::Down);
+    master.await_status("the VPC named", |status| {
+        status
+            .condition("peer_stale")
+            .is_some_and(|fault| fault["seen"].to_string().contains("another VPC, vpc-0e5e"))
+    });
+    master.await_passes(10);
+    assert_eq!(lab.values(API_INTERNAL), [master.address, peer.address]);
+    master
+        .ctl(&["evict", &peer.address.to_string()])
+        .expect(0, "removed from");
+}
+
+#[test]
+fn a_second_cluster_of_the_same_name_takes_no_etcd_name() {
+    for vpc in [VPC, "vpc-0e5e"] {
+        let lab = Lab::start();
+        let first = lab.master("a");
+        let its_volumes = lab.world().volumes.clone();
+        let second = lab.master("a");
+        lab.world().volumes.extend(its_volumes);
+        second.change(|instance| instance.vpc = vpc);
+        lab.put(ETCD_A, &[first.address]);
+        let second = second.start();
+        second.await_cause("stuck", "etcd_member_conflict");
+        assert_eq!(lab.values(ETCD_A), [first.address]);
+        first.detach_volumes();
+        lab.await_values(ETCD_A, &[second.address]);
+    }
+}
+
+#[test]
+fn evict_on_a_worker_is_refused() {
+    let lab = Lab::start();
+    let worker = lab.instance();
+    worker.write_kube_env(CLUSTER, "Node");
+    let worker = worker.start();
+    worker.await_ok();
+    worker
+        .ctl(&["evict", &lab.address(99).to_string()])
+        .expect(1, "this host is a worker");
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! Hosts that only root can set up: IPv6-only, with another user, a false clock or a full disk.
+//! Hosts that only root can set up: IPv6-only, with another user, a false clock, a full disk or a
+//! hung mount.
 
 use std::process::Command;
 
@@ -126,5 +127,47 @@ pub fn a_full_disk_stops_no_registration() {
     sh(&format!(
         "rm {directory}/filler; mount -o remount,size=64k {directory}"
     ));
+    master.ctl(&["pause"]).expect(0, "paused");
+}
+
+/// Links `/etc/hosts` into a FUSE mount whose server never answers.
+fn hang_the_hosts_file(master: &Host) {
+    let (mount, hosts) = (master.path("hung"), master.path("etc/hosts"));
+    let (mount, hosts) = (mount.display(), hosts.display());
+    sh(&format!(
+        "mkdir {mount}; exec 3<>/dev/fuse; mount -i -t fuse -o \
+         fd=3,rootmode=40000,user_id=0,group_id=0 hung {mount}; sleep 600 >/dev/null 2>&1 & ln \
+         -sf ../hung/hosts {hosts}"
+    ));
+}
+
+pub fn a_file_that_hangs_from_the_start_is_named_and_no_api_name_is_written() {
+    let lab = flat_vpc();
+    let master = lab.master("a");
+    master.write_api_manifest(&["k8s.prod.k8s.example.com"], &[]);
+    hang_the_hosts_file(&master);
+    let _daemon = master.start();
+    master.await_status("the file named", |status| {
+        status
+            .condition("host_file_unreadable")
+            .is_some_and(|fault| fault["seen"].to_string().contains("/etc/hosts"))
+    });
+    master.await_passes(10);
+    assert!(lab.swaps(API_INTERNAL).is_empty() && !master.try_status().unwrap().is_ok());
+}
+
+pub fn a_file_that_hangs_later_stops_no_order() {
+    let lab = flat_vpc();
+    let (master, peer) = (lab.master("a"), lab.master("b"));
+    let _daemons = [master.start(), peer.start()];
+    lab.await_values(API_INTERNAL, &[master.address, peer.address]);
+    hang_the_hosts_file(&master);
+    master.await_status("the file named", |status| {
+        status.condition("host_file_unreadable").is_some()
+    });
+    master.await_passes(50);
+    master
+        .ctl(&["drain", "--no-wait"])
+        .expect(0, "in no shared name");
     master.ctl(&["pause"]).expect(0, "paused");
 }
