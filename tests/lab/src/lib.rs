@@ -5,6 +5,7 @@
 #![allow(missing_docs, reason = "only its own tests and programs use it")]
 
 mod agent;
+pub mod chaos;
 mod host;
 pub mod scenarios;
 pub mod services;

@@ -1,5 +1,6 @@
 //! The real programs against the lab, one module for each area.
 
+mod chaos;
 mod commands;
 mod configuration;
 mod deletion;
