@@ -168,6 +168,7 @@ impl Session {
         let one_has_vanished = self.records.iter().any(|record| {
             record.existed && record.listing.held().is_some_and(|held| !held.exists())
         });
+        let may_be_deleted = one_has_vanished || evidence.fleet.shows_me_ending();
         let zone = self
             .finder
             .zone
@@ -181,7 +182,7 @@ impl Session {
                 (Some(_), _) if on_trial => Step::Hold(Hold::Unlisted),
                 (Some(held), _) => {
                     let step = swap::plan(&record.managed, held, record.left_unready, evidence);
-                    if one_has_vanished && !held.exists() {
+                    if may_be_deleted && !held.exists() {
                         swap::recreate(step, evidence.fleet)
                     } else {
                         step
