@@ -21,6 +21,8 @@ pub struct Evidence<'a> {
     /// Why this master is leaving every shared name, and since when.
     pub departure: Option<(Departure, Time)>,
     pub evicting: Option<IpAddr>,
+    /// This instance has been in its names, so the cluster is past its first boot.
+    pub was_registered: bool,
     /// When the newest order was given whose outcome only a later listing can show.
     pub ordered_at: Time,
 }

@@ -303,6 +303,7 @@ impl Planner {
             writable,
             departure: self.departure,
             evicting: self.evicting(),
+            was_registered: self.was_registered,
             ordered_at: self.ordered_at(),
         };
         let mut needs = self.zones.plan(turn, &evidence);

@@ -74,9 +74,14 @@ impl World {
         }
     }
 
-    pub fn drop_extra_name(&mut self, host: usize) {
-        self.hosts[host].settings.extra.clear();
-        self.take_on_settings(host);
+    /// A host that took over a listed address, and has never managed the name, cannot know of it.
+    pub fn drop_extra_name(&mut self, index: usize) {
+        let (host, name) = (&self.hosts[index], &self.clusters[0].extra);
+        let mut remembered = host.memo.iter().flat_map(|(memo, _)| memo.names.iter());
+        if remembered.any(|entry| entry.managed.name == *name) {
+            self.hosts[index].settings.extra.clear();
+            self.take_on_settings(index);
+        }
     }
 
     fn take_on_settings(&mut self, host: usize) {

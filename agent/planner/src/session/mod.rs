@@ -168,7 +168,8 @@ impl Session {
         let one_has_vanished = self.records.iter().any(|record| {
             record.existed && record.listing.held().is_some_and(|held| !held.exists())
         });
-        let may_be_deleted = one_has_vanished || evidence.fleet.shows_me_ending();
+        let may_be_deleted =
+            one_has_vanished || evidence.was_registered || evidence.fleet.shows_me_ending();
         let zone = self
             .finder
             .zone

@@ -227,6 +227,7 @@ impl Known {
             writable: self.writable,
             departure: self.departure,
             evicting: self.evicting,
+            was_registered: false,
             ordered_at: Time::BOOT,
         }
     }

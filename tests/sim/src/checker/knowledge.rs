@@ -39,6 +39,8 @@ pub struct Knowledge {
     pub own: Option<(Time, Result<Vec<Instance>, AwsError>)>,
     pub holders: Option<(Time, Vec<Holder>)>,
     pub volumes: Option<(Time, Vec<String>)>,
+    /// When it learnt of the members that it has now.
+    pub members_since: Time,
     pub probes: Vec<Probed>,
     pub evicting: Option<IpAddr>,
     pub failed_listing_at: Option<Time>,
@@ -60,12 +62,12 @@ impl Knowledge {
         })
     }
 
-    /// Whether the process was shown the name with an address, and later without.
-    pub fn saw_vanish(&self, name: &Name) -> bool {
+    /// Whether the process was shown the name with an address since then, and later without.
+    pub fn saw_vanish(&self, name: &Name, since: Time) -> bool {
         let mut earlier = self
             .sightings(name)
             .skip_while(|(_, held)| !held.is_empty());
-        earlier.any(|(_, held)| !held.is_empty())
+        earlier.any(|(at, held)| at >= since && !held.is_empty())
     }
 
     pub fn learn(&mut self, now: Time, asked: Time, fact: &Fact) {
@@ -106,10 +108,16 @@ impl Knowledge {
             (Fact::OwnInstance(result), _) => self.own = Some((asked, result.clone())),
             (Fact::HolderVolumes(Ok(holders)), _) => self.holders = Some((asked, holders.clone())),
             (Fact::Volumes(Ok(volumes)), _) => {
-                self.volumes = Some((
-                    asked,
-                    volumes.iter().map(|volume| volume.member.clone()).collect(),
-                ))
+                let members: Vec<String> =
+                    volumes.iter().map(|volume| volume.member.clone()).collect();
+                if self
+                    .volumes
+                    .as_ref()
+                    .is_none_or(|(_, before)| *before != members)
+                {
+                    self.members_since = now;
+                }
+                self.volumes = Some((asked, members));
             }
             (Fact::Probe((Some(target), test), health), _) => {
                 let earlier = self

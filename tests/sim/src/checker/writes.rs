@@ -93,7 +93,12 @@ impl Checker {
             now,
             listed_at,
         };
-        if old.is_empty() && knows.saw_vanish(&swap.name) {
+        let managed_since = if by_volume {
+            knows.members_since
+        } else {
+            Time::BOOT
+        };
+        if old.is_empty() && knows.saw_vanish(&swap.name, managed_since) {
             require(
                 case.may_recreate(),
                 "P1",
