@@ -53,6 +53,6 @@ pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
 
 fn is_unsettled(name: &Standing) -> bool {
     let must_still_leave =
-        name.lists_me() && name.is_writable() && name.state() != RecordState::Staying;
+        name.lists_this_host() && name.is_writable() && name.state() != RecordState::Staying;
     !name.is_outside_zone() && (name.held.is_none() || name.listing_is_stale || must_still_leave)
 }

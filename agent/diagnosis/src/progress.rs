@@ -8,6 +8,7 @@ use model::record::{Duty, Service, Test};
 use model::snapshot::Snapshot;
 use model::standing::Standing;
 use model::status::RecordState;
+use model::step::{Hold, Step};
 
 /// What a master that is not there yet waits for, earliest first.
 #[derive(Clone, Debug, PartialEq)]
@@ -142,7 +143,7 @@ pub fn etcd_awaiting(snapshot: &Snapshot) -> Option<Awaiting> {
         });
     }
     names.find_map(|name| {
-        if !name.is_in_order() || name.state() == RecordState::Left {
+        if !name.is_in_order() || name.step == Step::Hold(Hold::Left) {
             return Some(step_towards(name));
         }
         crate::detect::records::misleading_entry(snapshot, name)

@@ -39,6 +39,15 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Every address that this host may publish.
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        let v4 = self
+            .private_v4
+            .into_iter()
+            .chain(self.public_v4)
+            .map(IpAddr::V4);
+        v4.chain(self.v6.map(IpAddr::V6)).collect()
+    }
     /// Such a host needs the dual-stack endpoints.
     pub fn is_ipv6_only(&self) -> bool {
         self.private_v4.is_none()

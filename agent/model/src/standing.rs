@@ -32,6 +32,8 @@ pub struct Standing {
     pub own_health: Option<Health>,
     /// The set's other real addresses.
     pub peers: Vec<Peer>,
+    /// The set holds this host's public address where its private one belongs, or the reverse.
+    pub lists_my_other_address: bool,
     /// Route 53 has had time to serve the name, so it may be queried.
     pub is_served: bool,
     /// The newest answer of each resolver.
@@ -117,6 +119,7 @@ impl Standing {
             step: Step::Hold(Hold::Unlisted),
             own_health: None,
             peers: Vec::new(),
+            lists_my_other_address: false,
             is_served: false,
             answers: Vec::new(),
             used: Vec::new(),
@@ -199,7 +202,7 @@ impl Standing {
         match self.managed.duty {
             Duty::Watch(Unwritten::OtherFamily) => true,
             // Whoever writes this host's own name must lead it here.
-            Duty::Publish if self.managed.kind != Kind::Shared => self.is_visible(),
+            _ if self.is_own() => self.is_visible(),
             _ => self.resolves() || self.other_family_resolves || self.is_unused(),
         }
     }
@@ -247,15 +250,27 @@ impl Standing {
 
     /// It is this host's own name, another tool's to write, and leads to some other host.
     pub fn leads_elsewhere(&self) -> bool {
-        let own = self.managed.is_published() && self.managed.kind != Kind::Shared;
-        own && self.foreign().is_some() && self.resolves() && !self.is_visible()
+        self.is_own() && !self.is_writable() && self.resolves() && !self.is_visible()
+    }
+
+    fn is_own(&self) -> bool {
+        self.managed.kind != Kind::Shared
+            && matches!(
+                self.managed.duty,
+                Duty::Publish | Duty::Watch(Unwritten::Skipped)
+            )
+    }
+
+    /// Whether Route 53 holds any address of this host, even one that does not belong there.
+    pub fn lists_this_host(&self) -> bool {
+        self.lists_me() || self.lists_my_other_address
     }
 
     /// Whether a client may get this master: from the set, or through an alias or a CNAME.
     pub fn may_lead_here(&self) -> bool {
         let returned =
             |(_, answer): &(SocketAddr, Answer)| answer.addresses.contains(&self.managed.address);
-        self.lists_me()
+        self.lists_this_host()
             || (self.addresses().is_empty() && self.exists() && self.answers.iter().any(returned))
     }
 

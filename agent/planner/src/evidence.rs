@@ -8,11 +8,15 @@ use model::settings::Settings;
 use model::time::Time;
 
 use crate::fleet::Fleet;
+use crate::ledger::Ledger;
 use crate::probes::Probes;
 use crate::registrar::Need;
 
 pub struct Evidence<'a> {
     pub me: &'a InstanceId,
+    /// This host's, private and public.
+    pub addresses: &'a [IpAddr],
+    pub ledger: &'a Ledger,
     pub settings: &'a Settings,
     pub probes: &'a Probes,
     pub fleet: &'a Fleet,

@@ -1,6 +1,7 @@
 //! What this host has seen of its names. It outlives the process, so that a name that is no longer
 //! managed is still left, and a restart during an outage still knows what to ask DNS.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +45,14 @@ impl Ledger {
             .any(|entry| entry.managed.is_published() && entry.managed.is_same_set(managed))
     }
 
+    /// Whether this host last published the name with this address.
+    pub fn has_published_at(&self, managed: &Managed, address: IpAddr) -> bool {
+        let mut earlier = self.0.iter().map(|entry| &entry.managed);
+        earlier.any(|earlier| {
+            earlier.is_published() && earlier.is_same_set(managed) && earlier.address == address
+        })
+    }
+
     /// The API names that this host last published.
     pub fn api_names(&self) -> impl Iterator<Item = &Managed> {
         self.0
@@ -74,6 +83,11 @@ impl Ledger {
             });
             let seen = seen(record);
             match index {
+                // The address that it had there before is remembered until it is gone.
+                Some(index)
+                    if record
+                        .peers()
+                        .any(|peer| peer == self.0[index].managed.address) => {}
                 Some(index) if self.0[index].seen == seen && self.0[index].managed == *managed => {}
                 Some(index) => {
                     Arc::make_mut(&mut self.0)[index] = Remembered {

@@ -12,6 +12,7 @@ mod names;
 mod observed;
 mod orders;
 mod pace;
+mod pass;
 mod probe_pace;
 mod probes;
 mod record;
@@ -30,32 +31,29 @@ use std::sync::Arc;
 
 use model::aws::{Environment, Partition};
 use model::dns::DnsRoute;
-use model::host::{Health, UnreadableFile};
+use model::host::{Health, Manifest, UnreadableFile};
 use model::identity::{Identity, Role};
-use model::intent::{Intent, Memo, Saved, Seen};
+use model::intent::{Intent, Memo, Saved};
 use model::name::Name;
 use model::observation::Fact;
 use model::plan::{Departure, Plan, Purpose};
-use model::record::{Family, Kind, Managed, Service, Test};
-use model::scope::{ApiNames, Scope};
+use model::record::{Family, Kind};
+use model::scope::Scope;
 use model::settings::{Mode, Settings};
 use model::standing::Standing;
 use model::status::RecordState;
 use model::time::Time;
 
 use self::eviction::Eviction;
-use self::evidence::Evidence;
 use self::fleet::Fleet;
 use self::ledger::Ledger;
 use self::observed::Observed;
 pub use self::orders::Command;
 use self::orders::Rechecks;
 use self::pace::Turn;
-use self::probe_pace::ProbePace;
 use self::probes::{OWN_API, Probes};
-use self::registrar::Need;
 use self::resolvers::Resolvers;
-use self::session::{Moment, Servers};
+use self::session::Moment;
 use self::zones::Zones;
 
 /// One master's state machine. Boot, drift and recovery take the same path.
@@ -152,6 +150,9 @@ impl Planner {
                     .is_none_or(|old| !Arc::ptr_eq(old, &files) && *old != files);
                 if changed {
                     self.resolvers.follow(&files.resolvers);
+                    if files.api_manifest != Manifest::Absent {
+                        self.observed.last_manifest = files.api_manifest.clone();
+                    }
                 }
                 self.observed.files.receive(files);
                 if changed {
@@ -206,13 +207,13 @@ impl Planner {
         self.probe_name = probe_name(&self.environment, identity);
         let volumes = scope::volumes_of(self.scope.cluster.as_ref(), &self.fleet);
         let names = identity
-            .zip(files)
-            .map_or_else(Vec::new, |(identity, files)| {
+            .filter(|_| files.is_some())
+            .map_or_else(Vec::new, |identity| {
                 names::expected(&names::Sources {
                     scope: &self.scope,
                     settings: &self.settings,
                     identity,
-                    files,
+                    manifest: &self.observed.last_manifest,
                     volumes: &volumes,
                     ledger: &self.ledger,
                 })
@@ -282,124 +283,6 @@ impl Planner {
                 timing,
                 self.settings.members.is_none() && (booting || none),
             );
-        }
-    }
-
-    fn plan_records(&mut self, turn: &mut Turn) {
-        if self.observed.saved.latest.is_none() {
-            return;
-        }
-
-        self.retire_names(turn.now);
-        let writable = self.is_writable();
-        let Some(identity) = self.observed.identity() else {
-            return;
-        };
-        let evidence = Evidence {
-            me: &identity.instance,
-            settings: &self.settings,
-            probes: &self.probes,
-            fleet: &self.fleet,
-            writable,
-            departure: self.departure,
-            evicting: self.evicting(),
-            was_registered: self.was_registered,
-            ordered_at: self.ordered_at(),
-        };
-        let mut needs = self.zones.plan(turn, &evidence);
-        needs.extend(
-            self.eviction
-                .as_mut()
-                .and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)),
-        );
-        self.zones
-            .main
-            .iter()
-            .for_each(|main| self.ledger.note(main));
-        let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
-
-        needs
-            .into_iter()
-            .chain(pace.needs)
-            .for_each(|need| self.renew(need));
-        pace.periods
-            .into_iter()
-            .for_each(|(key, period)| self.probes.want(key, period));
-        let timing = &self.settings.timing;
-        self.fleet.plan_masters(turn, timing, pace.doubt);
-        self.fleet.plan_holders(turn, timing, pace.holders);
-        let servers = Servers {
-            usable: self.resolvers.usable().collect(),
-            vpc_resolver: self.vpc_resolver(),
-            other_names: self
-                .zones
-                .retiring
-                .iter()
-                .map(|(_, session)| session.records.len())
-                .sum(),
-        };
-        let known_to_exist = |managed: &Managed| match self.ledger.seen(managed) {
-            Some(seen) => {
-                self.was_registered && matches!(seen, Seen::Mine | Seen::Others | Seen::Foreign)
-            }
-            // An earlier release kept no names. One behind a closed port may never have existed.
-            None => {
-                self.was_registered
-                    && self.ledger.entries().is_empty()
-                    && managed.is_published()
-                    && (!matches!(managed.test, Test::Port(_))
-                        || self.probes.health((None, managed.test)) == Some(&Health::Ready))
-            }
-        };
-        for session in self.zones.sessions_mut() {
-            session.plan_watches(turn, timing, &servers, known_to_exist);
-        }
-        self.was_registered = self.was_registered
-            || self.standings().first().is_some_and(|first| {
-                first.held.is_some() && first.is_in_order() && first.resolves()
-            });
-    }
-
-    /// A name counts as dropped only once all of its service's names are known.
-    fn retire_names(&mut self, now: Time) {
-        let (scope, timing) = (&self.scope, &self.settings.timing);
-        for (zone, session) in &self.zones.retiring {
-            self.ledger.note_left(zone, session, timing.slow());
-        }
-        let volumes_are_known =
-            self.fleet.volumes.last_good.is_some() || !scope.needs_volumes(&self.settings);
-        let is_settled = |service| match service {
-            _ if scope.is_worker() || scope.dns_unused.is_some() => true,
-            _ if scope.cluster.is_none() || scope.role.is_none() || scope.address.is_none() => {
-                false
-            }
-            Service::Api => scope.api_names != ApiNames::Unreadable,
-            Service::Etcd => volumes_are_known,
-            Service::KopsController | Service::Extra => true,
-        };
-        let retired = self.ledger.retired(self.zones.main.as_ref(), is_settled);
-        self.zones.retire(now, timing, &retired);
-        for record in self
-            .zones
-            .main
-            .iter_mut()
-            .flat_map(|main| &mut main.records)
-            .filter(|record| !record.existed)
-        {
-            record.existed = self
-                .ledger
-                .seen(&record.managed)
-                .is_some_and(|seen| seen != Seen::Absent);
-        }
-    }
-
-    fn renew(&mut self, need: Need) {
-        match need {
-            Need::Instances(since) => self.fleet.renew_peers_since(since),
-            Need::Volumes(since) => self.fleet.volumes.source.renew_since(since),
-            Need::HolderVolumes(since) => self.fleet.holders.source.renew_since(since),
-            Need::OwnInstance(since) => self.fleet.own.source.renew_since(since),
-            Need::Probe(key, since) => self.probes.renew_since(key, since),
         }
     }
 

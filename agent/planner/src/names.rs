@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use model::host::{HostFiles, Manifest};
+use model::host::Manifest;
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
 use model::record::{Duty, Family, Kind, Managed, Service, Test, Unwritten};
@@ -18,7 +18,7 @@ pub struct Sources<'a> {
     pub scope: &'a Scope,
     pub settings: &'a Settings,
     pub identity: &'a Identity,
-    pub files: &'a HostFiles,
+    pub manifest: &'a Manifest,
     pub volumes: &'a [&'a EtcdVolume],
     pub ledger: &'a Ledger,
 }
@@ -153,7 +153,7 @@ impl Host<'_> {
     fn api_names(&self) -> (Vec<Managed>, Vec<Managed>) {
         let Sources {
             scope,
-            files,
+            manifest,
             ledger,
             identity,
             ..
@@ -163,7 +163,7 @@ impl Host<'_> {
             .prefixed("api.internal.")
             .map(|name| self.private(name))
             .into_iter();
-        match &files.api_manifest {
+        match manifest {
             Manifest::Unreadable => Default::default(),
             Manifest::Read(manifest) => {
                 let mut internal: Vec<Managed> = manifest
@@ -186,7 +186,7 @@ impl Host<'_> {
                         .collect(),
                 )
             }
-            // It may only have been moved away for a moment, to restart the API server.
+            // It may have been moved away just before this process started.
             Manifest::Absent => {
                 let known = ledger
                     .api_names()
@@ -200,7 +200,7 @@ impl Host<'_> {
                     .iter()
                     .map(|managed| self.private(managed.name.clone()))
                     .collect();
-                if internal.is_empty() {
+                if internal.is_empty() && public.is_empty() {
                     internal.extend(built_in);
                 }
                 (

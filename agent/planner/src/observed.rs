@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::host::{HostFiles, Part, RECENT_OOM, Runtime, Unit, Vitals};
+use model::host::{HostFiles, Manifest, Part, RECENT_OOM, Runtime, Unit, Vitals};
 use model::identity::{Identity, ImdsError, Notice};
 use model::intent::{Intent, Saved};
 use model::plan::Request;
@@ -18,6 +18,8 @@ pub struct Observed {
     pub notice: Fallible<Option<Notice>, ImdsError>,
     pub saved: Source<Saved>,
     pub files: Source<Arc<HostFiles>>,
+    /// Its names stay in force while the file is moved away, as it is to restart the API server.
+    pub last_manifest: Manifest,
     pub units: Source<Part<Vec<Unit>>>,
     pub containers: Source<Part<Runtime>>,
     pub vitals: Source<Vitals>,

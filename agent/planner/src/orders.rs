@@ -70,8 +70,9 @@ impl Planner {
                     saved.value.intent = Ok(intent);
                 }
                 // The peers are asked anew even if it was drained already.
-                self.departure
-                    .take_if(|(reason, _)| *reason == Departure::Drain);
+                if let Some((_, since)) = &mut self.departure {
+                    *since = now;
+                }
             }
             Command::Evict(address) if self.evicting() == Some(address) => {}
             Command::Evict(address) => self.eviction = Some(Eviction::new(address, now)),

@@ -75,6 +75,10 @@ impl ProbePace {
             failing || evidence.departure.is_some() || !record.managed.is_published()
         } else {
             record.left_unready
+                || (evidence.departure.is_some()
+                    && record
+                        .peers()
+                        .any(|peer| evidence.addresses.contains(&peer)))
         };
         for peer in record.peers() {
             let key = peer_key(&record.managed, peer, fleet);

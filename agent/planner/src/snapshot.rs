@@ -120,6 +120,10 @@ impl Planner {
             step: record.step.clone(),
             own_health: self.probes.health((None, record.managed.test)).cloned(),
             peers: record.peers().map(peer).collect(),
+            lists_my_other_address: record.peers().any(|peer| {
+                self.identity()
+                    .is_some_and(|identity| identity.addresses().contains(&peer))
+            }),
             is_served: record.watch.gate == Gate::Open,
             answers: record
                 .watch

@@ -17,7 +17,13 @@ pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Eviden
     if let Some(foreign) = held.foreign {
         return Step::Hold(Hold::Foreign(foreign));
     }
+    let is_unwanted = |&address: &IpAddr| {
+        record.kind == Kind::Shared
+            && evidence.addresses.contains(&address)
+            && (evidence.departure.is_some() || evidence.ledger.has_published_at(record, address))
+    };
     let name = NameView {
+        unwanted: peers(record, held.addresses()).find(is_unwanted),
         record,
         held: held.addresses(),
         evidence,
@@ -68,6 +74,8 @@ pub fn peer_key(record: &Managed, peer: IpAddr, fleet: &Fleet) -> ProbeKey {
 struct NameView<'a> {
     record: &'a Managed,
     held: &'a [IpAddr],
+    /// This host's other address, if it published that here before, or is leaving.
+    unwanted: Option<IpAddr>,
     evidence: &'a Evidence<'a>,
 }
 
@@ -76,6 +84,10 @@ impl NameView<'_> {
         let listed = self.held.contains(&self.record.address);
         let step = match (listed, self.evidence.departure) {
             (true, Some((departure, since))) => self.depart(departure, since),
+            (false, Some((departure, since))) if self.unwanted.is_some() => {
+                self.depart(departure, since)
+            }
+            (true, None) if self.unwanted.is_some() && self.passes() => self.join(false),
             (true, None) => self.stay(),
             (false, Some(_)) => Step::Hold(Hold::Left),
             (false, None) => self.join(left_unready),
@@ -382,7 +394,8 @@ impl NameView<'_> {
     }
 
     fn peers(&self) -> impl Iterator<Item = IpAddr> + Clone {
-        peers(self.record, self.held)
+        let unwanted = self.unwanted;
+        peers(self.record, self.held).filter(move |&peer| Some(peer) != unwanted)
     }
 
     fn key(&self, peer: IpAddr) -> ProbeKey {

@@ -15,11 +15,13 @@ use model::time::Time;
 
 use crate::evidence::Evidence;
 use crate::fleet::Fleet;
+use crate::ledger::Ledger;
 use crate::pace::{Source, Turn};
 use crate::probes::Probes;
 use crate::record::{Pager, Span};
 
 pub const ME: IpAddr = ip(1);
+pub const MY_PUBLIC: IpAddr = ip(101);
 pub const B: IpAddr = ip(2);
 pub const C: IpAddr = ip(3);
 pub const PLACEHOLDER: IpAddr = IpAddr::V4(std::net::Ipv4Addr::new(203, 0, 113, 123));
@@ -125,6 +127,7 @@ pub fn ask<T>(source: &mut Source<T>, now: Time) {
 /// What one master knows. Every reading ends at `NOW`.
 pub struct Known {
     me: InstanceId,
+    ledger: Ledger,
     pub settings: Settings,
     pub probes: Probes,
     pub fleet: Fleet,
@@ -138,6 +141,7 @@ pub const NOW: u64 = 1000;
 pub fn nothing() -> Known {
     Known {
         me: instance(ME).id,
+        ledger: Ledger::default(),
         settings: Settings::default(),
         probes: Probes::default(),
         fleet: Fleet::default(),
@@ -221,6 +225,8 @@ impl Known {
     pub fn evidence(&self) -> Evidence<'_> {
         Evidence {
             me: &self.me,
+            addresses: &[ME, MY_PUBLIC],
+            ledger: &self.ledger,
             settings: &self.settings,
             probes: &self.probes,
             fleet: &self.fleet,

@@ -5,10 +5,11 @@ use model::record::{Kind, Test};
 use model::settings::LONGEST_BACKOFF;
 use model::standing::Refusal;
 use model::step::Hold;
+use model::time::Time;
 
 use super::known::*;
 use crate::record::Record;
-use crate::registrar::{Decision, Need, PASS_LIMIT, Treatment, Wait, batch, decide};
+use crate::registrar::{Decision, Need, PASS_LIMIT, Treatment, Wait, batch, decide, send_by};
 use crate::swap;
 
 fn listed(held: &[IpAddr], listed_at: u64, known: &Known) -> Record {
@@ -84,6 +85,13 @@ fn a_join_needs_a_recent_probe_and_in_a_crowded_account_no_second_listing() {
         decision(NOW - 301, NOW, true),
         Decision::List(LONGEST_BACKOFF)
     );
+}
+
+#[test]
+fn a_removal_expires_with_its_pass_and_a_join_does_not() {
+    let known = ready().probed(B, SILENT, 30).live(&[]);
+    assert_eq!(send_by(&listed(&[ME, B], NOW, &known)), at(NOW + 30));
+    assert_eq!(send_by(&listed(&[C], NOW, &known)), Time::NEVER);
 }
 
 #[test]

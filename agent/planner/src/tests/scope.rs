@@ -70,7 +70,7 @@ fn names_after(change: fn(&mut Host)) -> String {
         scope: &scope,
         settings: &host.settings,
         identity: &host.identity,
-        files: &host.files,
+        manifest: &host.files.api_manifest,
         volumes: &volumes,
         ledger: &Ledger::default(),
     });

@@ -75,6 +75,8 @@ fn leaving() {
         ("the last one", &[ME], failing(300), Err(Registered)),
         ("drain", &[ME, B], drained().probed(B, Ready, 0), writes(&[B], Leave(Drain))),
         ("spot", &[ME, B], ready().leaving(spot).probed(B, Ready, 0), writes(&[B], Leave(spot))),
+                ("its other address too", &[ME, B, MY_PUBLIC], drained().probed(B, Ready, 0), writes(&[B], Leave(Drain))),
+        ("that alone", &[B, MY_PUBLIC], drained().probed(B, Ready, 0), writes(&[B], Leave(Drain))),
         ("peer not asked", &[ME, B], drained(), Err(AskingPeers)),
         ("peer unready", &[ME, B], drained().probed(B, unready(), 0), Err(NoServingPeer)),
         ("only the placeholder", &[ME, PLACEHOLDER], drained(), Err(NoServingPeer)),

@@ -109,6 +109,49 @@ fn a_dropped_name_is_left_after_a_reload_or_a_restart() {
 }
 
 #[test]
+fn a_name_that_turns_public_loses_the_private_address() {
+    let lab = Lab::start();
+    let a = lab.master("a");
+    let extra = |public| format!("[[records.extra]]\nname = \"{EXTRA}\"\npublic = {public}");
+    a.configure("extra", &extra(false));
+    let a = a.start();
+    lab.await_values(EXTRA, &[a.address]);
+    a.configure("extra", &extra(true));
+    a.reload();
+    lab.await_values(EXTRA, &[a.public]);
+}
+
+#[test]
+fn a_skipped_etcd_name_must_still_lead_here() {
+    let lab = Lab::start();
+    let a = lab.master("a");
+    lab.put(ETCD_A, &["192.0.2.7"]);
+    a.configure("skip", &format!("[records]\nskip = [\"{ETCD_A}\"]"));
+    let a = a.start();
+    assert_not_registered(&a);
+    assert_ne!(a.ctl(&["wait", "--etcd", "--timeout", "500ms"]).code, 0);
+    lab.put(ETCD_A, &[a.address]);
+    a.await_ok();
+}
+
+#[test]
+fn a_manifest_that_is_moved_away_changes_no_name() {
+    let lab = Lab::start();
+    let a = lab.master("a");
+    a.write_api_manifest(&["api.example.com"], &[]);
+    let a = a.start();
+    a.await_ok();
+    let writes = lab.writes();
+    a.remove(MANIFEST);
+    a.await_passes(10);
+    assert_eq!(
+        a.try_status().unwrap().record("api.example.com")["state"],
+        "done"
+    );
+    assert_eq!(lab.writes(), writes);
+}
+
+#[test]
 fn readiness_is_asked_of_readyz_where_the_manifest_names_only_healthz() {
     let lab = Lab::start();
     let a = lab.master("a");

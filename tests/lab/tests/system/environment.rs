@@ -32,6 +32,12 @@ pub fn an_ipv6_only_cluster_is_healthy() {
     a.assert_no_alarm();
     b.ctl(&["status"])
         .expect(2, "through fd00:ec2::253 instead");
+
+    let placeholder = services::zones::Set::plain(API_INTERNAL, "A", 1, &[PLACEHOLDER]);
+    lab.world().route53.put(placeholder);
+    a.ctl(&["recheck"]).expect(0, "checking");
+    a.await_cause("stuck", "record_placeholder");
+    a.ctl(&["status"]).expect(2, "DELETE");
 }
 
 pub fn another_user_may_read_and_may_not_change() {

@@ -1,0 +1,134 @@
+//! One pass over the names: retire, decide, and ask for what the decisions lack.
+
+use model::host::Health;
+use model::intent::Seen;
+use model::record::{Managed, Service, Test};
+use model::scope::ApiNames;
+use model::time::Time;
+
+use crate::Planner;
+use crate::evidence::Evidence;
+use crate::pace::Turn;
+use crate::probe_pace::ProbePace;
+use crate::registrar::Need;
+use crate::session::Servers;
+
+impl Planner {
+    pub(crate) fn plan_records(&mut self, turn: &mut Turn) {
+        if self.observed.saved.latest.is_none() {
+            return;
+        }
+        self.retire_names(turn.now);
+        let writable = self.is_writable();
+        let Some(identity) = self.observed.identity() else {
+            return;
+        };
+        let evidence = Evidence {
+            me: &identity.instance,
+            addresses: &identity.addresses(),
+            ledger: &self.ledger,
+            settings: &self.settings,
+            probes: &self.probes,
+            fleet: &self.fleet,
+            writable,
+            departure: self.departure,
+            evicting: self.evicting(),
+            was_registered: self.was_registered,
+            ordered_at: self.ordered_at(),
+        };
+        let mut needs = self.zones.plan(turn, &evidence);
+        needs.extend(
+            self.eviction
+                .as_mut()
+                .and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)),
+        );
+        let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
+        if let Some(main) = &self.zones.main {
+            self.ledger.note(main);
+        }
+
+        needs
+            .into_iter()
+            .chain(pace.needs)
+            .for_each(|need| self.renew(need));
+        pace.periods
+            .into_iter()
+            .for_each(|(key, period)| self.probes.want(key, period));
+        let timing = &self.settings.timing;
+        self.fleet.plan_masters(turn, timing, pace.doubt);
+        self.fleet.plan_holders(turn, timing, pace.holders);
+        let servers = Servers {
+            usable: self.resolvers.usable().collect(),
+            vpc_resolver: self.vpc_resolver(),
+            other_names: self
+                .zones
+                .retiring
+                .iter()
+                .map(|(_, session)| session.records.len())
+                .sum(),
+        };
+        let known_to_exist = |managed: &Managed| match self.ledger.seen(managed) {
+            Some(seen) => {
+                self.was_registered && matches!(seen, Seen::Mine | Seen::Others | Seen::Foreign)
+            }
+            // An earlier release kept no names. One behind a closed port may never have existed.
+            None => {
+                self.was_registered
+                    && self.ledger.entries().is_empty()
+                    && managed.is_published()
+                    && (!matches!(managed.test, Test::Port(_))
+                        || self.probes.health((None, managed.test)) == Some(&Health::Ready))
+            }
+        };
+        for session in self.zones.sessions_mut() {
+            session.plan_watches(turn, timing, &servers, known_to_exist);
+        }
+        self.was_registered = self.was_registered
+            || self.standings().first().is_some_and(|first| {
+                first.held.is_some() && first.is_in_order() && first.resolves()
+            });
+    }
+
+    /// A name counts as dropped only once all of its service's names are known.
+    fn retire_names(&mut self, now: Time) {
+        let (scope, timing) = (&self.scope, &self.settings.timing);
+        for (zone, session) in &self.zones.retiring {
+            self.ledger.note_left(zone, session, timing.slow());
+        }
+        let volumes_are_known =
+            self.fleet.volumes.last_good.is_some() || !scope.needs_volumes(&self.settings);
+        let is_settled = |service| match service {
+            _ if scope.is_worker() || scope.dns_unused.is_some() => true,
+            _ if scope.cluster.is_none() || scope.role.is_none() || scope.address.is_none() => {
+                false
+            }
+            Service::Api => scope.api_names != ApiNames::Unreadable,
+            Service::Etcd => volumes_are_known,
+            Service::KopsController | Service::Extra => true,
+        };
+        let retired = self.ledger.retired(self.zones.main.as_ref(), is_settled);
+        self.zones.retire(now, timing, &retired);
+        for record in self
+            .zones
+            .main
+            .iter_mut()
+            .flat_map(|main| &mut main.records)
+            .filter(|record| !record.existed)
+        {
+            record.existed = self
+                .ledger
+                .seen(&record.managed)
+                .is_some_and(|seen| seen != Seen::Absent);
+        }
+    }
+
+    fn renew(&mut self, need: Need) {
+        match need {
+            Need::Instances(since) => self.fleet.renew_peers_since(since),
+            Need::Volumes(since) => self.fleet.volumes.source.renew_since(since),
+            Need::HolderVolumes(since) => self.fleet.holders.source.renew_since(since),
+            Need::OwnInstance(since) => self.fleet.own.source.renew_since(since),
+            Need::Probe(key, since) => self.probes.renew_since(key, since),
+        }
+    }
+}
