@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use model::condition::Grace;
 use model::host::Health;
 use model::id::{InstanceId, VpcId};
 use model::name::Name;
@@ -67,8 +68,12 @@ pub(crate) fn etcd_member_conflict(snapshot: &Snapshot) -> Option<Finding<Rival>
         })
     };
     let names = Names::matching(snapshot, |name| holder(name).is_some())?;
+    let rival = holder(names.first())?;
+    // No boot ends with a member's volume on two instances.
+    let by_volume = rival.by_volume;
     Some(
-        Finding::of(holder(names.first())?)
+        Finding::of(rival)
+            .grace_if(by_volume, Grace::Short)
             .breaks()
             .harmless_if(names.are_advisory()),
     )

@@ -112,11 +112,11 @@ fn a_dropped_name_is_left_after_a_reload_or_a_restart() {
 fn a_name_that_turns_public_loses_the_private_address() {
     let lab = Lab::start();
     let a = lab.master("a");
-    let extra = |public| format!("[[records.extra]]\nname = \"{EXTRA}\"\npublic = {public}");
-    a.configure("extra", &extra(false));
+    let extra = |address| format!("[[records.extra]]\nname = \"{EXTRA}\"\naddress = \"{address}\"");
+    a.configure("extra", &extra("private"));
     let a = a.start();
     lab.await_values(EXTRA, &[a.address]);
-    a.configure("extra", &extra(true));
+    a.configure("extra", &extra("public"));
     a.reload();
     lab.await_values(EXTRA, &[a.public]);
 }
