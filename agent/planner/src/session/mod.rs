@@ -114,7 +114,11 @@ impl Session {
                 },
                 None => {
                     let mut record = Record::new(managed.clone(), now);
-                    if let Some(span) = &self.last_span {
+                    // A set that this host had under another address has been written since.
+                    let is_new = old
+                        .iter()
+                        .all(|record| !record.managed.is_same_set(managed));
+                    if let Some(span) = self.last_span.as_ref().filter(|_| is_new) {
                         record.receive(now, span, timing, synced);
                     }
                     record
