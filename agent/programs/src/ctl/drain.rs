@@ -76,6 +76,7 @@ fn await_leaving(client: &Client<'_>, mut current: Status) -> Result<Duration, C
         let failure = match drain.state {
             DrainState::Done => return Ok(Duration::from_secs(ttl.into())),
             DrainState::NamesUnknown => DrainError::NamesUnknown,
+            DrainState::Staying if writes_stopped => DrainError::WritesStopped,
             DrainState::Staying => DrainError::NoServingPeer(drain.names),
             DrainState::ManagedElsewhere => DrainError::ManagedElsewhere(drain.names),
             DrainState::Leaving if writes_stopped && is_listed => DrainError::WritesStopped,

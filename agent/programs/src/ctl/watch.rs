@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use model::status::Status;
+use model::status::{Status, Verdict};
 use model::text::clean;
 use model::time::brief;
 use report::{headline, terminal};
@@ -64,11 +64,13 @@ pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u
                     "the etcd names are registered, and resolve here\n",
                 ));
             }
-            Ok(Status {
-                etcd_stage: Some(stage),
-                ..
-            }) if etcd_only => stage.clone(),
-            Ok(status) => headline(status, false).0,
+            Ok(status) => match status.etcd_stage.as_ref().filter(|_| etcd_only) {
+                Some(stage) if status.verdict == Verdict::Stuck => {
+                    format!("{}; {stage}", headline(status, false).0)
+                }
+                Some(stage) => stage.clone(),
+                None => headline(status, false).0,
+            },
             Err(_) => "waiting for the daemon".to_owned(),
         };
         if progress != shown {
