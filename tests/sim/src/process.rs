@@ -59,6 +59,9 @@ impl World {
 
     pub fn command(&mut self, index: usize, command: Command) {
         let host = &mut self.hosts[index];
+        if let Command::Intend(intent) = command {
+            host.intent = intent;
+        }
         if host.stopped.contains(&self.now) {
             // The power goes before a stopped process can see its signal.
             if command != Command::Shutdown {
@@ -67,7 +70,6 @@ impl World {
             return;
         }
         if let Command::Intend(intent) = command {
-            host.intent = intent;
             host.drain_ordered = intent.drained.then_some(self.now);
         }
         host.shutting_down |= command == Command::Shutdown;

@@ -358,6 +358,10 @@ impl World {
                     self.step(host);
                 }
                 Event::Resume { .. } => {}
+                // A later order may have overtaken this one, if the stopped process was killed.
+                Event::Order(host, Command::Intend(_)) => {
+                    self.command(host, Command::Intend(self.hosts[host].intent))
+                }
                 Event::Order(host, command) => self.command(host, command),
                 Event::Placeholder => self.reset_to_placeholder(),
                 Event::Flood(host) => self.flood(host),
