@@ -176,5 +176,5 @@ fn a_fifo_a_dangling_link_and_a_huge_file_are_named_and_stall_nothing() {
     ] {
         status.expect(2, complaint);
     }
-    assert_eq!(lab.values(API_INTERNAL), [master.address]);
+    lab.await_values(API_INTERNAL, &[master.address]);
 }

@@ -136,22 +136,31 @@ pub fn a_full_disk_stops_no_registration() {
     master.ctl(&["pause"]).expect(0, "paused");
 }
 
+/// The process that holds a mount open. Its end frees whatever waits on the mount.
+struct HungMount(String);
+
+impl Drop for HungMount {
+    fn drop(&mut self) {
+        sh(&format!("kill {}", self.0));
+    }
+}
+
 /// Links `/etc/hosts` into a FUSE mount whose server never answers.
-fn hang_the_hosts_file(master: &Host) {
+fn hang_the_hosts_file(master: &Host) -> HungMount {
     let (mount, hosts) = (master.path("hung"), master.path("etc/hosts"));
     let (mount, hosts) = (mount.display(), hosts.display());
-    sh(&format!(
+    HungMount(sh(&format!(
         "mkdir {mount}; exec 3<>/dev/fuse; mount -i -t fuse -o \
          fd=3,rootmode=40000,user_id=0,group_id=0 hung {mount}; sleep 600 >/dev/null 2>&1 & ln \
-         -sf ../hung/hosts {hosts}"
-    ));
+         -sf ../hung/hosts {hosts}; echo $!"
+    )))
 }
 
 pub fn a_file_that_hangs_from_the_start_is_named_and_no_api_name_is_written() {
     let lab = flat_vpc();
     let master = lab.master("a");
     master.write_api_manifest(&["k8s.prod.k8s.example.com"], &[]);
-    hang_the_hosts_file(&master);
+    let _mount = hang_the_hosts_file(&master);
     let _daemon = master.start();
     master.await_status("the file named", |status| {
         status
@@ -167,7 +176,7 @@ pub fn a_file_that_hangs_later_stops_no_order() {
     let (master, peer) = (lab.master("a"), lab.master("b"));
     let _daemons = [master.start(), peer.start()];
     lab.await_values(API_INTERNAL, &[master.address, peer.address]);
-    hang_the_hosts_file(&master);
+    let _mount = hang_the_hosts_file(&master);
     master.await_status("the file named", |status| {
         status.condition("host_file_unreadable").is_some()
     });

@@ -54,6 +54,7 @@ impl Machine {
         host.write_api_manifest(&[API_INTERNAL], &[]);
         host.set_runtime(Some(Runtime::Containerd));
         host.write("www/healthz", "ok");
+        host.write("www/readyz", "ok");
 
         let (namespace, root, files) = (plug_in(&host), image(), host.root.display().to_string());
         let environment: Vec<String> = host

@@ -9,7 +9,9 @@ const INSTALL: &str = "dpkg --install /root/agent.deb";
 const WAIT: &str = "agentctl wait --timeout 2m";
 
 pub fn dhcp_gives_a_resolver_with_no_route_and_the_agent_recovers_when_one_is_added() {
-    let machine = Machine::boot(200, INSTALL);
+    // Programs ask the assigned server themselves: resolved's stub reaches it even with no route.
+    let no_stub = "ln -sf ../run/systemd/resolve/resolv.conf /etc/resolv.conf";
+    let machine = Machine::boot(200, &format!("{INSTALL}; {no_stub}"));
     let (host, headline) = (
         &machine.host,
         "STUCK: no DHCP resolver answers [resolvers_unreachable]",
