@@ -270,7 +270,8 @@ impl World {
             Fault::PacketLoss => return,
             Fault::OrderFlood => {
                 self.flood(host);
-                self.schedule(Duration::from_secs(150), Event::Placeholder);
+                // Early enough for the other masters to see it through propagation and a cache.
+                self.schedule(Duration::from_secs(90), Event::Placeholder);
             }
             Fault::Deletion => self.delete_cluster(),
             Fault::ForeignEtcdName => {}
