@@ -1,5 +1,7 @@
 //! One pass over the names: retire, decide, and ask for what the decisions lack.
 
+use std::time::Duration;
+
 use model::host::Health;
 use model::intent::Seen;
 use model::record::{Managed, Service, Test};
@@ -67,7 +69,23 @@ impl Planner {
                 .map(|(_, session)| session.records.len())
                 .sum(),
         };
+        let caches_are_new = turn.reached(
+            self.started + timing.propagation + Duration::from_secs(self.settings.ttl.into()),
+        );
+        let port_is_closed = |managed: &Managed| {
+            matches!(managed.test, Test::Port(_))
+                && self
+                    .probes
+                    .health((None, managed.test))
+                    .is_some_and(Health::fails)
+        };
         let known_to_exist = |managed: &Managed| match self.ledger.seen(managed) {
+            // An answer from before this master left the name would vouch for it.
+            Some(Seen::Others)
+                if managed.is_published() && !caches_are_new && !port_is_closed(managed) =>
+            {
+                false
+            }
             Some(seen) => {
                 self.was_registered && matches!(seen, Seen::Mine | Seen::Others | Seen::Foreign)
             }

@@ -112,6 +112,7 @@ async fn run(places: Places) -> Result<u8, CliError> {
     // A restart of the daemon alone leaves the names as they are.
     if timeout_at(deadline, systemd::is_stopping(&root)).await == Ok(true) {
         timeout_at(deadline, daemon.leave()).await.ok();
+        daemon.runner.save_last_memo().await;
         let runner = &daemon.runner;
         let snapshot = runner
             .planner

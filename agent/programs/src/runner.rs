@@ -187,6 +187,11 @@ impl Runner {
         Some(aws.clone())
     }
 
+    /// For the process's end, which would cut short a save that `advance` has begun.
+    pub async fn save_last_memo(&mut self) {
+        self.save_memo(self.planner.memo(self.now())).await;
+    }
+
     /// A full disk must not stop a registration, so a failure here is let pass.
     fn save_memo(&mut self, memo: Memo) -> impl Future<Output = ()> + use<> {
         let store = self.store.clone().filter(|_| self.saved_memo.is_some());
