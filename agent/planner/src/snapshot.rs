@@ -1,6 +1,7 @@
 //! Copies what the planner knows into plain data, for those who may not look inside it.
 
 use model::dns::Ask;
+use model::identity::Identity;
 use model::intent::Seen;
 use model::record::{Duty, Foreign, Managed, Unwritten};
 use model::snapshot::{Ec2State, HostState, ProcessState, Snapshot, ZoneState};
@@ -99,6 +100,7 @@ impl Planner {
     }
 
     fn standing(&self, session: &Session, record: &Record) -> Standing {
+        let own_addresses = self.identity().map(Identity::addresses).unwrap_or_default();
         let peer = |address| Peer {
             address,
             liveness: self.fleet.liveness(address).to_plain(),
@@ -120,10 +122,7 @@ impl Planner {
             step: record.step.clone(),
             own_health: self.probes.health((None, record.managed.test)).cloned(),
             peers: record.peers().map(peer).collect(),
-            lists_my_other_address: record.peers().any(|peer| {
-                self.identity()
-                    .is_some_and(|identity| identity.addresses().contains(&peer))
-            }),
+            lists_my_other_address: record.peers().any(|peer| own_addresses.contains(&peer)),
             is_served: record.watch.gate == Gate::Open,
             answers: record
                 .watch

@@ -164,16 +164,22 @@ impl Session {
         evidence.departure.is_some() && self.records.iter().any(must_leave)
     }
 
+    /// Whether an absent name may have been deleted with its cluster, even one that is new to this
+    /// host.
+    fn may_be_deleted(&self, evidence: &Evidence<'_>) -> bool {
+        let has_vanished = |record: &Record| {
+            record.existed && record.listing.held().is_some_and(|held| !held.exists())
+        };
+        self.records.iter().any(has_vanished)
+            || evidence.was_registered
+            || evidence.fleet.shows_me_ending()
+    }
+
     /// Decides anew what each name should hold, and forgets the failures of changes that are no
     /// longer wanted.
     pub fn update_steps(&mut self, evidence: &Evidence<'_>, calling: bool) {
         let on_trial = self.trial().is_some();
-        // A name that is new to this host may have been deleted with the others.
-        let one_has_vanished = self.records.iter().any(|record| {
-            record.existed && record.listing.held().is_some_and(|held| !held.exists())
-        });
-        let may_be_deleted =
-            one_has_vanished || evidence.was_registered || evidence.fleet.shows_me_ending();
+        let may_be_deleted = self.may_be_deleted(evidence);
         let zone = self
             .finder
             .zone

@@ -35,6 +35,9 @@ scenarios! {
         ["/etc/kubernetes/manifests: it has more than 1024 entries", "so none is written"];
         "kubeadm-manifest" Boot [without_kops] [kubeadm_manifest] => stuck api_name_unknown
         ["no dns.alpha.kubernetes.io annotation", "[[records.extra]]"];
+    "kubeadm-manifest-on-a-kops-host" Boot [] [kubeadms_file_name] => stuck api_name_unknown ["no dns.alpha.kubernetes.io annotation"];
+    "absent-public-name-and-no-public-address" Boot [by_terraform] [no_public_address] => stuck record_unresolvable
+        ["api.prod.k8s.example.com does not exist", "no public address"];
     "public-name-and-no-public-address" Boot [] [no_public_address] => stuck record_placeholder
         ["api.prod.k8s.example.com", "no public address"];
     "placeholder-in-the-other-family" Boot [] [placeholder_in_the_other_family] => stuck record_placeholder
@@ -92,6 +95,8 @@ scenarios! {
         ["{53} failed", "upstream {2} answers", "systemctl status systemd-resolved"];
     "stub-fails-for-the-zone-alone" Boot [with_stub] [stub_fails_for_the_zone] => stuck local_stub_broken
         ["{53} answers SERVFAIL for api.internal", "upstream {2} answers"];
+    "programs-servers-fail-for-the-zone-alone" Boot [only_programs_use_peered_resolvers] [resolvers_fail_for_the_zone] => stuck host_resolver_broken
+        ["{200} answers SERVFAIL for api.internal", "from DHCP, {2} answers"];
     "resolv-conf-names-no-server" Later [] [resolv_conf_names_no_server] => stuck host_resolver_broken
         ["/etc/resolv.conf names no server", "'nameserver %s\\n' {2} >"];
     "resolv-conf-missing" Boot [] [resolv_conf_missing] => stuck host_resolver_broken

@@ -34,6 +34,25 @@ fn a_master_that_left_at_shutdown_is_not_registered_while_route53_fails() {
 }
 
 #[test]
+fn an_answer_that_was_cached_before_a_master_left_does_not_vouch_for_it() {
+    let lab = Lab::start();
+    let (a, b) = (lab.master("a"), lab.master("b"));
+    a.configure("ttl", "[records]\nttl = 3600");
+    a.write_api_manifest(&[API_INTERNAL], &[]);
+    for name in [API_INTERNAL, CONTROLLER] {
+        lab.world()
+            .route53
+            .put(Set::plain(name, "A", 3600, &[a.address, b.address]));
+    }
+    let a = a.start();
+    a.await_ok();
+    let host = a.shut_down();
+    assert_eq!(lab.values(API_INTERNAL), [b.address]);
+    lab.world().route53.trouble = Some(Trouble::status(503));
+    assert_not_registered(&host.start());
+}
+
+#[test]
 fn a_drain_fails_while_the_names_are_unknown() {
     for manifest in ["metadata: [\n", "\0\0\0\0"] {
         let lab = Lab::start();
@@ -54,6 +73,21 @@ fn a_drain_fails_while_another_tools_name_lists_the_master() {
     lab.world().route53.put(external_dns_marker(API_PUBLIC));
     a.ctl(&["drain"])
         .expect(1, &format!("still in {API_PUBLIC}"));
+}
+
+#[test]
+fn the_last_master_neither_drains_nor_claims_its_etcd_name_under_a_spot_notice() {
+    let lab = Lab::start();
+    let a = lab.master("a");
+    lab.put(API_INTERNAL, &[a.address]);
+    a.change(|instance| instance.spot_notice = true);
+    lab.world().route53.trouble = Some(Trouble::status(503));
+    let a = a.start();
+    a.await_passes(2);
+    lab.world().route53.trouble = None;
+    a.ctl(&["drain"]).expect(1, "no other address is serving");
+    assert_ne!(a.ctl(&["wait", "--etcd", "--timeout", "500ms"]).code, 0);
+    assert!(lab.values(ETCD_A).is_empty());
 }
 
 fn external_dns_marker(name: &str) -> Set {

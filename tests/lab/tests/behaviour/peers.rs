@@ -119,6 +119,19 @@ fn evict_on_a_worker_is_refused() {
 }
 
 #[test]
+fn evict_on_a_host_with_no_names_is_refused() {
+    let lab = Lab::start();
+    let (gossip, bare) = (lab.master("a"), lab.instance());
+    gossip.write_kube_env("prod.k8s.local", "ControlPlane");
+    for host in [gossip, bare] {
+        let host = host.start();
+        host.await_passes(2);
+        host.ctl(&["evict", &lab.address(99).to_string()])
+            .expect(1, "it is in none of the names");
+    }
+}
+
+#[test]
 fn an_etcd_name_follows_its_volume_only_on_a_fresh_answer() {
     let lab = Lab::start();
     let [old] = crate::cluster(&lab);
