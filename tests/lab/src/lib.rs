@@ -28,7 +28,12 @@ pub const VPC: &str = "vpc-0a1b2c3d";
 pub const PLACEHOLDER: &str = "203.0.113.123";
 
 /// Far beyond what any step needs. It ends a failing test, and times nothing.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub fn patience() -> Duration {
+    let seconds = std::env::var("LAB_PATIENCE")
+        .ok()
+        .and_then(|seconds| seconds.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(120))
+}
 
 /// Polls until `check` succeeds, and panics with its last complaint if it never does.
 #[track_caller]
@@ -38,7 +43,7 @@ pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Result<T, String>) -
         match check() {
             Ok(value) => return value,
             Err(complaint) => assert!(
-                started.elapsed() < PATIENCE,
+                started.elapsed() < patience(),
                 "never saw {what}:\n{complaint}"
             ),
         }

@@ -140,8 +140,7 @@ faults! {
     one_resolver_lacks_the_zone(s, on) { s.lab.world().resolver(s.lab.address(201)).sees_private_zones = !on; }
     no_resolver_has_the_zone(s, on) { for host in [200, 201] { s.lab.world().resolver(s.lab.address(host)).sees_private_zones = !on; } }
     stub_fails_for_the_zone(s, on) { resolver_mode(s, &[53], Mode::FailsForTheZone, on); }
-    only_programs_use_peered_resolvers(s, _) { s.master.use_resolvers(&[200, 201]); }
-    resolvers_fail_for_the_zone(s, on) { resolver_mode(s, &[200, 201], Mode::FailsForTheZone, on); }
+    stub_lacks_the_zone(s, on) { s.lab.world().resolver(s.lab.address(53)).sees_private_zones = !on; }
     kubeadms_file_name(s, on) {
         s.master.set_file("etc/kubernetes/manifests/kube-apiserver.yaml", on.then_some("metadata: {name: kube-apiserver}\n"));
         if on { s.master.remove("etc/kubernetes/manifests/kube-apiserver.manifest") } else { s.master.write_api_manifest(&[API_INTERNAL], &[API_PUBLIC]) }

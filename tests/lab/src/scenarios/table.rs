@@ -95,8 +95,8 @@ scenarios! {
         ["{53} failed", "upstream {2} answers", "systemctl status systemd-resolved"];
     "stub-fails-for-the-zone-alone" Boot [with_stub] [stub_fails_for_the_zone] => stuck local_stub_broken
         ["{53} answers SERVFAIL for api.internal", "upstream {2} answers"];
-    "programs-servers-fail-for-the-zone-alone" Boot [only_programs_use_peered_resolvers] [resolvers_fail_for_the_zone] => stuck host_resolver_broken
-        ["{200} answers SERVFAIL for api.internal", "from DHCP, {2} answers"];
+    "stub-asks-a-server-that-lacks-the-zone" Boot [with_stub, private_zone] [stub_lacks_the_zone] => stuck local_stub_broken
+        ["{53} answers NXDOMAIN for api.internal", "upstream {2} answers"];
     "resolv-conf-names-no-server" Later [] [resolv_conf_names_no_server] => stuck host_resolver_broken
         ["/etc/resolv.conf names no server", "'nameserver %s\\n' {2} >"];
     "resolv-conf-missing" Boot [] [resolv_conf_missing] => stuck host_resolver_broken

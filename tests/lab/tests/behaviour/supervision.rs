@@ -11,7 +11,7 @@ fn ready_comes_during_an_outage_and_status_and_the_watchdog_follow() {
     let master = lab.master("a");
     master.change(|instance| instance.imds_trouble = Some(Trouble::status(403)));
     let systemd = UnixDatagram::bind(master.path("notify")).unwrap();
-    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    systemd.set_read_timeout(Some(patience())).unwrap();
     master.set_variable("NOTIFY_SOCKET", master.path("notify").to_str().unwrap());
     master.set_variable("WATCHDOG_USEC", "300000");
     let _daemon = master.start_as(master.command_behind(
