@@ -1,4 +1,4 @@
-//! nodeup's `kube_env.yaml`. Only three keys are read; the rest may hold secrets.
+//! nodeup's `kube_env.yaml`. Only four keys are read; the rest may hold secrets.
 
 use model::host::KubeEnv;
 use model::identity::Role;
@@ -27,9 +27,10 @@ struct File {
     cluster_name: Option<String>,
     config_base: Option<String>,
     instance_group_role: Option<String>,
+instance_group_name: Option<String>,
 }
 
-/// Reads the cluster's name and the role.
+/// Reads the cluster's name, the role and the instance group.
 pub fn parse(text: &str) -> Result<KubeEnv, KubeEnvError> {
     let file: File = yaml::parse(text)?;
     let cluster = match file.cluster_name.filter(|name| !name.is_empty()) {
@@ -40,7 +41,8 @@ pub fn parse(text: &str) -> Result<KubeEnv, KubeEnvError> {
     let role = role
         .map(|role| Role::parse(&role).ok_or(KubeEnvError::Role(role)))
         .transpose()?;
-    Ok(KubeEnv { cluster, role })
+    let instance_group = file.instance_group_name.filter(|name| Name::parse(name).is_ok());
+Ok(KubeEnv { cluster, role, instance_group: instance_group.map(|name| name.trim().to_owned()) })
 }
 
 /// kOps 1.22 to 1.26 give no name, and keep the cluster's state at `s3://<bucket>/<name>`.

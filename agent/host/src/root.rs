@@ -14,13 +14,14 @@ use tokio::process::{Child, Command};
 
 const OUTPUT_LIMIT: u64 = 1 << 20;
 const PROGRAM_DEADLINE: Duration = Duration::from_secs(3);
-const PROGRAM_DIRECTORIES: [&str; 6] = [
+const PROGRAM_DIRECTORIES: [&str; 7] = [
     "/usr/local/bin",
     "/usr/bin",
     "/bin",
     "/usr/sbin",
     "/sbin",
-    "/opt/kubernetes/bin",
+    "/opt/bin",
+"/opt/kubernetes/bin",
 ];
 
 /// Why a program of the host gave no output.
@@ -99,7 +100,8 @@ impl Root {
         .await
     }
 
-    fn program(&self, name: &str) -> Option<PathBuf> {
+    /// Where a program is installed. It may block.
+pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
         PROGRAM_DIRECTORIES
             .iter()
             .map(|directory| self.locate(format!("{directory}/{name}")))

@@ -1,9 +1,11 @@
 //! Memory, OOM kills, the link-local allowance, certificates and the kubelet's version.
 
+use model::host::Program;
 use std::time::SystemTime;
 
 use model::host::{Memory, Vitals};
 use model::id::InterfaceName;
+use strum::VariantArray;
 use support::disk::off_loop;
 use support::files::read_text;
 use tokio::sync::OnceCell;
@@ -94,7 +96,8 @@ fn from_files(root: &Root, certificates: &[String]) -> Vitals {
         certificate: paths
             .filter_map(|path| Some((path.to_owned(), expiry(&read(root, path))?)))
             .min_by_key(|(_, ends)| *ends),
-        ..Vitals::default()
+        programs: Program::VARIANTS.iter().copied().filter(|program| root.program(program.into()).is_some()).collect(),
+..Vitals::default()
     }
 }
 

@@ -100,6 +100,8 @@ pub struct KubeEnv {
     pub cluster: Option<Name>,
     /// This host's role.
     pub role: Option<Role>,
+/// The name of its instance group, which is safe in a shell.
+pub instance_group: Option<String>,
 }
 
 /// The API server's manifest.
@@ -452,7 +454,15 @@ pub struct Vitals {
     pub certificate: Option<(String, SystemTime)>,
     /// Such as `v1.34.3`.
     pub kubelet_version: Option<String>,
+/// Those that are installed.
+pub programs: Vec<Program>,
 }
+
+/// A program that a printed command may use, and that not every host has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+#[allow(missing_docs, reason = "each is its program's name")]
+pub enum Program { Chronyc, Crictl, Ctr, Curl, Docker, Ethtool, Ip, Iptables, Kubeadm, Networkctl, Nmcli, Openssl, Resolvectl, Ss, Timedatectl }
 
 /// The host's memory.
 #[derive(Clone, Copy, Debug, PartialEq)]

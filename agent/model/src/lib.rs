@@ -1,5 +1,6 @@
 //! Plain data. Nothing here does I/O, reads a clock or logs.
 
+pub mod advice;
 pub mod aws;
 pub mod condition;
 pub mod dns;

@@ -1,5 +1,6 @@
 //! One line for each link of the chain.
 
+use model::status::Condition;
 use std::cmp::Reverse;
 
 use diagnosis::{Assessment, Code, Tracked};
@@ -12,21 +13,21 @@ use model::standing::Standing;
 use model::status::{Check, CheckState};
 use model::text::clean;
 
-use crate::wording::runbook_entry;
 
 type Line = (CheckState, String);
 
-pub fn checks(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Vec<Check> {
+/// `conditions` are the assessment's faults, in words.
+pub fn checks(snapshot: &Snapshot, assessment: &Assessment<'_>, conditions: &[Condition]) -> Vec<Check> {
     let stuck_on = assessment
         .cause
         .filter(|cause| cause.severity == Severity::Critical);
     let check = |stage: Stage| {
-        let faults = assessment.faults.iter().filter(|fault| {
+        let faults = assessment.faults.iter().zip(conditions).filter(|(fault, _)| {
             fault.code().spec().stage == stage && fault.finding.severity() != Severity::Note
         });
         let worst =
-            faults.min_by_key(|fault| (fault.blocked_by.is_some(), Reverse(fault.severity)));
-        let (state, detail) = (worst.map(of_fault))
+            faults.min_by_key(|(fault, _)| (fault.blocked_by.is_some(), Reverse(fault.severity)));
+        let (state, detail) = (worst.map(|(fault, condition)| of_fault(fault, condition.title.clone())))
             .or_else(|| without_fault(snapshot, stage))
             .or_else(|| Some(blocked_by(stuck_on?.code())))
             .unwrap_or((CheckState::Waiting, "not known yet".to_owned()));
@@ -47,8 +48,7 @@ fn not_applicable(why: &str) -> Option<Line> {
     Some((CheckState::NotApplicable, why.to_owned()))
 }
 
-fn of_fault(fault: &Tracked) -> Line {
-    let title = runbook_entry(fault.code()).title.to_owned();
+fn of_fault(fault: &Tracked, title: String) -> Line {
     match (fault.blocked_by, fault.severity) {
         (_, Severity::Note) => (CheckState::Waiting, title),
         (Some(root), _) => blocked_by(root),

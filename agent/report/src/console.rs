@@ -1,49 +1,69 @@
 //! Short lines for the serial console, for an operator who has no SSH.
 
-use model::status::{Status, Verdict};
+use model::settings::Timing;
+use model::status::{Condition, Status, Verdict};
+use model::time::Time;
 
-use crate::one_line;
+use crate::{headline, one_line};
 
-/// The console's buffer is 64 KiB, and the boot messages share it.
+/// What each line starts with.
+pub const PREFIX: &str = "master-dns-agent: ";
+/// The console's buffer is 64 KiB, and the boot messages share it. A command is never cut.
 const LINE_LIMIT: usize = 240;
+const SEEN_LINES: usize = 6;
 
 /// Remembers what the console was last told.
 #[derive(Default)]
 pub struct ConsoleView {
-    shown: Option<(Verdict, Option<String>)>,
+    shown: Option<Shown>,
+}
+
+struct Shown {
+    verdict: Verdict,
+    line: String,
+    at: Time,
 }
 
 impl ConsoleView {
-    /// The lines to write, if the verdict or its cause has changed.
-    pub fn follow(&mut self, status: &Status) -> Option<String> {
-        let cause = status
-            .root_cause()
-            .filter(|_| status.verdict != Verdict::Starting);
-        let state = Some((status.verdict, cause.map(|cause| cause.code.clone())));
-        if state == self.shown {
+    /// The lines to write, if the verdict, its cause or the stage has changed, or if the last ones
+    /// may have scrolled out of EC2's buffer.
+    pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) -> Option<String> {
+        let line = one_line(status, false);
+        let due = self.shown.as_ref().map_or(now, |shown| {
+            if shown.line == line {
+                shown.at + timing.slow()
+            } else if shown.verdict == Verdict::Starting && status.verdict == Verdict::Starting {
+                // Most stages pass in milliseconds.
+                shown.at + timing.interval
+            } else {
+                now
+            }
+        });
+        if now < due {
             return None;
         }
-        self.shown = state;
-        let mut lines = vec![one_line(status, false)];
-        if let Some(cause) = cause {
-            for (label, text, most) in [
-                ("seen", &cause.seen, 6),
-                ("likely", &cause.likely, 1),
-                ("next", &cause.next, 2),
-            ] {
-                lines.extend(
-                    text.lines()
-                        .take(most)
-                        .map(|line| format!("  {label}: {line}")),
-                );
-            }
-        }
-        let prefixed = |line: &String| {
-            format!(
-                "master-dns-agent: {}\n",
-                line.chars().take(LINE_LIMIT).collect::<String>()
-            )
-        };
-        Some(lines.iter().map(prefixed).collect())
+        self.shown = Some(Shown { verdict: status.verdict, line, at: now });
+        Some(block(status))
     }
+
+    /// The last lines could not be written, so they are due again.
+    pub fn forget(&mut self) {
+        self.shown = None;
+    }
+}
+
+fn block(status: &Status) -> String {
+    let (text, code) = headline(status, false);
+    let code = code.map_or_else(String::new, |code| format!(" [{code}]"));
+    let first = format!("{text}, at {}{code}", status.observed_at);
+    let cause = status.root_cause().filter(|_| status.verdict != Verdict::Starting);
+    let lines = [first].into_iter().chain(cause.into_iter().flat_map(details));
+    lines.map(|line| format!("{PREFIX}{line}\n")).collect()
+}
+
+fn details(cause: &Condition) -> Vec<String> {
+    let seen = cause.seen.lines().take(SEEN_LINES).map(|line| format!("  seen: {line:.LINE_LIMIT$}"));
+    let likely = cause.likely.lines().take(1).map(|line| format!("  likely: {line:.LINE_LIMIT$}"));
+    let steps = cause.steps.iter().map(|step| format!("  next: {}: {}", step.place.describe(), step.text));
+    seen.chain(likely).chain(steps).collect()
 }

@@ -1,8 +1,11 @@
-//! The ids that printed commands are filled in with.
+//! The ids that printed commands are filled in with, and the programs that they may use.
+
+use std::net::IpAddr;
 
 use model::aws::{AwsSession, Partition};
+use model::host::{KubeEnv, Program};
 use model::id::ZoneId;
-use model::identity::Identity;
+use model::identity::{Identity, Role};
 use model::name::Name;
 use model::snapshot::Snapshot;
 
@@ -10,50 +13,69 @@ use model::snapshot::Snapshot;
 pub struct Site<'a> {
     pub(crate) identity: Option<&'a Identity>,
     pub(crate) cluster: Option<&'a Name>,
+    pub(crate) role: Option<Role>,
     pub(crate) zone: Option<&'a ZoneId>,
     pub(crate) aws: &'a AwsSession,
     /// The host of Route 53's endpoint, which resolvers are probed with.
     pub(crate) route53_host: &'a Name,
+    /// Set if kOps set the host up.
+    pub(crate) kops: Option<&'a KubeEnv>,
+    pub(crate) programs: &'a [Program],
 }
 
 impl<'a> Site<'a> {
     /// The host that the snapshot shows.
     pub fn of(snapshot: &'a Snapshot) -> Site<'a> {
+        let host = &snapshot.host;
         Site {
             identity: snapshot.identity.as_ref(),
             cluster: snapshot.scope.cluster.as_ref(),
+            role: snapshot.scope.role,
             zone: snapshot.zone().map(|zone| &zone.id),
             aws: &snapshot.process.aws,
             route53_host: &snapshot.probe_name,
+            kops: host.files.as_ref().and_then(|files| files.kube_env.as_ref()),
+            programs: host.vitals.as_ref().map_or(&[], |vitals| &vitals.programs),
         }
     }
 
+    pub(crate) fn has(&self, program: Program) -> bool {
+        self.programs.contains(&program)
+    }
+
     pub(crate) fn region(&self) -> &str {
-        self.identity
-            .map_or("REGION", |identity| identity.region.as_str())
+        self.identity.map_or("REGION", |identity| identity.region.as_str())
     }
 
     pub(crate) fn partition(&self) -> &'static Partition {
         Partition::of(self.region())
     }
 
-    /// `aws ec2 ACTION`, with this host's region, for an operator who runs it from elsewhere.
-    pub(crate) fn ec2(&self, action: &str) -> String {
-        match self.identity {
-            Some(identity) => format!("aws ec2 {action} --region {}", identity.region),
-            None => format!("aws ec2 {action}"),
-        }
+    /// `aws SERVICE OPERATION`, with the region that an operator elsewhere has to name.
+    /// `ci/commands` finds every printed operation by the calls of this method.
+    pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
+        let partition = self.partition();
+        let region = match service {
+            // Route 53's events are kept in the region that its calls are signed for.
+            "cloudtrail" => Some(partition.route53_region),
+            "route53" | "iam" if partition.id == "aws" => None,
+            _ => self.identity.map(|identity| identity.region.as_str()),
+        };
+        let region = region.map_or_else(String::new, |region| format!(" --region {region}"));
+        format!("aws {service} {operation}{region}")
     }
 
     pub(crate) fn instance_id(&self) -> &str {
-        self.identity
-            .map_or("INSTANCE_ID", |identity| identity.instance.as_str())
+        self.identity.map_or("INSTANCE_ID", |identity| identity.instance.as_str())
     }
 
     pub(crate) fn vpc_id(&self) -> &str {
-        self.identity
-            .and_then(|identity| identity.vpc.as_ref())
-            .map_or("VPC_ID", |vpc| vpc.as_str())
+        self.identity.and_then(|identity| identity.vpc.as_ref()).map_or("VPC_ID", |vpc| vpc.as_str())
+    }
+
+    pub(crate) fn vpc_resolver(&self) -> String {
+        let known = self.identity.and_then(Identity::vpc_resolver);
+        known.as_ref().map_or_else(|| "the VPC resolver".to_owned(), IpAddr::to_string)
     }
 
     pub(crate) fn zone_id(&self) -> &str {
@@ -64,16 +86,16 @@ impl<'a> Site<'a> {
         self.cluster.map_or("CLUSTER", Name::as_str)
     }
 
+    /// kOps's name for this host's instance group.
+    pub(crate) fn group(&self) -> Option<&str> {
+        self.kops?.instance_group.as_deref()
+    }
+
     pub(crate) fn principal(&self) -> &str {
         self.aws.principal.as_deref().unwrap_or("this host")
     }
 
-    /// `aws ec2 describe-WHAT`, for all of this VPC's.
-    pub(crate) fn describe_in_vpc(&self, what: &str) -> String {
-        format!(
-            "{} --filters Name=vpc-id,Values={}",
-            self.ec2(&format!("describe-{what}")),
-            self.vpc_id()
-        )
+    pub(crate) fn in_vpc(&self) -> String {
+        format!("--filters Name=vpc-id,Values={}", self.vpc_id())
     }
 }

@@ -1,5 +1,6 @@
 //! Fills in the status document.
 
+use model::text::joined;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -23,6 +24,7 @@ use crate::{timestamp, wording};
 pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
     let site = Site::of(snapshot);
     let intent = snapshot.known_intent();
+let conditions: Vec<Condition> = assessment.faults.iter().map(|tracked| condition(tracked, &site)).collect();
     let mut status = Status {
         schema: SCHEMA,
         verdict: assessment.verdict,
@@ -49,7 +51,7 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
             name: zone.name.as_ref().map(|name| clean(name.as_str())),
             private: zone.private,
         }),
-        checks: checks(snapshot, assessment),
+        checks: checks(snapshot, assessment, &conditions),
         records: snapshot
             .names
             .iter()
@@ -60,11 +62,7 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
             .iter()
             .map(|state| resolver(&snapshot.host, state))
             .collect(),
-        conditions: assessment
-            .faults
-            .iter()
-            .map(|tracked| condition(tracked, &site))
-            .collect(),
+        conditions,
         versions: versions(&snapshot.host),
         calls: snapshot.process.calls,
         eviction: snapshot.eviction.clone(),
@@ -233,14 +231,15 @@ fn condition(tracked: &Tracked, site: &Site<'_>) -> Condition {
     Condition {
         code: tracked.code().spec().name.to_owned(),
         severity: tracked.severity,
-        title: wording::runbook_entry(tracked.code()).title.to_owned(),
+        title: words.title.unwrap_or(wording::runbook_entry(tracked.code()).title).to_owned(),
         since: timestamp(tracked.since_wall),
         lasting: tracked.lasting,
         blocked_by: tracked.blocked_by.map(|code| code.spec().name.to_owned()),
         seen: format!("{ended}{}", words.seen),
         likely: words.likely,
         effect: words.effect,
-        next: words.next,
+        next: joined(words.steps.iter().map(|step| &step.text), "\n"),
+steps: words.steps,
         subject: words.subject,
     }
 }

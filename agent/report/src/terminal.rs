@@ -15,18 +15,7 @@ use model::time::brief;
 use crate::headline;
 
 const WIDTH: usize = 80;
-const PROGRAMS: [&str; 10] = [
-    "aws",
-    "agentctl",
-    "systemctl",
-    "journalctl",
-    "curl",
-    "openssl",
-    "kops",
-    "kubectl",
-    "crictl",
-    "docker",
-];
+
 const RED: &str = "1;31";
 const YELLOW: &str = "1;33";
 const GREEN: &str = "32";
@@ -99,7 +88,10 @@ impl Screen {
 
     /// `lead` takes `indent` columns, and the wrapped text lines up behind it.
     fn hanging(&mut self, lead: &str, indent: usize, text: &str) {
-        let lines = text.lines().flat_map(|line| wrap(line, WIDTH - indent));
+        self.aligned(lead, indent, text.lines().flat_map(|line| wrap(line, WIDTH - indent)));
+}
+
+fn aligned(&mut self, lead: &str, indent: usize, lines: impl Iterator<Item = String>) {
         for (index, line) in lines.enumerate() {
             // A word too long for its column, such as an ARN, moves left and stays whole.
             let room = indent.min(WIDTH.saturating_sub(line.chars().count()).max(2));
@@ -169,7 +161,7 @@ impl Screen {
                         "          ",
                         10,
                         &format!(
-                            "no restart is needed; checking again in {}",
+                            "# no restart is needed; checking again in {}",
                             seconds(status.next_check_seconds)
                         ),
                     );
@@ -180,13 +172,9 @@ impl Screen {
     }
 
     fn explain(&mut self, condition: &Condition) {
-        for (label, text) in [
-            ("seen", &condition.seen),
-            ("likely", &condition.likely),
-            ("effect", &condition.effect),
-            ("next", &condition.next),
-        ] {
-            self.hanging(&format!("  {label:<8}"), 10, text);
+        for (label, lines) in crate::parts(condition) {
+let wrapped = lines.iter().flat_map(|(line, is_command)| if *is_command { wrap_command(line, WIDTH - 10) } else { wrap(line, WIDTH - 10) });
+self.aligned(&format!("  {label:<8}"), 10, wrapped);
         }
     }
 
@@ -323,23 +311,16 @@ fn address(listed: &AddressStatus, record: &RecordStatus) -> String {
     }
 }
 
-/// A command is broken only before an option, with a backslash, so that it can still be pasted.
+/// A quoted line stays marked as one.
 pub fn wrap(line: &str, width: usize) -> Vec<String> {
-    let is_command = line
-        .split_once(' ')
-        .is_some_and(|(program, _)| PROGRAMS.contains(&program));
-    if !is_command {
-        let continuation = if line.starts_with("| ") { "|   " } else { "" };
-        let options = textwrap::Options::new(width)
-            .subsequent_indent(continuation)
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        return textwrap::wrap(line, options)
-            .into_iter()
-            .map(String::from)
-            .collect();
-    }
-    let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
+let continuation = if line.starts_with("| ") { "|   " } else { "" };
+let options = textwrap::Options::new(width).subsequent_indent(continuation).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+textwrap::wrap(line, options).into_iter().map(String::from).collect()
+}
+
+/// A command is broken only between words, with a backslash, so that it can still be pasted.
+fn wrap_command(line: &str, width: usize) -> Vec<String> {
+let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
     for (index, character) in line.char_indices() {
         match (character, quote) {
             ('\'' | '"', None) => quote = Some(character),
@@ -385,7 +366,7 @@ mod tests {
     fn a_wrapped_command_is_the_same_command() {
         let command = "aws ec2 describe-vpcs --region us-east-1 --vpc-ids vpc-0a1b2c3d --query 'a \
                        --b c' --filters Name=a,Values=b Name=c,Values=d";
-        let lines = wrap(command, 36);
+        let lines = wrap_command(command, 36);
         assert!(lines.iter().all(|line| line.len() <= 36), "{lines:?}");
         assert_eq!(lines.join("\n").replace("\\\n  ", ""), command);
         assert!(lines.iter().any(|line| line.contains("'a --b c'")));

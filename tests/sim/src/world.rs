@@ -223,7 +223,7 @@ impl World {
                 used: vec![([10, 0, 0, 2], 53).into()],
                 ..ResolverSetup::default()
             },
-            kube_env: Some(KubeEnv {
+            kube_env: Some(KubeEnv { instance_group: None,
                 cluster: Some(name.clone()),
                 role: Some(Role::Master),
             }),

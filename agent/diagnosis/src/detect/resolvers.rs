@@ -16,7 +16,7 @@ fn setup(snapshot: &Snapshot) -> Option<&ResolverSetup> {
     snapshot.host.files.as_ref().map(|files| &files.resolvers)
 }
 
-fn is_amazons(snapshot: &Snapshot, server: SocketAddr) -> bool {
+pub(super) fn is_amazons(snapshot: &Snapshot, server: SocketAddr) -> bool {
     server.ip() == LINK_LOCAL_RESOLVER
         || snapshot
             .vpc_resolver()

@@ -130,13 +130,13 @@ fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
     })
 }
 
-/// Every private zone has name servers such as `ns-0.awsdns-00.com`, which only stand in.
+/// Every private zone has name servers that only stand in, such as `ns-0.awsdns-00.com`, or in GovCloud `ns-0.awsdns-us-gov-00.com`.
 fn is_from_a_private_zone(answer: &Answer) -> bool {
     let servers = &answer.name_servers;
     !servers.is_empty()
         && servers
             .iter()
-            .all(|server| server.as_str().contains(".awsdns-00."))
+            .all(|server| server.as_str().split('.').any(|label| label.starts_with("awsdns-") && label.ends_with("-00")))
 }
 
 fn is_associated(snapshot: &Snapshot, details: &ZoneDetails) -> bool {

@@ -24,7 +24,7 @@ fn name(label: &str) -> Name {
 }
 
 fn kube_env(cluster: &str, role: Role) -> Option<KubeEnv> {
-    Some(KubeEnv {
+    Some(KubeEnv { instance_group: None,
         cluster: Some(Name::unchecked(cluster)),
         role: Some(role),
     })

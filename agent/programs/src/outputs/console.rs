@@ -1,5 +1,7 @@
 //! Writes to the serial console.
 
+use model::settings::Timing;
+use model::time::Time;
 use std::io::Write;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
@@ -15,7 +17,7 @@ pub struct Console {
 }
 
 impl Console {
-    /// A slow or stopped terminal holds up only this thread. A full queue drops the newest.
+    /// A slow or stopped terminal holds up only this thread. What finds the queue full is offered again.
     pub fn new(root: host::Root) -> Console {
         let (lines, queued) = sync_channel::<String>(QUEUE);
         std::thread::spawn(move || {
@@ -33,9 +35,9 @@ impl Console {
         }
     }
 
-    pub fn follow(&mut self, status: &Status) {
-        if let Some(text) = self.view.follow(status) {
-            self.lines.try_send(text).ok();
-        }
+    pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) {
+if let Some(text) = self.view.follow(status, timing, now) && self.lines.try_send(text).is_err() {
+self.view.forget();
+}
     }
 }

@@ -37,7 +37,7 @@ impl Reporter {
             .follow(status, timing, now)
             .into_iter()
             .for_each(log::send);
-        self.console.follow(status);
+        self.console.follow(status, timing, now);
         self.supervisor.follow(status)
     }
 }

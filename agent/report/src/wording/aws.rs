@@ -27,13 +27,13 @@ pub const CREDENTIALS_MISSING: RunbookEntry = RunbookEntry {
 pub fn credentials_missing(error: &AwsError, site: &Site<'_>) -> Wording {
     let wording = aws_error(error).effect("the agent can call neither Route 53 nor EC2");
     if error.failure == Failure::NoCredentials {
-        let describe = site.ec2("describe-iam-instance-profile-associations");
+        let describe = site.aws("ec2", "describe-iam-instance-profile-associations");
         wording
             .likely(
                 "the instance has no instance profile, or the configured source of credentials \
                  fails",
             )
-            .next(format!(
+            .advise(format!(
                 "{describe} --filters Name=instance-id,Values={}",
                 site.instance_id()
             ))
@@ -44,7 +44,7 @@ pub fn credentials_missing(error: &AwsError, site: &Site<'_>) -> Wording {
                  instance role",
                 site.principal()
             ))
-            .next("systemctl show master-dns-agent --property=EnvironmentFiles,DropInPaths")
+            .advise("systemctl show master-dns-agent --property=EnvironmentFiles,DropInPaths")
     }
 }
 
@@ -75,7 +75,7 @@ pub fn clock_skew(skew: &Skew, _: &Site<'_>) -> Wording {
             "AWS refuses signatures from tools that do not correct for it, and certificates may \
              look invalid",
         )
-        .next("timedatectl status")
+        .advise("timedatectl status")
 }
 
 pub const ROUTE53_UNREACHABLE: RunbookEntry = RunbookEntry {
@@ -98,15 +98,15 @@ pub fn route53_unreachable(failed: &Unreachable, site: &Site<'_>) -> Wording {
     let wording = match failed.step {
         FailedStep::Resolve => at("resolve")
             .likely("the resolvers do not forward AWS's names")
-            .next(format!("agentctl dns {host}")),
+            .advise(format!("agentctl dns {host}")),
         FailedStep::Connect => at("connect")
             .likely(
                 "this subnet has no NAT gateway, endpoint or proxy, or egress on 443 is filtered",
             )
-            .next(site.describe_in_vpc("route-tables")),
+            .advise(format!("{} {}", site.aws("ec2", "describe-route-tables"), site.in_vpc())),
         FailedStep::Proxy => at("proxy")
             .likely(format!("{proxy} is down, or does not allow {host}"))
-            .next(format!(
+            .advise(format!(
                 "curl -sSI --proxy {} https://{host}/",
                 shell_word(proxy)
             )),
@@ -115,13 +115,13 @@ pub fn route53_unreachable(failed: &Unreachable, site: &Site<'_>) -> Wording {
                 "something intercepts TLS and its CA is not in AWS_CA_BUNDLE, or the clock is far \
                  off",
             )
-            .next(format!("openssl s_client -brief -connect {host}:443")),
+            .advise(format!("openssl s_client -brief -connect {host}:443")),
         FailedStep::Reply => at("reply")
             .likely("Route 53 is slow, or the path to it drops packets")
-            .next(site.describe_in_vpc("route-tables")),
+            .advise(format!("{} {}", site.aws("ec2", "describe-route-tables"), site.in_vpc())),
         FailedStep::GoodReply => at("reply (5xx or unreadable)")
             .likely("an outage of Route 53's API, which passes by itself")
-            .next("see https://health.aws.amazon.com/health/status"),
+            .advise("see https://health.aws.amazon.com/health/status"),
     };
     wording
         .aws_error(&failed.error)
@@ -155,10 +155,10 @@ pub fn route53_denied(denial: &Denial, site: &Site<'_>) -> Wording {
     let mut wording = seen(format!("{} may not call {} on {resource}", site.principal(), denial.error.action))
         .aws_error(&denial.error)
         .likely("the role lacks the right, as on every cluster with IRSA, or an organisation policy denies it")
-        .next("agentctl iam-policy > policy.json")
-        .next(format!("aws iam put-role-policy --role-name {role} --policy-name master-dns-agent --policy-document file://policy.json"));
+        .advise("agentctl iam-policy > policy.json")
+        .advise(format!("aws iam put-role-policy --role-name {role} --policy-name master-dns-agent --policy-document file://policy.json"));
     if denial.error.action == Action::ListHostedZones {
-        wording = wording.next("if only this action is denied, set zone = \"ZONE_ID\" instead");
+        wording = wording.advise("if only this action is denied, set zone = \"ZONE_ID\" instead");
     }
     match &denial.names {
         Some(denied) => wording
@@ -190,7 +190,7 @@ pub fn route53_throttled(throttling: &Throttling, site: &Site<'_>) -> Wording {
         ))
         .likely("another tool in this account, often external-dns, is using up the limit")
         .effect("changes are delayed; the agent backs off and keeps trying")
-        .next(
+        .advise(
             "aws cloudtrail lookup-events --region us-east-1 --max-results 50 --lookup-attributes \
              AttributeKey=EventSource,AttributeValue=route53.amazonaws.com",
         )
@@ -218,12 +218,12 @@ pub fn ec2_unavailable(failed: &Ec2Failure, site: &Site<'_>) -> Wording {
     match failed.error.failure {
         Failure::Denied => wording
             .likely(format!("{} lacks the right", site.principal()))
-            .next("agentctl iam-policy"),
+            .advise("agentctl iam-policy"),
         _ => wording
             .likely("no NAT gateway or VPC endpoint leads to EC2, or EC2 has an outage")
-            .next(format!(
+            .advise(format!(
                 "{} --instance-ids {}",
-                site.ec2("describe-instances"),
+                site.aws("ec2", "describe-instances"),
                 site.instance_id()
             )),
     }

@@ -30,7 +30,7 @@ fn about_unit(unit: &Unit) -> Wording {
         "{name} is {active_state} ({sub_state}), after {restarts} restarts; result: {result}"
     ))
     .seen_each(unit.last_error.as_ref().map(|line| format!("| {line}")))
-    .next(format!("journalctl -u {} -n 50", shell_word(name)))
+    .advise(format!("journalctl -u {} -n 50", shell_word(name)))
 }
 
 pub fn version_skew(skew: &VersionSkew) -> String {
@@ -71,7 +71,7 @@ pub const RUNTIME_DOWN: RunbookEntry = RunbookEntry {
 pub fn runtime_down(runtime: &DeadRuntime, _: &Site<'_>) -> Wording {
     let wording = match &runtime.unit {
         Some(unit) => about_unit(unit),
-        None => Wording::default().next("systemctl status containerd docker"),
+        None => Wording::default().advise("systemctl status containerd docker"),
     };
     wording
         .seen_each(runtime.socket_error.clone())
@@ -119,7 +119,7 @@ pub const ETCD_VOLUME_MISSING: RunbookEntry = RunbookEntry {
 };
 
 pub fn etcd_volume_missing(volume: &NoVolume, site: &Site<'_>) -> Wording {
-    let (zone, describe) = (&volume.availability_zone, site.ec2("describe-volumes"));
+    let (zone, describe) = (&volume.availability_zone, site.aws("ec2", "describe-volumes"));
     seen(format!(
         "no volume with a k8s.io/etcd/ tag is attached to {}",
         site.instance_id()
@@ -128,7 +128,7 @@ pub fn etcd_volume_missing(volume: &NoVolume, site: &Site<'_>) -> Wording {
         "the volume in {zone} was deleted, or is still attached to another instance"
     ))
     .effect("this master has no etcd member, and so no etcd name")
-    .next(format!(
+    .advise(format!(
         "{describe} --filters Name=availability-zone,Values={zone} \
          Name=tag-key,Values=k8s.io/etcd/main"
     ))
@@ -159,12 +159,12 @@ pub fn container_missing(missing: &MissingContainers, _: &Site<'_>) -> Wording {
         } else {
             PARTLY_DOWN
         })
-        .next(format!(
+        .advise(format!(
             "{} pull {}",
             tool(missing.runtime),
             shell_word(&first.image)
         ))
-        .next("journalctl -u kubelet -n 50")
+        .advise("journalctl -u kubelet -n 50")
 }
 
 pub const CONTAINER_CRASH_LOOPING: RunbookEntry = RunbookEntry {
@@ -205,7 +205,7 @@ pub fn container_crash_looping(crash: &CrashLoop, _: &Site<'_>) -> Wording {
     } else {
         PARTLY_DOWN
     })
-    .next(format!(
+    .advise(format!(
         "{} logs --tail 50 {:.13}",
         tool(crash.runtime),
         crash.exit.container
@@ -243,7 +243,7 @@ pub fn out_of_memory(oom: &OomKills, _: &Site<'_>) -> Wording {
     .seen_each(oom.memory.map(memory))
     .likely("the instance type is too small, or a container's memory limit is")
     .effect(NOT_DNS)
-    .next("journalctl -k -g 'out of memory' -n 10")
+    .advise("journalctl -k -g 'out of memory' -n 10")
 }
 
 pub const CERTIFICATE_EXPIRING: RunbookEntry = RunbookEntry {
@@ -266,7 +266,7 @@ pub fn certificate_expiring(expiry: &Expiry, site: &Site<'_>) -> Wording {
             "certificates are issued when a master is created, and this one is about a year old",
         )
         .effect("past its end, the parts of the control plane refuse each other")
-        .next(format!(
+        .advise(format!(
             "kops rolling-update cluster {} --instance-group-roles control-plane --force",
             site.cluster()
         ))

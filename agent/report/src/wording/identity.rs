@@ -1,5 +1,6 @@
 //! Who this host is, and the states that an operator chose.
 
+use crate::wording::steps::RELOAD;
 use diagnosis::detect::identity::{
     ImdsFailure, Leaving, MissingAddress, UnreadableFiles, WrongRegion,
 };
@@ -33,8 +34,8 @@ pub fn imds_unreachable(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
         .likely(
             "a firewall rule or a route blocks it, or from a container, the token's hop limit is 1",
         )
-        .next("ip route get 169.254.169.254")
-        .next(metadata_options(site, "--http-put-response-hop-limit 2"))
+        .advise("ip route get 169.254.169.254")
+        .advise(metadata_options(site, "--http-put-response-hop-limit 2"))
 }
 
 pub const IMDS_REFUSED: RunbookEntry = RunbookEntry {
@@ -50,7 +51,7 @@ pub const IMDS_REFUSED: RunbookEntry = RunbookEntry {
 pub fn imds_refused(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
     imds_failure(failure)
         .likely("the metadata service is switched off for this instance")
-        .next(metadata_options(site, "--http-endpoint enabled"))
+        .advise(metadata_options(site, "--http-endpoint enabled"))
 }
 
 fn imds_failure(failure: &ImdsFailure) -> Wording {
@@ -64,7 +65,7 @@ fn imds_failure(failure: &ImdsFailure) -> Wording {
 fn metadata_options(site: &Site<'_>, option: &str) -> String {
     format!(
         "{} --instance-id {} {option}",
-        site.ec2("modify-instance-metadata-options"),
+        site.aws("ec2", "modify-instance-metadata-options"),
         site.instance_id()
     )
 }
@@ -80,8 +81,8 @@ pub const HOST_FILE_UNREADABLE: RunbookEntry = RunbookEntry {
 };
 
 pub fn host_file_unreadable(unreadable: &UnreadableFiles, _: &Site<'_>) -> Wording {
-    seen_each(unreadable.files.iter().take(4).map(ToString::to_string))
-        .likely(if unreadable.files.iter().any(|file| file.hangs) {
+    let hangs = unreadable.files.iter().any(|file| file.hangs);
+seen_each(unreadable.files.iter().take(4).map(ToString::to_string)).likely(if hangs {
             "it lies on a mount that hangs"
         } else {
             "the file was damaged, or something else lies in its place"
@@ -93,7 +94,8 @@ pub fn host_file_unreadable(unreadable: &UnreadableFiles, _: &Site<'_>) -> Wordi
         } else {
             "the agent goes on without what the file would tell"
         })
-        .next(format!("ls -l {}", shell_word(&unreadable.files[0].path)))
+        .look(format!("ls -ld {}", shell_word(&unreadable.files[0].path)))
+.advise(if hangs { "repair or unmount that mount, or put a plain file in the link's place" } else { "restore the file from another master, or remove it if it does not belong there" })
 }
 
 pub const STATE_UNREADABLE: RunbookEntry = RunbookEntry {
@@ -112,8 +114,8 @@ pub fn state_unreadable(file: &UnreadableFile, _: &Site<'_>) -> Wording {
     seen(file.to_string())
         .likely("the file was damaged, or a newer release wrote it")
         .effect("it may hide a drain or a pause, so the agent writes nothing")
-        .next("agentctl undrain")
-        .next("or agentctl drain, or pause; each keeps the old file and writes a new one")
+        .advise("this keeps the old file and writes a new one; if the master should be drained or paused, run agentctl drain or pause instead")
+.mend("agentctl undrain")
 }
 
 pub const CONFIG_INVALID: RunbookEntry = RunbookEntry {
@@ -131,7 +133,8 @@ pub fn config_invalid(message: &str, _: &Site<'_>) -> Wording {
     seen(message)
         .likely("a mistake in the last edit")
         .effect("the old settings stay in force; after a restart the agent would not start")
-        .next("agentctl config check && systemctl reload master-dns-agent")
+        .advise("correct that line")
+.mend(format!("agentctl config check && {RELOAD}"))
 }
 
 pub const CLUSTER_UNKNOWN: RunbookEntry = RunbookEntry {
@@ -146,7 +149,7 @@ pub const CLUSTER_UNKNOWN: RunbookEntry = RunbookEntry {
 };
 
 pub fn cluster_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
-    unknown_host(tags_error.as_ref(), site, "cluster = \"NAME\"")
+    unknown_host(tags_error.as_ref(), site).advise(format!("set cluster = \"NAME\" in {CONFIG}")).mend(RELOAD)
 }
 
 pub const ROLE_UNKNOWN: RunbookEntry = RunbookEntry {
@@ -158,15 +161,14 @@ pub const ROLE_UNKNOWN: RunbookEntry = RunbookEntry {
 };
 
 pub fn role_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
-    unknown_host(tags_error.as_ref(), site, "role = \"master\"")
+    unknown_host(tags_error.as_ref(), site).advise("set role = \"master\" as below, or \"worker\" if that is what it is").configure("role", "master")
 }
 
-fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>, setting: &str) -> Wording {
+fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>) -> Wording {
     let wording = seen("neither the configuration nor kube_env.yaml gives it")
-        .likely("kOps has not set this host up")
+        .likely(if site.kops.is_some() { "this release of kOps leaves it out of kube_env.yaml" } else { "kOps has not set this host up" })
         .effect("the agent makes no Route 53 call")
-        .next(format!("set {setting} in {CONFIG}"))
-        .next("systemctl reload master-dns-agent");
+        ;
     match tags_error {
         Some(error) => wording.aws_error(error),
         None => wording.seen(format!("nor do the tags of {}", site.instance_id())),
@@ -188,11 +190,10 @@ pub fn api_name_unknown(api_port: &u16, _: &Site<'_>) -> Wording {
     )
     .likely("kubeadm or another tool set this master up")
     .effect("this master is in no API name")
-    .next("grep server: /etc/kubernetes/admin.conf")
-    .next(format!(
+    .look("grep -s server: /etc/kubernetes/admin.conf").advise(format!(
         "add [[records.extra]] to {CONFIG}, with that name and ready_port = {api_port}"
     ))
-    .next("systemctl reload master-dns-agent")
+    .mend(RELOAD)
 }
 
 pub const NOT_A_MASTER: RunbookEntry = RunbookEntry {
@@ -206,7 +207,7 @@ pub fn not_a_master(_: &(), _: &Site<'_>) -> Wording {
     seen("the configuration, kube_env.yaml or a role tag says that this host is a worker")
         .likely("workers and masters share an image")
         .effect("the agent is idle, and makes no Route 53 call")
-        .next("nothing to do")
+        .advise("nothing to do")
 }
 
 pub const ADDRESS_MISSING: RunbookEntry = RunbookEntry {
@@ -231,7 +232,12 @@ pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
     ))
     .likely("the [records] settings or the service CIDR do not fit this subnet")
     .effect(effect)
-    .next("agentctl config show")
+    .look("agentctl config show")
+.advise(match missing {
+MissingAddress::Private(_) => "set [records] family to the one that this instance has",
+MissingAddress::Public(_) => "give that name address = \"private\", or the instance an Elastic IP",
+})
+.mend(RELOAD)
 }
 
 pub const PAUSED: RunbookEntry = RunbookEntry {
@@ -246,7 +252,7 @@ pub fn paused(_: &(), _: &Site<'_>) -> Wording {
     seen("an operator paused the agent on this host")
         .likely("maintenance that is still going on, or was forgotten")
         .effect("the agent writes nothing, and repairs nothing")
-        .next("agentctl resume")
+        .mend("agentctl resume")
 }
 
 pub const DRAINED: RunbookEntry = RunbookEntry {
@@ -266,14 +272,12 @@ pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
             listed(names)
         ),
     };
-    seen(leaving.departure.describe())
-        .likely("the master is about to be replaced")
-        .effect(effect)
-        .next(if leaving.departure == Departure::Drain {
-            "agentctl undrain"
-        } else {
-            "nothing to do"
-        })
+    let wording = seen(leaving.departure.describe()).likely("the master is about to be replaced").effect(effect);
+if leaving.departure == Departure::Drain {
+wording.advise("replace it, or if it is to stay:").mend("agentctl undrain")
+} else {
+wording.advise("nothing to do")
+}
 }
 
 pub const REGION_INVALID: RunbookEntry = RunbookEntry {
@@ -303,8 +307,7 @@ pub fn region_invalid(wrong: &WrongRegion, _: &Site<'_>) -> Wording {
     .effect(format!(
         "the agent uses {region}; other tools with this environment call the wrong host"
     ))
-    .next(format!(
-        "set {variable}={region}, or unset it, and restart the agent"
-    ))
-    .next("systemctl cat master-dns-agent")
+    .look("systemctl cat master-dns-agent")
+.advise(format!("set {variable}={region}, or unset it, in the file that sets it"))
+.mend("systemctl restart master-dns-agent")
 }

@@ -1,5 +1,6 @@
 //! The way that the host's own programs look names up.
 
+use model::host::Program;
 use diagnosis::detect::lookups::{BrokenLookups, Symptom};
 use model::host::RESOLV_CONF;
 use model::text::{joined, listed};
@@ -24,31 +25,33 @@ pub fn local_stub_broken(broken: &BrokenLookups, site: &Site<'_>) -> Wording {
         "{RESOLV_CONF} points at it, while its upstream {upstream} answers"
     ));
     match &broken.symptom {
-        Symptom::FailsFor(name, _) if name.as_str().ends_with(".local") => wording
+_ if !broken.behind_resolved && !site.has(Program::Resolvectl) => point_at_dhcp(wording
+.likely("the forwarder on this host is stopped, or asks the wrong servers")
+.look_with(site, Program::Ss, "-lunp 'sport = :53'")
+.advise("repair that forwarder, or bypass it:"), broken),
+Symptom::FailsFor(name, _) if name.as_str().ends_with(".local") => wording
             .likely(
                 "systemd-resolved takes names under .local for multicast DNS, and sends them to \
                  no server",
             )
-            .next("mkdir -p /etc/systemd/resolved.conf.d")
-            .next(format!(
+            .mend("mkdir -p /etc/systemd/resolved.conf.d")
+            .mend(format!(
                 "printf '[Resolve]\\nDNS={}\\nDomains=~local\\n' > \
                  /etc/systemd/resolved.conf.d/local.conf",
                 joined(&broken.working, " ")
             ))
-            .next("systemctl restart systemd-resolved"),
+            .mend("systemctl restart systemd-resolved"),
         Symptom::FailsFor(name, _) => wording
             .likely(
                 "the stub sends this domain to another server, or fails to validate it with DNSSEC",
             )
-            .next(format!("resolvectl query {name}"))
-            .next(format!(
-                "take away the routing domain or the DNSSEC setting that catches it, so that \
-                 {upstream} is asked"
-            )),
+            .look_with(site, Program::Resolvectl, format!("query {name}"))
+.advise("take away the routing domain or the DNSSEC setting that catches it, or bypass the stub:")
+.mend(format!("ln -sf /run/systemd/resolve/resolv.conf {RESOLV_CONF}")),
         _ => wording
             .likely("systemd-resolved is stopped, or its stub listener is off")
-            .next("systemctl status systemd-resolved")
-            .next("systemctl restart systemd-resolved"),
+            .look("systemctl status systemd-resolved")
+            .mend("systemctl restart systemd-resolved"),
     }
 }
 
@@ -80,8 +83,11 @@ pub fn host_resolver_broken(broken: &BrokenLookups, site: &Site<'_>) -> Wording 
                  not running"
             }
         });
-    if broken.behind_resolved {
-        return wording.next(format!(
+    point_at_dhcp(wording, broken)
+}
+
+fn point_at_dhcp(wording: Wording, broken: &BrokenLookups) -> Wording {
+if broken.behind_resolved { return wording.mend(format!(
             "ln -sf /run/systemd/resolve/resolv.conf {RESOLV_CONF}"
         ));
     }
@@ -90,7 +96,7 @@ pub fn host_resolver_broken(broken: &BrokenLookups, site: &Site<'_>) -> Wording 
     } else {
         joined(&broken.working, " ")
     };
-    wording.next(format!(
+    wording.mend(format!(
         "rm -f {RESOLV_CONF} && printf 'nameserver %s\\n' {servers} > {RESOLV_CONF}"
     ))
 }

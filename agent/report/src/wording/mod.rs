@@ -12,8 +12,10 @@ mod others;
 mod peers;
 mod records;
 mod resolvers;
+mod steps;
 mod zone;
 
+use model::advice::NextStep;
 use diagnosis::{Code, Fault};
 use model::aws::AwsError;
 use model::status::Subject;
@@ -45,14 +47,16 @@ diagnosis::fault_table!(look_up);
 /// What is said of one occurrence of a fault. Each part has one or more lines.
 #[derive(Debug, Default)]
 pub struct Wording {
-    /// What was measured.
+    /// In place of the runbook entry's title, where that would not be true.
+pub title: Option<&'static str>,
+/// What was measured.
     pub seen: String,
     /// A guess at why.
     pub likely: String,
     /// What it does to the cluster.
     pub effect: String,
     /// What to do.
-    pub next: String,
+    pub steps: Vec<NextStep>,
     /// What it is about.
     pub subject: Subject,
 }
@@ -97,10 +101,10 @@ impl Wording {
         self
     }
 
-    fn next(mut self, line: impl AsRef<str>) -> Wording {
-        push_line(&mut self.next, line.as_ref());
-        self
-    }
+    fn titled(mut self, title: &'static str) -> Wording {
+self.title = Some(title);
+self
+}
 
     fn in_zone(mut self, site: &Site<'_>) -> Wording {
         self.subject.zone_id = site.zone.map(ToString::to_string);

@@ -1,5 +1,6 @@
 //! Names that this master does not write, or no longer does.
 
+use crate::wording::steps::RELOAD;
 use diagnosis::detect::records::Names;
 use model::record::{Duty, Foreign, Unwritten};
 use model::standing::Standing;
@@ -16,38 +17,33 @@ pub fn unwritten(wording: Wording, standing: &Standing, site: &Site<'_>) -> Word
     match (standing.foreign(), standing.managed.duty) {
         (Some(Foreign::ExternalDns), _) => wording
             .likely("external-dns owns the name, and has not written it")
-            .next("kubectl -n kube-system logs deployment/external-dns")
-            .next(
-                "or exclude the name in external-dns and delete its ownership TXT, and the agent \
-                 writes it",
-            ),
+            .admin_look("kubectl -n kube-system logs deployment/external-dns")
+.admin_advise("mend what its log names, or exclude the name in external-dns and delete its ownership TXT, and the agent writes it"),
         (Some(_), _) => wording
             .likely("the load balancer or the name that it points at is gone")
-            .next(format!("agentctl dns {name}"))
-            .next(format!("kops update cluster {} --yes", site.cluster())),
+            .look(format!("agentctl dns {name}"))
+.admin_advise("make it again, or delete the record so that the agent writes the name")
+.update_cluster(site),
         (_, Duty::Watch(Unwritten::NoPublicAddress)) => wording
             .likely("this master has no public address, so no agent can write the name")
-            .next("give the masters public addresses, or the API a load balancer")
-            .next(format!(
-                "or if nobody needs the name, add \"{name}\" to [records] skip"
-            )),
+            .admin_advise("give the masters public addresses, or the API a load balancer")
+.advise(format!("or if nobody needs the name, add \"{name}\" to [records] skip"))
+.mend(RELOAD),
         (_, Duty::Watch(Unwritten::OtherFamily)) => wording
             .likely(
                 "the set is left from the cluster's creation, in a family that no master is \
                  published in",
             )
-            .next(removal(standing, model::record::is_placeholder, site)),
+            .admin_mend(removal(standing, model::record::is_placeholder, site)),
         (_, Duty::Watch(Unwritten::NotInManifest)) => wording
             .likely(
                 "the API server's manifest leaves the name to a load balancer, and no alias has \
                  been made",
             )
-            .next(format!("kops update cluster {} --yes", site.cluster())),
+            .admin_mend(format!("kops update cluster {} --yes", site.cluster())),
         _ => wording
             .likely("the name is in [records] skip, and nothing else has written it")
-            .next(format!(
-                "take \"{name}\" out of [records] skip, and reload the agent"
-            )),
+            .advise(format!("take \"{name}\" out of [records] skip")).mend(RELOAD),
     }
 }
 
@@ -85,8 +81,7 @@ pub fn record_unresolvable(unresolvable: &Names, site: &Site<'_>) -> Wording {
     match first.managed.test {
         model::record::Test::Port(port) if first.is_unused() => wording
             .likely(format!("nothing has answered on port {port} yet"))
-            .next(format!(
-                "start what listens on port {port}, or remove the name from [[records.extra]]"
+            .advise(format!("start what listens on port {port}, or remove the name from [[records.extra]]"
             )),
         _ => unwritten(wording, first, site),
     }
@@ -129,10 +124,10 @@ pub fn record_left_behind(left: &Names, site: &Site<'_>) -> Wording {
     wording.subject.zone_id = first.zone.as_ref().map(ToString::to_string);
     if first.held.is_none() {
         return wording
-            .next("give the role its rights in that zone back, or remove the address by hand");
+            .admin_advise("give the role its rights in that zone back, or remove the address by hand");
     }
-    for name in left.all().iter().take(6).filter(|name| name.lists_me()) {
-        wording = wording.next(removal(
+    wording = wording.admin_advise("once no client uses it:");
+for name in left.all().iter().take(6).filter(|name| name.lists_me()) { wording = wording.admin_mend(removal(
             name,
             |address| address == name.managed.address,
             site,

@@ -43,11 +43,11 @@ pub fn etcd_member_conflict(rival: &Rival, site: &Site<'_>) -> Wording {
     ))
     .likely(likely)
     .effect("the agent leaves the name with its holder")
-    .next(format!(
+    .advise(format!(
         "{} --instance-ids {instance}",
-        site.ec2("describe-instances")
+        site.aws("ec2", "describe-instances")
     ))
-    .next(fix)
+    .advise(fix)
     .record(name, site)
 }
 
@@ -100,7 +100,7 @@ pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
     seen(format!("{address}, listed in {name}, {signs}"))
         .likely(likely)
         .effect("it stays listed, and some clients try it first")
-        .next(format!("agentctl evict {address}"))
+        .advise(format!("agentctl evict {address}"))
         .record(name, site)
 }
 
@@ -129,9 +129,9 @@ pub fn peer_unreachable(peer: &LivePeer, site: &Site<'_>) -> Wording {
     .seen(format!("EC2 shows it live, as {instance}"))
     .likely("a security group or network ACL is closed between the masters, or that host hangs")
     .effect("it stays listed; etcd may lose its quorum")
-    .next(format!(
+    .advise(format!(
         "{} --latest --instance-id {instance}",
-        site.ec2("get-console-output")
+        site.aws("ec2", "get-console-output")
     ))
     .record(name, site)
 }

@@ -1,5 +1,8 @@
 //! The names themselves.
 
+use diagnosis::detect::records::Cache;
+use model::host::Program;
+use crate::wording::steps::RELOAD;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -48,8 +51,7 @@ pub fn removal(standing: &Standing, goes: impl Fn(IpAddr) -> bool, site: &Site<'
         .as_ref()
         .map_or(site.zone_id(), ZoneId::as_str);
     format!(
-        "aws route53 change-resource-record-sets --hosted-zone-id {zone} --change-batch \
-         'Changes=[{}]'",
+        "{} --hosted-zone-id {zone} --change-batch 'Changes=[{}]'", site.aws("route53", "change-resource-record-sets"),
         changes.join(",")
     )
 }
@@ -109,33 +111,41 @@ fn wrong_names(wrong: &WrongNames, site: &Site<'_>, usual_effect: &str) -> Wordi
     match (wrong.read_only, &first.step, first.managed.test) {
         (Some(ReadOnly::Observing), ..) => wording
             .likely("the agent is set to mode = \"observe\", and nothing else has written the name")
-            .next("set mode = \"manage\" in the configuration, and reload the agent"),
+            .advise("set mode = \"manage\" in the file that agentctl config show names for it").mend(RELOAD),
         (Some(ReadOnly::SinglePass), ..) => wording
             .likely("the daemon is not running, or cannot write")
-            .next("systemctl status master-dns-agent"),
+            .look("systemctl status master-dns-agent").advise("if it runs, agentctl status says why it does not write; if not:").mend("systemctl start master-dns-agent"),
         (_, Step::Hold(Hold::Foreign(_) | Hold::Watched), _) => {
             super::others::unwritten(wording, first, site)
         }
-        (_, Step::Hold(Hold::NotReady), Test::Port(port)) => wording
-            .likely(format!("nothing answers on port {port} of any master"))
-            .next(format!("ss -ltnp 'sport = :{port}'")),
+        (_, Step::Hold(Hold::NotReady), Test::Port(port)) => closed_port(wording, first.managed.service, port, site),
         (_, Step::Hold(Hold::NotReady), _) => wording
             .likely("no master's API server is ready")
-            .next("agentctl wait"),
+            .advise("wait; the name is written as soon as one has been steadily ready"),
         (_, Step::Hold(Hold::Unproven(holder)), _) => wording
             .likely(format!("nothing proves yet that {holder} is gone"))
-            .next(format!("agentctl evict {holder}")),
+            .advise("if you know that it is:").mend(format!("agentctl evict {holder}")),
         _ if !wrong.budget_wait.is_zero() => wording
             .likely(format!(
                 "the agent has spent its own budget of 12 Route 53 calls a minute; its next call \
                  is in {}",
                 brief(wrong.budget_wait)
             ))
-            .next("wait; each command and each recheck spends more of it"),
+            .advise("wait; each command and each recheck spends more of it"),
         _ => wording
             .likely("the write is still to come")
-            .next("agentctl recheck"),
-    }
+            .mend("agentctl recheck"), } }
+
+fn closed_port(wording: Wording, service: Service, port: u16, site: &Site<'_>) -> Wording {
+if service != Service::KopsController {
+return wording.likely(format!("nothing answers on port {port} of any master")).advise(format!("start what listens on port {port}"));
+}
+wording
+.likely(format!("nothing answers on port {port} of any master: the kops-controller pod is not scheduled, or does not start"))
+.admin_look("kubectl -n kube-system describe pods -l k8s-app=kops-controller")
+.admin_look("kubectl get nodes -o 'custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key'")
+.admin_advise("mend what the pod's events name, or remove the taint that keeps it off the masters; if there is no such pod, have kOps install it")
+.update_cluster(site)
 }
 
 pub const RECORD_MANAGED_ELSEWHERE: RunbookEntry = RunbookEntry {
@@ -161,7 +171,7 @@ pub fn record_managed_elsewhere(foreign: &Names, site: &Site<'_>) -> Wording {
             "it points at a load balancer, or someone set it up by hand"
         })
         .effect("the agent leaves it alone")
-        .next("nothing to do, if that is intended")
+        .advise("nothing to do, if that is intended")
         .record(&foreign.first().managed.name, site)
 }
 
@@ -196,11 +206,8 @@ pub fn record_rejected(rejected: &Names, site: &Site<'_>) -> Wording {
             "{} cannot be written; the other names can",
             names(rejected)
         ))
-        .next(format!(
-            "aws route53 list-resource-record-sets --hosted-zone-id {} --query \
-             \"ResourceRecordSets[?Name=='{name}.']\"",
-            site.zone_id()
-        ))
+        .admin_look(format!("{} --hosted-zone-id {} --query \"ResourceRecordSets[?Name=='{name}.']\"", site.aws("route53", "list-resource-record-sets"), site.zone_id()))
+.admin_advise("lift the protection or the guardrail, or delete the record, that AWS's message names")
         .record(name, site)
 }
 
@@ -229,10 +236,8 @@ pub fn record_contested(contested: &Contested, site: &Site<'_>) -> Wording {
         names(&contested.names),
         brief(contested.back_off)
     ))
-    .next(
-        "aws cloudtrail lookup-events --region us-east-1 --max-results 10 --lookup-attributes \
-         AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets",
-    )
+    .admin_look(format!("{} --max-results 10 --lookup-attributes AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets", site.aws("cloudtrail", "lookup-events")))
+.admin_advise(format!("take the name out of that writer's hands, or add \"{name}\" to [records] skip on every master"))
     .record(name, site)
 }
 
@@ -258,30 +263,35 @@ pub fn record_not_visible(hidden: &Invisible, site: &Site<'_>) -> Wording {
         .answers
         .iter()
         .any(|(_, answer)| answer.addresses.is_empty());
-    let likely = match cached.map(|ttl| brief(Duration::from_secs(ttl.into()))) {
-        _ if !first.is_served => "Route 53 has not finished spreading the change".to_owned(),
-        _ if hidden.vpc_resolver_has_it && negative => {
-            "the DHCP resolvers do not forward this private zone to the VPC resolver".to_owned()
-        }
-        Some(left) if negative => {
-            format!("it was queried before it existed, and that answer is cached for {left} more")
-        }
-        Some(left) => format!("an old answer is cached for {left} more"),
-        None => "the resolvers cannot reach the zone's name servers".to_owned(),
-    };
-    seen(format!("in Route 53, {}", holding(first)))
+    let (name, resolvers) = (&first.managed.name, listed(first.answers.iter().map(|(server, _)| server.ip())));
+let wording = Wording::default().look(format!("agentctl dns {name}"));
+let wording = match cached.map(|ttl| brief(Duration::from_secs(ttl.into()))) {
+_ if !first.is_served => wording.likely("Route 53 has not finished spreading the change").advise("wait; that takes about a minute"),
+_ if hidden.vpc_resolver_has_it && negative => wording
+.likely("the DHCP resolvers do not forward this private zone to the VPC resolver")
+.admin_advise(format!("on {resolvers}, forward {} to {}; from another VPC, that takes a Resolver inbound endpoint", site.cluster(), site.vpc_resolver())),
+Some(left) => {
+let wording = wording.likely(if negative { format!("it was queried before it existed, and that answer is cached for {left} more") } else { format!("an old answer is cached for {left} more") });
+match hidden.cache {
+Cache::Stub if site.has(Program::Resolvectl) => wording.mend("resolvectl flush-caches"),
+Cache::Stub => wording.advise(format!("wait {left}, or flush the cache of the forwarder on this host")),
+Cache::Amazons => wording.advise(format!("wait {left}; the VPC resolver's cache cannot be flushed")),
+Cache::Other => wording.admin_advise(format!("wait {left}, or flush {name} from the cache of {resolvers}")),
+}
+}
+None => wording.likely("the resolvers cannot reach the zone's name servers").admin_advise(format!("let {resolvers} reach them on port 53, or remove a DS record that no longer fits the zone")),
+};
+    wording.seen(format!("in Route 53, {}", holding(first)))
         .seen_each(
             first
                 .answers
                 .iter()
                 .map(|(server, answer)| format!("{} answers {answer}", server.ip())),
         )
-        .likely(likely)
-        .effect(format!(
-            "this host does not find itself in {} yet",
+        .effect(format!("this host does not find itself in {} yet",
             names(&hidden.names)
         ))
-        .next(format!("agentctl dns {}", first.managed.name))
+        
         .record(&first.managed.name, site)
 }
 
@@ -308,6 +318,7 @@ pub fn hosts_override(overridden: &Override, site: &Site<'_>) -> Wording {
     .seen(format!("this master is {}", overridden.own_address))
     .likely("an entry left from an earlier master, or from a manual fix")
     .effect("programs on this host use that address, whatever DNS says")
-    .next(format!("grep -n {name} /etc/hosts"))
+    .look(format!("grep -n -i {name} /etc/hosts"))
+.mend(format!(r"sed -i -E '{line}s/\s{}\.?(\s|$)/\1/I' /etc/hosts", name.as_str().replace('.', r"\.")))
     .record(name, site)
 }

@@ -24,7 +24,7 @@ fn blind_effect(blindness: &Blindness) -> String {
 fn find_dhcp_options(site: &Site<'_>) -> String {
     format!(
         "{} --vpc-ids {} --query 'Vpcs[].DhcpOptionsId'",
-        site.ec2("describe-vpcs"),
+        site.aws("ec2", "describe-vpcs"),
         site.vpc_id()
     )
 }
@@ -63,7 +63,7 @@ pub fn no_resolvers(blindness: &Blindness, site: &Site<'_>) -> Wording {
     seen("no DHCP lease, nor resolved's uplink file, nor /etc/resolv.conf names a server")
         .likely("the VPC's DHCP option set has no domain-name-servers")
         .effect(blind_effect(blindness))
-        .next(find_dhcp_options(site))
+        .advise(find_dhcp_options(site))
 }
 
 pub const RESOLVERS_UNREACHABLE: RunbookEntry = RunbookEntry {
@@ -98,7 +98,7 @@ pub fn resolvers_unreachable(dead: &DeadResolvers, site: &Site<'_>) -> Wording {
             ask_again(site),
         )
     } else if dead.all_amazons {
-        let describe = site.ec2("describe-vpc-attribute");
+        let describe = site.aws("ec2", "describe-vpc-attribute");
         (
             "DNS support is off for the VPC, or a firewall on this host drops port 53",
             format!(
@@ -109,12 +109,12 @@ pub fn resolvers_unreachable(dead: &DeadResolvers, site: &Site<'_>) -> Wording {
     } else if dead.outside.is_some() {
         (
             "no route to the peered VPC, or port 53 is filtered",
-            site.describe_in_vpc("route-tables"),
+            format!("{} {}", site.aws("ec2", "describe-route-tables"), site.in_vpc()),
         )
     } else {
         (
             "the resolver is down, or a security group filters port 53",
-            site.describe_in_vpc("security-groups"),
+            format!("{} {}", site.aws("ec2", "describe-security-groups"), site.in_vpc()),
         )
     };
     seen_each(dead.resolvers.iter().map(losses))
@@ -124,7 +124,7 @@ pub fn resolvers_unreachable(dead: &DeadResolvers, site: &Site<'_>) -> Wording {
         })
         .likely(likely)
         .effect(blind_effect(&dead.blindness))
-        .next(next)
+        .advise(next)
         .resolver(listed(
             dead.resolvers.iter().map(|resolver| resolver.address.ip()),
         ))
@@ -168,7 +168,7 @@ pub fn resolver_degraded(failing: &FailingResolvers, site: &Site<'_>) -> Wording
         } else {
             "lookups that go to it are slow or fail"
         })
-        .next(ask_again(site))
+        .advise(ask_again(site))
         .resolver(first.address.ip())
 }
 
@@ -187,7 +187,7 @@ pub fn resolver_tcp_blocked(blocked: &NoTcp, site: &Site<'_>) -> Wording {
     ))
     .likely("a security group or network ACL allows port 53 for UDP only")
     .effect("large answers fail, and so does CoreDNS with force_tcp")
-    .next(ask_again(site))
+    .advise(ask_again(site))
     .resolver(blocked.resolver)
 }
 
@@ -214,7 +214,7 @@ pub fn resolvers_disagree(disagreement: &Disagreement, site: &Site<'_>) -> Wordi
         "{lacking} does not forward the cluster's zone to the VPC resolver, or holds an old answer"
     ))
     .effect("the name resolves or not, depending on which resolver is asked")
-    .next(format!("agentctl dns {name}"))
+    .advise(format!("agentctl dns {name}"))
     .record(name, site)
     .resolver(lacking)
 }
@@ -234,7 +234,7 @@ pub fn dhcp_domain_malformed(glued: &GluedDomain, site: &Site<'_>) -> Wording {
     ))
     .likely("the DHCP option set lists several domains, and this host's client takes them as one")
     .effect("short names do not resolve, and the node may get a wrong host name")
-    .next(find_dhcp_options(site))
+    .advise(find_dhcp_options(site))
 }
 
 pub const LINKLOCAL_THROTTLED: RunbookEntry = RunbookEntry {
@@ -259,6 +259,6 @@ pub fn linklocal_throttled(drops: &Drops, _: &Site<'_>) -> Wording {
     ))
     .likely("pods on this host send more than 1,024 packets a second to the VPC resolver")
     .effect("DNS, IMDS and time sync lose packets together")
-    .next(format!("ethtool -S {interface} | grep linklocal"))
-    .next("move CoreDNS off this host, or run a node-local cache")
+    .advise(format!("ethtool -S {interface} | grep linklocal"))
+    .advise("move CoreDNS off this host, or run a node-local cache")
 }

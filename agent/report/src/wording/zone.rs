@@ -1,5 +1,6 @@
 //! Finding the zone, and the resolvers' finding it too.
 
+use crate::wording::steps::RELOAD;
 use diagnosis::detect::zone::{
     NoZone, Shadowed, Unassociated, Undelegated, Unserved, UnservedByVpc,
 };
@@ -12,7 +13,9 @@ use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
 
-const SET_ZONE: &str = "set zone = \"ZONE_ID\" in the configuration, and reload the agent";
+fn choose_zone(wording: Wording, site: &Site<'_>) -> Wording {
+wording.find_zone(site).advise("set zone = \"ZONE_ID\" as below, with the id of the cluster's zone").configure("zone", "ZONE_ID")
+}
 
 fn unserved(unserved: &Unserved, site: &Site<'_>) -> Wording {
     let name = &unserved.name;
@@ -69,16 +72,12 @@ pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
             ))
             .likely("the name belongs to another zone, and the agent writes to one")
             .effect("that name is not registered; the others are")
-            .next(format!(
-                "correct the name, or add \"{name}\" to [records] skip"
-            ))
+            .advise(format!("correct the name, or add \"{name}\" to [records] skip")).mend(RELOAD)
             .record(name, site);
         }
     };
-    wording
-        .effect("nothing is written")
-        .next("aws route53 list-hosted-zones --output table")
-        .next(SET_ZONE)
+    let list = format!("{} --output table", site.aws("route53", "list-hosted-zones"));
+choose_zone(wording.effect("nothing is written").admin_look(list), site)
 }
 
 pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
@@ -98,14 +97,8 @@ pub fn zone_ambiguous(zones: &[Zone], site: &Site<'_>) -> Wording {
         };
         format!("{} is {} ({kind})", zone.id, listed(&zone.name))
     };
-    seen_each(zones.iter().take(6).map(line))
-        .likely("zones share a name, and this role may read each of them")
-        .effect("nothing is written")
-        .next(format!(
-            "kops get cluster {} -o yaml | grep dnsZone",
-            site.cluster()
-        ))
-        .next(SET_ZONE)
+    let wording = seen_each(zones.iter().take(6).map(line)).likely("zones share a name, and this role may read each of them").effect("nothing is written");
+choose_zone(wording, site)
 }
 
 pub const ZONE_NOT_DELEGATED: RunbookEntry = RunbookEntry {
@@ -143,10 +136,8 @@ pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording
         .likely(
             "the parent zone or the registrar lacks this zone's NS records, or has an older zone's",
         )
-        .next(format!(
-            "aws route53 get-hosted-zone --id {zone} --query DelegationSet"
-        ))
-        .next("put those name servers in the parent zone, or at the registrar")
+        .admin_look(format!("{} --id {zone} --query DelegationSet", site.aws("route53", "get-hosted-zone")))
+.admin_advise(format!("make those the NS records of {apex} in its parent zone, or at the registrar"))
         .resolver(resolver)
 }
 
@@ -179,10 +170,8 @@ pub fn zone_shadowed(shadowed: &Shadowed, site: &Site<'_>) -> Wording {
         .seen(format!("{name} is written in {zone}"))
         .seen(format!("{resolver} takes it from {kind} {other}"))
         .likely("a child zone, a delegation or a private zone takes precedence")
-        .next(format!(
-            "aws route53 list-hosted-zones-by-name --dns-name {other} --max-items 3"
-        ))
-        .next("set zone to the one that answers, or remove that one")
+        .admin_look(format!("{} --dns-name {other} --max-items 3", site.aws("route53", "list-hosted-zones-by-name")))
+.admin_advise("if that zone is a stray, delete it and the NS records that lead to it; if it is the right one, put its id in the cluster's dnsZone and in the agent's zone")
 }
 
 pub const ZONE_NOT_ASSOCIATED: RunbookEntry = RunbookEntry {
@@ -207,10 +196,7 @@ pub fn zone_not_associated(unassociated: &Unassociated, site: &Site<'_>) -> Word
         ))
         .seen(format!("this host is in {vpc}"))
         .likely(format!("the zone was made for another VPC{or_profile}"))
-        .next(format!(
-            "aws route53 associate-vpc-with-hosted-zone --hosted-zone-id {zone} --vpc \
-             VPCRegion={region},VPCId={vpc}"
-        ))
+        .admin_mend(format!("{} --hosted-zone-id {zone} --vpc VPCRegion={region},VPCId={vpc}", site.aws("route53", "associate-vpc-with-hosted-zone")))
 }
 
 pub const VPC_DNS_DISABLED: RunbookEntry = RunbookEntry {
@@ -232,7 +218,7 @@ pub fn vpc_dns_disabled(disabled: &UnservedByVpc, site: &Site<'_>) -> Wording {
     } = &disabled.unserved;
     let modify = format!(
         "{} --vpc-id {}",
-        site.ec2("modify-vpc-attribute"),
+        site.aws("ec2", "modify-vpc-attribute"),
         site.vpc_id()
     );
     unserved(&disabled.unserved, site)
@@ -247,8 +233,8 @@ pub fn vpc_dns_disabled(disabled: &UnservedByVpc, site: &Site<'_>) -> Wording {
         .likely(
             "enableDnsHostnames or enableDnsSupport is off, or a forwarding rule takes the domain",
         )
-        .next(format!("{modify} --enable-dns-support"))
-        .next(format!("{modify} --enable-dns-hostnames"))
+        .admin_mend(format!("{modify} --enable-dns-support"))
+        .admin_mend(format!("{modify} --enable-dns-hostnames"))
         .resolver(resolver)
 }
 
@@ -268,5 +254,5 @@ pub fn dns_not_used(why: &DnsUnused, _: &Site<'_>) -> Wording {
     seen(format!("the cluster has no names in Route 53: {why}"))
         .likely("it was created that way")
         .effect("the agent makes no Route 53 call; its other checks go on")
-        .next("nothing to do")
+        .advise("nothing to do")
 }

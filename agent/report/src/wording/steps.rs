@@ -1,0 +1,98 @@
+//! The kinds of step, and the runs of steps that several faults end in.
+
+use model::advice::{NextStep, Place, StepKind};
+use model::host::Program;
+use model::identity::Role;
+use model::text::{clean, spelled_out};
+
+use super::Wording;
+use crate::site::Site;
+
+pub const RELOAD: &str = "systemctl reload master-dns-agent";
+
+impl Wording {
+    fn step(mut self, place: Place, kind: StepKind, text: &str) -> Wording {
+        // Half a command is worse than a long one.
+        let text = if kind == StepKind::Advice { clean(text) } else { spelled_out(text) };
+        self.steps.push(NextStep { place, text, kind });
+        self
+    }
+
+    /// A command of systemd's, of the agent's or of coreutils, which every host has.
+    pub(super) fn look(self, command: impl AsRef<str>) -> Wording {
+        self.step(Place::Host, StepKind::Look, command.as_ref())
+    }
+
+    /// Left out on a host that lacks the program.
+    pub(super) fn look_with(self, site: &Site<'_>, program: Program, arguments: impl AsRef<str>) -> Wording {
+        if site.has(program) { self.look(format!("{program} {}", arguments.as_ref())) } else { self }
+    }
+
+    pub(super) fn mend(self, command: impl AsRef<str>) -> Wording {
+        self.step(Place::Host, StepKind::Mend, command.as_ref())
+    }
+
+    pub(super) fn advise(self, sentence: impl AsRef<str>) -> Wording {
+        self.step(Place::Host, StepKind::Advice, sentence.as_ref())
+    }
+
+    pub(super) fn admin_look(self, command: impl AsRef<str>) -> Wording {
+        self.step(Place::Admin, StepKind::Look, command.as_ref())
+    }
+
+    pub(super) fn admin_mend(self, command: impl AsRef<str>) -> Wording {
+        self.step(Place::Admin, StepKind::Mend, command.as_ref())
+    }
+
+    pub(super) fn admin_advise(self, sentence: impl AsRef<str>) -> Wording {
+        self.step(Place::Admin, StepKind::Advice, sentence.as_ref())
+    }
+
+    /// Sets a top-level key, in a file that is read after the usual ones.
+    pub(super) fn configure(self, key: &str, value: &str) -> Wording {
+        self.mend(format!("echo '{key} = \"{value}\"' > /etc/master-dns-agent/conf.d/{key}.toml")).mend(RELOAD)
+    }
+
+    /// `options` are further ones of `kops rolling-update`.
+    pub(super) fn replace_master(self, site: &Site<'_>, options: &str) -> Wording {
+        if site.kops.is_none() {
+            return self.admin_advise("replace this master");
+        }
+        let which = match (site.group(), site.role) {
+            (Some(group), _) => format!("--instance-group {group}"),
+            (None, Some(Role::ApiServer)) => "--instance-group-roles apiserver".to_owned(),
+            // Every release knows the role by this name.
+            (None, _) => "--instance-group-roles master".to_owned(),
+        };
+        self.admin_mend(format!("kops rolling-update cluster {} {which} {options}", site.cluster()))
+    }
+
+    /// Carries a change of kOps's spec to this master. With no API server, kOps cannot validate.
+    pub(super) fn roll_out(self, site: &Site<'_>, api_fails: bool) -> Wording {
+        self.update_cluster(site).replace_master(site, if api_fails { "--cloudonly --force --yes" } else { "--force --yes" })
+    }
+
+    pub(super) fn update_cluster(self, site: &Site<'_>) -> Wording {
+        if site.kops.is_none() {
+            return self;
+        }
+        self.admin_mend(format!("kops update cluster {} --yes", site.cluster()))
+    }
+
+    /// `change` is made to this master's instance group. `key` is where kOps's spec has it.
+    pub(super) fn change_group(self, site: &Site<'_>, change: &str, key: &str) -> Wording {
+        if site.kops.is_none() {
+            return self.admin_advise(change);
+        }
+        let (group, cluster) = (site.group().unwrap_or("GROUP"), site.cluster());
+        self.admin_advise(format!("{change}, with {key} here:")).admin_mend(format!("kops edit instancegroup {group} --name {cluster}"))
+    }
+
+    /// Shows the zone of the cluster's spec, which is filled in only with `--full`.
+    pub(super) fn find_zone(self, site: &Site<'_>) -> Wording {
+        if site.kops.is_none() {
+            return self;
+        }
+        self.admin_look(format!("kops get cluster {} --full -o yaml | grep dnsZone", site.cluster()))
+    }
+}
