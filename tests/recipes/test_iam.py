@@ -1,0 +1,70 @@
+"""Evaluates the part of iam.tf that needs no provider, with the account's roles given by the test."""
+
+import json
+import subprocess
+import unittest
+from typing import Any
+
+from support import PACKAGING, scratch
+
+CLUSTER = "c.example.com"
+# This pair is from kOps's own integration test, minimal-longclustername.
+LONG = "this.is.truly.a.really.really.really.really.really.long.cluster-name.minimal.example.com"
+LONG_MASTERS = "masters.this.is.truly.a.really.really.really.really.reall-g6fsnu"
+NAMES = [f"{name}.internal.{CLUSTER}" for name in ["api", "etcd-*", "*.etcd", "kops-controller"]]
+
+
+class Iam(unittest.TestCase):
+    def evaluate(self, expression: str, roles: dict[str, str | None], **variables: object) -> Any:
+        """`roles` gives each role's KubernetesCluster tag."""
+        work = scratch(self)
+        (work / "iam.tf").write_text((PACKAGING / "terraform/iam.tf").read_text().split("\ndata ")[0] + "\n")
+        tags = {name: {"KubernetesCluster": tag} if tag else {} for name, tag in roles.items()}
+        (work / "account.tf.json").write_text(json.dumps({"locals": {"candidate_tags": tags}}))
+        (work / "terraform.tfvars.json").write_text(json.dumps({"cluster": CLUSTER, "zone_id": "Z1", **variables}))
+        console = subprocess.run(
+            ["terraform", "console", "-no-color"], cwd=work, input=f"jsonencode({expression})", capture_output=True, text=True
+        )
+        self.assertEqual(console.returncode, 0, console.stderr)
+        return json.loads(json.loads(console.stdout.splitlines()[-1]))
+
+    def statement(self, action: str, **variables: object) -> Any:
+        statements = self.evaluate("jsondecode(local.policy).Statement", {}, **variables)
+        (statement,) = (statement for statement in statements if action in statement["Action"])
+        return statement
+
+    def writable(self, **variables: object) -> Any:
+        condition = self.statement("route53:ChangeResourceRecordSets", **variables)["Condition"]
+        return condition["ForAllValues:StringLike"]["route53:ChangeResourceRecordSetsNormalizedRecordNames"]
+
+    def assert_roles(self, cluster: str, account: dict[str, str | None], masters: str | None, apiservers: str | None) -> None:
+        roles = self.evaluate("local.roles", account, cluster=cluster)
+        self.assertEqual(roles, {"masters": masters, "apiservers": apiservers})
+
+    def test_the_stock_names(self) -> None:
+        self.assertCountEqual(self.writable(), [f"api.{CLUSTER}", *NAMES])
+
+    def test_a_custom_api_name_and_extra_names(self) -> None:
+        names = self.writable(api_name="K8s.example.com.", extra_names=["vault.example.com"])
+        self.assertCountEqual(names, ["k8s.example.com", "vault.example.com", *NAMES])
+
+    def test_it_may_read_route_tables(self) -> None:
+        self.assertEqual(self.statement("ec2:DescribeRouteTables")["Resource"], "*")
+
+    def test_the_api_servers_role_only_where_it_exists(self) -> None:
+        masters, apiservers = f"masters.{CLUSTER}", f"apiservers.{CLUSTER}"
+        others = {f"{apiservers}.au": None, "apiservers.c-example.com": None, f"nodes.{CLUSTER}": CLUSTER}
+        self.assert_roles(CLUSTER, {masters: None, **others}, masters, None)
+        self.assert_roles(CLUSTER, {masters: CLUSTER, apiservers: CLUSTER, **others}, masters, apiservers)
+
+    def test_a_name_of_64_characters_is_whole_and_a_longer_one_is_not(self) -> None:
+        for length in [64, 65]:
+            cluster = ".example.com".rjust(length - len("masters."), "c")
+            masters = f"masters.{cluster}" if length == 64 else f"masters.{cluster}"[:57] + "-0123av"
+            apiservers = f"apiservers.{cluster}"[:57] + "-0123av"
+            self.assert_roles(cluster, {masters: cluster, apiservers: cluster}, masters, apiservers)
+
+    def test_a_shortened_name_is_never_another_clusters(self) -> None:
+        others = {LONG_MASTERS[:58] + "000000": f"{LONG}.au", LONG_MASTERS[:58] + "111111": None}
+        self.assert_roles(LONG, {LONG_MASTERS: LONG, **others}, LONG_MASTERS, None)
+        self.assert_roles(LONG, others, None, None)
