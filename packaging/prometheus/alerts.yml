@@ -1,17 +1,34 @@
-# Example rules for [metrics] listen. The agent has applied its own grace periods, so these wait little.
+# Example rules for [metrics] listen. Scrape the agents in a job of their own.
+# The agent has applied its own grace periods, so these wait little. Each condition matches one rule.
 groups:
   - name: master-dns-agent
     rules:
+      - alert: MasterDnsLastMasterLeaving
+        # A spot notice gives two minutes.
+        expr: master_dns_agent_condition{code="last_master_leaving"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} is the last serving master, and is about to end"
+          description: "Start another master now."
       - alert: MasterDnsStuck
-        expr: master_dns_agent_condition{severity="critical"} == 1
+        expr: master_dns_agent_condition{severity="critical", code!="last_master_leaving"} == 1
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: "{{ $labels.instance }} is stuck: {{ $labels.code }}"
           description: "Run agentctl status on it, or agentctl explain {{ $labels.code }}."
+      - alert: MasterDnsPeerSuspect
+        expr: master_dns_agent_condition{severity="warning", code=~"peer_stale|peer_unreachable"} == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} doubts a listed address: {{ $labels.code }}"
+          description: "Clients that pick that address may time out. agentctl status names it."
       - alert: MasterDnsDegraded
-        expr: master_dns_agent_condition{severity="warning"} == 1
+        expr: master_dns_agent_condition{severity="warning", code!~"last_master_leaving|peer_stale|peer_unreachable"} == 1
         for: 30m
         labels:
           severity: warning
@@ -19,16 +36,34 @@ groups:
           summary: "{{ $labels.instance }} is degraded: {{ $labels.code }}"
           description: "Its names still work, and the next replacement of a master may not."
       - alert: MasterDnsWritesOften
-        expr: increase(master_dns_agent_route53_writes_total[1h]) > 12
+        # It gives way to an alert above that names the cause.
+        expr: |
+          increase(master_dns_agent_route53_writes_total[1h]) > 12
+            unless on (job, instance) ALERTS{code="record_contested", alertstate="firing"}
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} keeps changing its records"
           description: "Its API server flaps, or another tool writes the same names."
       - alert: MasterDnsAgentAbsent
-        expr: absent(master_dns_agent_build_info)
+        expr: |
+          # No agent at all is one alert, with no instance.
+          absent(master_dns_agent_build_info)
+          or on () (
+            (
+              # A target in the agents' job, even one that has never answered.
+              (up and on (job) last_over_time(master_dns_agent_build_info[1d]))
+              or
+              # A target that vanished in the last 30 minutes, until another takes its place.
+              (
+                max without (version, commit) (last_over_time(master_dns_agent_build_info[30m]))
+                unless on (job) count by (job) (up) >= count by (job) (up offset 30m)
+              )
+            )
+            unless on (job, instance) master_dns_agent_build_info
+          )
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: "No master-dns-agent is being scraped"
+          summary: "No master-dns-agent is being scraped{{ with $labels.instance }} on {{ . }}{{ end }}"
