@@ -1,6 +1,9 @@
 //! AWS credentials: the usual chain, ending in the instance role through the agent's own IMDS
 //! client.
 
+use crate::witness::Witness;
+use model::aws::Detail;
+use model::partition::Variant;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -44,7 +47,9 @@ enum LoadError {
     RoleName(String),
     #[error("IMDS has no readable credentials for the role {0}")]
     Unreadable(String),
-    #[error("no credentials within {}s", DEADLINE.as_secs())]
+    #[error("IMDS has no credentials for the role {0}: {code}: {message}", code = .1.code, message = .1.message)]
+Withheld(String, ErrorDocument),
+#[error("no credentials within {}s", DEADLINE.as_secs())]
     TimedOut,
 }
 
@@ -52,7 +57,8 @@ pub struct CredentialSource {
     providers: [(&'static str, SharedCredentialsProvider); 4],
     imds: Option<Arc<Imds>>,
     transport: Transport,
-    renewing: tokio::sync::Mutex<()>,
+witness: Witness,
+renewing: tokio::sync::Mutex<()>,
     held: Mutex<Option<Held>>,
     /// As it was at the last renewal, so that it can be taken out of errors.
     web_identity_token: Mutex<Option<String>>,
@@ -77,28 +83,36 @@ struct RoleCredentials {
     expiration: String,
 }
 
+/// What IMDS gives in place of credentials, with status 200.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct ErrorDocument {
+code: String,
+message: String,
+}
+
 /// The region is given, never looked up, so that STS is called in this host's whatever the
 /// environment says.
-fn provider_config(region: &str, dual_stack: bool) -> ProviderConfig {
+fn provider_config(region: &str, variant: Variant) -> ProviderConfig {
     ProviderConfig::without_region()
         .with_behavior_version(Some(BehaviorVersion::latest()))
         .with_region(Some(Region::new(region.to_owned())))
-        .with_use_dual_stack(Some(dual_stack))
+        .with_use_dual_stack(Some(variant.dual_stack)).with_use_fips(Some(variant.fips))
         .with_retry_config(RetryConfig::disabled())
 }
 
 impl CredentialSource {
     pub fn new(
         region: &str,
-        dual_stack: bool,
+        variant: Variant,
         transport: &Transport,
         imds: Option<Arc<Imds>>,
     ) -> CredentialSource {
         let custom_sts = variable("AWS_ENDPOINT_URL_STS")
             .or(variable("AWS_ENDPOINT_URL"))
             .is_some();
-        let config = provider_config(region, dual_stack && !custom_sts)
-            .with_http_client(transport.for_sdk());
+        let witness = Witness::new(transport.clone());
+let config = provider_config(region, if custom_sts { Variant::default() } else { variant }).with_http_client(witness.for_sdk());
         let providers = [
             (
                 "the environment's keys",
@@ -130,7 +144,7 @@ impl CredentialSource {
         CredentialSource {
             providers,
             imds,
-            transport: transport.clone(),
+            transport: transport.clone(), witness,
             renewing: tokio::sync::Mutex::new(()),
             held: Mutex::new(None),
             web_identity_token: Mutex::new(None),
@@ -161,21 +175,24 @@ impl CredentialSource {
                         .expiry()
                         .is_some_and(|expiry| expiry > self.transport.aws_time())
                 });
-                let action = if variable(TOKEN_FILE).is_some() {
-                    Action::AssumeRoleWithWebIdentity
-                } else {
-                    Action::LoadCredentials
-                };
-                still_good.map(|held| held.credentials).ok_or_else(|| {
-                    self.review(AwsError::new(
-                        Failure::NoCredentials,
-                        action,
-                        why.to_string(),
-                    ))
-                })
-            }
-        }
-    }
+                still_good.map(|held| held.credentials).ok_or_else(|| self.review(self.explain(&why)))
+} } }
+
+fn explain(&self, why: &LoadError) -> AwsError {
+let of_role = |source: Option<Failure>| AwsError { detail: source.map(Detail::SourceFailed), ..AwsError::new(Failure::NoCredentials, Action::LoadInstanceRole, why.to_string()) };
+let action = match why {
+LoadError::NoRole => return of_role(None),
+LoadError::Imds(error) => return of_role(Some(error.failure())),
+LoadError::Withheld(..) => return of_role(Some(Failure::Denied)),
+LoadError::RoleName(_) | LoadError::Unreadable(_) => return of_role(Some(Failure::Refused)),
+_ if variable(TOKEN_FILE).is_some() => Action::AssumeRoleWithWebIdentity,
+_ => Action::LoadCredentials,
+};
+match self.witness.take_failure() {
+Some(call) => AwsError { failure: Failure::NoCredentials, action, detail: Some(Detail::SourceFailed(call.failure)), ..call },
+None => AwsError::new(Failure::NoCredentials, action, why.to_string()),
+}
+}
 
     /// Every error passes here: secrets are taken out, and credentials that AWS refused are
     /// renewed.
@@ -227,14 +244,14 @@ impl CredentialSource {
         let read = async |path: String| imds.get(&path).await?.ok_or(LoadError::NoRole);
         let roles = read(ROLE_PATH.to_owned()).await?;
         let role = roles.lines().next().unwrap_or_default().trim();
-        // A role's name may also hold these, and nothing else may get into the URL.
+        if role.is_empty() { return Err(LoadError::NoRole); }
+// A role's name may also hold these, and nothing else may get into the URL.
         if !model::text::is_word(&role.replace(['+', '=', ',', '.', '@'], "_")) {
             return Err(LoadError::RoleName(role.to_owned()));
         }
         let unreadable = || LoadError::Unreadable(role.to_owned());
-        let found: RoleCredentials =
-            serde_json::from_str(&read(format!("{ROLE_PATH}{role}")).await?)
-                .map_err(|_| unreadable())?;
+        let text = read(format!("{ROLE_PATH}{role}")).await?;
+let found: RoleCredentials = serde_json::from_str(&text).map_err(|_| serde_json::from_str(&text).map_or_else(|_| unreadable(), |error| LoadError::Withheld(role.to_owned(), error)))?;
         let expiry = humantime::parse_rfc3339_weak(&found.expiration).map_err(|_| unreadable())?;
         let credentials = Credentials::new(
             found.access_key_id,
@@ -303,7 +320,7 @@ mod tests {
 
     #[test]
     fn every_provider_gets_the_hosts_region() {
-        let settings = format!("{:?}", provider_config("eu-central-1", false));
+        let settings = format!("{:?}", provider_config("eu-central-1", Variant::default()));
         assert!(settings.contains(r#"region: Some(Region("eu-central-1"))"#));
     }
 }

@@ -1,5 +1,7 @@
-//! The two EC2 calls, signed by hand: aws-sdk-ec2 is twelve times the size of the Route 53 SDK.
+//! EC2's calls, signed by hand: aws-sdk-ec2 is twelve times the size of the Route 53 SDK.
 
+use model::identity::Selector;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,12 +15,11 @@ use aws_smithy_types::body::SdkBody;
 use formats::ec2::{self as reply, Ec2Page};
 use model::aws::{Action, AwsError, Failure};
 use model::id::InstanceId;
-use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS};
+use model::identity::{EtcdVolume, Instance, MASTER_TAGS};
 use tokio::time::timeout;
 
 use super::credentials::CredentialSource;
 use super::transport::{DEADLINE, Transport};
-use crate::endpoints::proxy_for;
 use crate::errors;
 
 const FORM: &str = "application/x-www-form-urlencoded; charset=utf-8";
@@ -30,10 +31,22 @@ const ALL_PAGES_DEADLINE: Duration = Duration::from_secs(20);
 
 type Filter<'a> = (&'a str, &'a [&'a str]);
 
+type AddressFilter = (&'static str, fn(&IpAddr) -> bool);
+
+const LIVE: Filter<'_> = ("instance-state-name", &["pending", "running"]);
+/// EC2 takes 200 in a call.
+const FILTER_VALUES: usize = 100;
+/// A VPC may use public ranges, so any IPv4 address may be a private one.
+const ADDRESS_FILTERS: [AddressFilter; 3] = [
+("network-interface.addresses.private-ip-address", IpAddr::is_ipv4),
+("network-interface.addresses.association.public-ip", |address| matches!(address, IpAddr::V4(address) if !address.is_private())),
+("network-interface.ipv6-addresses.ipv6-address", IpAddr::is_ipv6),
+];
+
 /// The client for EC2's query API.
 pub struct Ec2 {
     endpoint: String,
-    proxy: Option<String>,
+    
     region: String,
     transport: Transport,
     credentials: Arc<CredentialSource>,
@@ -49,7 +62,7 @@ impl Ec2 {
         credentials: Arc<CredentialSource>,
     ) -> Ec2 {
         Ec2 {
-            proxy: proxy_for(&endpoint),
+            
             endpoint,
             region: region.to_owned(),
             transport,
@@ -68,30 +81,33 @@ impl Ec2 {
         .await
     }
 
-    /// The pending and running masters of the cluster, or with no tag, every such instance.
-    pub async fn live_instances(
-        &self,
-        cluster: Option<&ClusterTag>,
-    ) -> Result<Vec<Instance>, AwsError> {
-        let live: Filter<'_> = ("instance-state-name", &["pending", "running"]);
-        match cluster {
-            Some(tag) => {
-                let filters = [
-                    live,
-                    (&format!("tag:{}", tag.key), &[tag.value.as_str()]),
-                    ("tag-key", &MASTER_TAGS),
-                ];
-                self.describe(Action::DescribeInstances, &filters, reply::instances)
-                    .await
-            }
-            None => {
-                self.describe(Action::DescribeInstances, &[live], reply::instances)
-                    .await
-            }
-        }
-    }
+    /// Those that are pending or running.
+pub async fn live_instances(&self, selector: &Selector) -> Result<Vec<Instance>, AwsError> {
+match selector {
+Selector::Masters(tag) => {
+let filters = [LIVE, (&format!("tag:{}", tag.key), &[tag.value.as_str()]), ("tag-key", &MASTER_TAGS)];
+self.describe(Action::DescribeInstances, &filters, reply::instances).await
+}
+Selector::Holders(addresses) => self.holders(addresses).await,
+}
+}
 
-    /// The etcd volumes that are attached to an instance, the main cluster's first.
+/// Filters of one call must all match, so each kind of address takes a call of its own.
+async fn holders(&self, addresses: &[IpAddr]) -> Result<Vec<Instance>, AwsError> {
+let mut holders: Vec<Instance> = Vec::new();
+for (filter, may_match) in ADDRESS_FILTERS {
+let values: Vec<String> = addresses.iter().filter(|address| may_match(address)).map(IpAddr::to_string).collect();
+for values in values.chunks(FILTER_VALUES) {
+let values: Vec<&str> = values.iter().map(String::as_str).collect();
+holders.extend(self.describe(Action::DescribeInstances, &[LIVE, (filter, &values)], reply::instances).await?);
+}
+}
+holders.sort_by(|one, other| one.id.cmp(&other.id));
+holders.dedup_by(|one, other| one.id == other.id);
+Ok(holders)
+}
+
+/// The etcd volumes that are attached to an instance, the main cluster's first.
     pub async fn etcd_volumes(&self, id: &InstanceId) -> Result<Vec<EtcdVolume>, AwsError> {
         let mut volumes = self
             .describe(
@@ -146,15 +162,13 @@ impl Ec2 {
                 items.extend(page.items);
                 match page.next {
                     None => return Ok(items),
-                    next if next == token || items.len() > ITEM_LIMIT => break,
-                    next => token = next,
-                }
-            }
-            Err(AwsError::new(
-                Failure::Server,
-                action,
-                "the pages never end",
-            ))
+                    next if next == token => return Err(AwsError::new(Failure::Server, action, "the pages never end")),
+_ if items.len() > ITEM_LIMIT => break,
+next => token = next,
+}
+}
+let limit = format!("the answer has more than {ITEM_LIMIT} items or {PAGE_LIMIT} pages, which is the agent's limit");
+Err(AwsError::new(Failure::Limit, action, limit))
         };
         let result = timeout(ALL_PAGES_DEADLINE, pages)
             .await
@@ -175,7 +189,7 @@ impl Ec2 {
         let response = timeout(DEADLINE, self.transport.call(request))
             .await
             .map_err(|_| errors::timed_out(action))?
-            .map_err(|error| errors::of_transport(action, &error, self.proxy.as_deref()))?;
+            .map_err(|error| errors::of_transport(action, &error, self.transport.proxy_for(&self.endpoint).as_deref()))?;
         let xml = String::from_utf8_lossy(response.body().bytes().unwrap_or_default()).into_owned();
         if response.status().is_success() {
             Ok(xml)

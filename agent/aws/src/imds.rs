@@ -1,5 +1,6 @@
 //! The instance metadata service, version 2 only.
 
+use model::text::joined;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
@@ -20,6 +21,8 @@ const TOKEN_SECONDS: u64 = 21_600;
 const DEADLINE: Duration = Duration::from_secs(2);
 /// The largest item that is read, a set of credentials, is under 4 KiB.
 const SIZE_LIMIT: usize = 64 * 1024;
+
+const EXCERPT_LIMIT: usize = 200;
 
 /// The client for IMDSv2, which keeps and renews its token.
 pub struct Imds {
@@ -78,14 +81,14 @@ impl Imds {
             );
             let (status, body, _) = self
                 .send(Method::GET, &url, |request| {
-                    request.header("x-aws-ec2-metadata-token", token)
+                    request.header("x-aws-ec2-metadata-token", &token)
                 })
                 .await?;
             match status {
                 StatusCode::OK => return Ok(Some(body.trim().to_owned())),
                 StatusCode::NOT_FOUND => return Ok(None),
                 StatusCode::UNAUTHORIZED if !renew => renew = true,
-                _ => return Err(unexpected(&Method::GET, &url, status)),
+                _ => return Err(unexpected(&Method::GET, &url, status, &body.replace(&token, "[secret]"))),
             }
         }
     }
@@ -116,7 +119,8 @@ impl Imds {
                 })
                 .await
             {
-                Ok((StatusCode::OK, token, granted)) => {
+                Ok((StatusCode::OK, text, _)) if text.trim().is_empty() || text.trim().contains([' ', '<', '{']) => return Err(bad_value("api/token", &text)),
+Ok((StatusCode::OK, token, granted)) => {
                     let life =
                         Duration::from_secs(granted.unwrap_or(TOKEN_SECONDS).min(TOKEN_SECONDS));
                     self.current.store(index, Relaxed);
@@ -125,13 +129,13 @@ impl Imds {
                         .0
                         .clone());
                 }
-                Ok((status, ..)) => return Err(unexpected(&Method::PUT, &url, status)),
+                Ok((status, body, _)) => return Err(unexpected(&Method::PUT, &url, status, &body)),
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
         Err(failure.unwrap_or_else(|| ImdsError::NoReply {
             request: "PUT /latest/api/token".to_owned(),
-            why: "there is no endpoint to ask".to_owned(),
+            why: "there is no endpoint to ask".to_owned(), timed_out: false,
         }))
     }
 
@@ -142,19 +146,14 @@ impl Imds {
         dress: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<(StatusCode, String, Option<u64>), ImdsError> {
         self.calls.fetch_add(1, Relaxed);
-        let failed = |why: String| ImdsError::NoReply {
-            request: format!("{method} {url}"),
-            why,
-        };
+        let failed = |why: String, timed_out| ImdsError::NoReply { request: format!("{method} {url}"), why, timed_out };
         let response = dress(self.http.request(method.clone(), url))
             .send()
             .await
             .map_err(|error| {
                 failed(if error.is_timeout() {
                     format!("no reply within {}s", DEADLINE.as_secs())
-                } else {
-                    innermost(&error)
-                })
+                } else { innermost(&error) }, error.is_timeout())
             })?;
         let granted = response
             .headers()
@@ -164,18 +163,29 @@ impl Imds {
             response.status(),
             read_limited(response, SIZE_LIMIT)
                 .await
-                .map_err(|why| failed(why.to_string()))?,
+                .map_err(|why| failed(why.to_string(), false))?,
             granted,
         ))
     }
 }
 
-fn unexpected(method: &Method, url: &str, status: StatusCode) -> ImdsError {
+/// The words of an error page or document, without its markup.
+fn excerpt(body: &str) -> String {
+let outside_tags = body.split('<').enumerate().map(|(index, part)| part.split_once('>').filter(|_| index > 0).map_or(part, |(_, text)| text));
+let words = joined(outside_tags.flat_map(str::split_whitespace), " ");
+words.chars().take(EXCERPT_LIMIT).collect()
+}
+
+/// `text` came where the value of `item` should have.
+pub(crate) fn bad_value(item: &str, text: &str) -> ImdsError {
+ImdsError::BadValue { item: format!("/latest/{item}"), why: format!("in place of its value came \"{}\"", excerpt(text)) }
+}
+
+fn unexpected(method: &Method, url: &str, status: StatusCode, body: &str) -> ImdsError {
     let reason = status.canonical_reason().unwrap_or("<unknown status code>");
     ImdsError::Status {
         request: format!("{method} {url}"),
-        status: status.as_u16(),
-        reason,
+        status: status.as_u16(), reason, body: excerpt(body),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Route 53, EC2 and STS, over one HTTP client and one source of credentials; and IMDS.
 
 mod credentials;
+mod detour;
 mod ec2;
 mod endpoints;
 mod errors;
@@ -9,20 +10,24 @@ pub mod imds;
 mod lookup;
 mod route53;
 mod transport;
+mod witness;
 pub mod write;
 
+use crate::endpoints::flag_variable;
+use model::partition::Variant;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use http::Uri;
-use model::aws::{AwsSession, Environment, Partition};
+use model::aws::{AwsSession, Environment};
+use model::partition::{Partition};
 use model::dns::DnsRoute;
 use model::id::Region;
 use support::{lock, variable};
 
 use self::credentials::CredentialSource;
 pub use self::ec2::Ec2;
-use self::endpoints::{endpoint_variable, proxy_for};
+use self::endpoints::endpoint_variable;
 use self::imds::Imds;
 pub use self::lookup::Lookup;
 pub use self::route53::Route53;
@@ -35,7 +40,10 @@ pub enum SetupError {
     /// This variable holds no usable URL. Its value is not shown, since it may hold a password.
     #[error("{0}: expected a URL that starts with http:// or https://, and holds no password")]
     Endpoint(&'static str),
-    /// The file of trusted roots at this path is unusable.
+    /// This variable is neither true nor false.
+#[error("{0}: expected true or false")]
+Flag(&'static str),
+/// The file of trusted roots at this path is unusable.
     #[error("AWS_CA_BUNDLE: {0}: {1}")]
     Bundle(String, BundleError),
     /// The HTTP client cannot be built.
@@ -47,6 +55,7 @@ pub enum SetupError {
 pub struct AwsSetup {
     route53_endpoint: Option<String>,
     ec2_endpoint: Option<String>,
+variant: Variant,
     trusted_roots: Mutex<Option<Vec<u8>>>,
 }
 
@@ -60,7 +69,8 @@ impl AwsSetup {
                 "AWS_ENDPOINT_URL",
             ])?,
             ec2_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"])?,
-            trusted_roots: Mutex::new(
+            variant: Variant { dual_stack: flag_variable("AWS_USE_DUALSTACK_ENDPOINT")?, fips: flag_variable("AWS_USE_FIPS_ENDPOINT")? },
+trusted_roots: Mutex::new(
                 variable("AWS_CA_BUNDLE")
                     .map(|path| {
                         transport::read_bundle(&path).map_err(|why| SetupError::Bundle(path, why))
@@ -87,7 +97,7 @@ impl AwsSetup {
                         .to_owned(),
                 )
             }),
-            proxy: proxy_for(route53.unwrap_or("https://route53.amazonaws.com")),
+            variant: self.variant,
         }
     }
 }
@@ -107,18 +117,17 @@ impl Aws {
     /// `region` is used by every client and every credential provider. Without `imds`, as off EC2,
     /// the chain of credentials ends before the instance role.
     pub fn new(setup: &AwsSetup, region: &Region, lookup: Lookup, imds: Option<Arc<Imds>>) -> Aws {
-        let (region, dual_stack) = (region.as_str(), lookup.is_ipv6_only());
+        let (region, partition) = (region.as_str(), Partition::of(region.as_str()));
+let variant = Variant { dual_stack: setup.variant.dual_stack || lookup.is_ipv6_only(), ..setup.variant };
         let transport = Transport::new(lookup.clone(), lock(&setup.trusted_roots).take());
-        let credentials = Arc::new(CredentialSource::new(region, dual_stack, &transport, imds));
+        let credentials = Arc::new(CredentialSource::new(region, variant, &transport, imds));
         let ec2_endpoint = setup
             .ec2_endpoint
             .clone()
-            .unwrap_or_else(|| default_ec2_endpoint(region, dual_stack));
+            .unwrap_or_else(|| format!("https://{}/", partition.regional_host("ec2", region, variant)));
         Aws {
             route53: Route53::new(
-                Partition::of(region),
-                setup.route53_endpoint.as_deref(),
-                dual_stack,
+                partition, setup.route53_endpoint.as_deref(), variant,
                 &transport,
                 credentials.clone(),
             ),
@@ -131,7 +140,8 @@ impl Aws {
 
     /// Says how endpoints are resolved from now on.
     pub fn route_dns(&self, route: DnsRoute) {
-        self.lookup.set_route(route);
+        self.transport.follow_proxy(route.proxy.clone());
+self.lookup.set_route(route);
     }
 
     /// What the clients have learned in passing.
@@ -141,35 +151,4 @@ impl Aws {
             principal,
             instance_role: instance_role == Some(true),
             clock_ahead: self.transport.clock_ahead(),
-            used_vpc_resolver: self.lookup.used_vpc_resolver.load(Relaxed),
-        }
-    }
-}
-
-fn default_ec2_endpoint(region: &str, dual_stack: bool) -> String {
-    format!(
-        "https://ec2.{region}.{}/",
-        Partition::of(region).domain(dual_stack)
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ec2_is_called_in_the_hosts_own_partition() {
-        assert_eq!(
-            default_ec2_endpoint("eu-west-1", false),
-            "https://ec2.eu-west-1.amazonaws.com/"
-        );
-        assert_eq!(
-            default_ec2_endpoint("eu-west-1", true),
-            "https://ec2.eu-west-1.api.aws/"
-        );
-        assert_eq!(
-            default_ec2_endpoint("cn-north-1", false),
-            "https://ec2.cn-north-1.amazonaws.com.cn/"
-        );
-    }
-}
+            used_vpc_resolver: self.lookup.used_vpc_resolver.load(Relaxed), proxy: self.route53.proxy() } } }

@@ -1,5 +1,6 @@
 //! Route 53's reads. The one write call is made in `write`.
 
+use model::partition::Variant;
 use std::error::Error;
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use aws_sdk_route53::operation::RequestId;
 use aws_sdk_route53::types::{ChangeInfo, ChangeStatus, HostedZone, ResourceRecordSet, RrType};
 use aws_sdk_route53::{Client, Config};
 use formats::ec2::ErrorReply;
-use model::aws::{Action, AwsError, Failure, Partition, Zone, ZoneDetails};
+use model::aws::{Action, AwsError, Failure, Zone, ZoneDetails};
+use model::partition::{Partition};
 use model::id::ZoneId;
 use model::name::Name;
 use model::observation::Reply;
@@ -25,7 +27,6 @@ use tokio::time::{Instant, timeout_at};
 
 use super::credentials::CredentialSource;
 use super::transport::{DEADLINE, Transport};
-use crate::endpoints::proxy_for;
 use crate::errors;
 
 /// One page holds all of a cluster's `internal` names, with nine masters and their ownership TXTs.
@@ -34,7 +35,8 @@ const PAGE_SIZE: i32 = 100;
 /// The client for Route 53. It never retries.
 pub struct Route53 {
     pub(crate) client: Client,
-    proxy: Option<String>,
+    endpoint: String,
+transport: Transport,
     pub(crate) credentials: Arc<CredentialSource>,
     /// How many calls were sent.
     pub calls: AtomicU64,
@@ -48,7 +50,7 @@ impl Route53 {
     pub(super) fn new(
         partition: &Partition,
         endpoint: Option<&str>,
-        dual_stack: bool,
+        variant: Variant,
         transport: &Transport,
         credentials: Arc<CredentialSource>,
     ) -> Route53 {
@@ -57,7 +59,8 @@ impl Route53 {
             // With a custom endpoint the SDK signs for the client's region, so that must be the
             // partition's.
             .region(Region::from_static(partition.route53_region))
-            .use_dual_stack(dual_stack && endpoint.is_none())
+            .use_dual_stack(variant.dual_stack && endpoint.is_none())
+.use_fips(variant.fips && endpoint.is_none())
             // A retry could send a swap twice, unseen. The next pass is the retry.
             .retry_config(RetryConfig::disabled())
             .identity_cache(IdentityCache::no_cache())
@@ -68,9 +71,8 @@ impl Route53 {
         config.set_endpoint_url(endpoint.map(|url| url.trim_end_matches('/').to_owned()));
         Route53 {
             client: Client::from_conf(config.build()),
-            proxy: proxy_for(
-                endpoint.unwrap_or(&format!("https://{}", partition.route53_host(dual_stack))),
-            ),
+            endpoint: endpoint.map_or_else(|| format!("https://{}", partition.route53_host(variant)), str::to_owned),
+transport: transport.clone(),
             credentials,
             calls: AtomicU64::new(0),
             errors: AtomicU64::new(0),
@@ -78,7 +80,11 @@ impl Route53 {
         }
     }
 
-    /// Sends one call under its deadline, counts it, and sorts its error.
+    pub(crate) fn proxy(&self) -> Option<String> {
+self.transport.proxy_for(&self.endpoint)
+}
+
+/// Sends one call under its deadline, counts it, and sorts its error.
     pub(crate) async fn send<T, E>(
         &self,
         action: Action,
@@ -115,7 +121,7 @@ impl Route53 {
         if let SdkError::DispatchFailure(failure) = error
             && let Some(cause) = failure.as_connector_error()
         {
-            return errors::of_transport(action, cause, self.proxy.as_deref());
+            return errors::of_transport(action, cause, self.proxy().as_deref());
         }
         match error
             .raw_response()
@@ -310,5 +316,24 @@ fn to_listed(set: &ResourceRecordSet) -> Option<Listed> {
         }
         _ => Foreign::UnreadableValue,
     };
-    Some(Listed::Foreign(Some(family), foreign))
+    Some(Listed::Foreign(Some(family), foreign)) }
+
+#[cfg(test)]
+mod tests {
+use aws_sdk_route53::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
+
+use super::*;
+
+/// The resolvers are probed with the table's host, and the SDK calls its own.
+#[tokio::test]
+async fn the_table_of_partitions_agrees_with_the_sdks_rules() {
+for partition in &model::partition::PARTITIONS {
+for (dual_stack, fips) in [(false, false), (false, true), (true, false), (true, true)] {
+let parameters = Params::builder().region(partition.route53_region).use_dual_stack(dual_stack).use_fips(fips).build().unwrap();
+let resolver = DefaultResolver::new();
+let endpoint = resolver.resolve_endpoint(&parameters).await.unwrap();
+assert_eq!(endpoint.url(), format!("https://{}", partition.route53_host(Variant { dual_stack, fips })), "{dual_stack} {fips}");
+}
+}
+}
 }

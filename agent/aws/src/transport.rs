@@ -1,5 +1,8 @@
 //! The one HTTP client for AWS: proxy, trusted roots, a size limit, and the clock of each reply.
 
+use crate::detour::Detour;
+use crate::endpoints::proxy_for;
+use crate::errors::never_connected;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -20,6 +23,9 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use support::http::BodyError;
+use support::disk::off_loop;
+use support::variable;
+use model::dns::Proxy;
 use support::{files, lock};
 use tokio::sync::OnceCell;
 
@@ -38,6 +44,7 @@ pub struct Transport {
     lookup: Lookup,
     trusted_roots: Arc<Mutex<Option<Vec<u8>>>>,
     clock_ahead: Arc<Mutex<Option<i64>>>,
+detour: Arc<Mutex<Detour>>,
 }
 
 /// Why a file of trusted roots cannot be used.
@@ -72,7 +79,7 @@ pub fn read_bundle(path: &str) -> Result<Vec<u8>, BundleError> {
     }
 }
 
-fn connector(lookup: Lookup, trusted_roots: Option<Vec<u8>>) -> Connector {
+fn connector(lookup: Lookup, trusted_roots: Option<Vec<u8>>, proxy: ProxyConfig) -> Connector {
     let store = trusted_roots.map_or_else(TrustStore::default, |pem| {
         TrustStore::empty().with_pem_certificate(pem)
     });
@@ -84,7 +91,7 @@ fn connector(lookup: Lookup, trusted_roots: Option<Vec<u8>>) -> Connector {
                 .build()
                 .unwrap_or_default(),
         )
-        .proxy_config(ProxyConfig::from_env())
+        .proxy_config(proxy)
         .connector_settings(
             HttpConnectorSettings::builder()
                 .connect_timeout(CONNECT_DEADLINE)
@@ -102,7 +109,7 @@ impl Transport {
             connector: Arc::default(),
             lookup,
             trusted_roots: Arc::new(trusted_roots.into()),
-            clock_ahead: Arc::default(),
+            clock_ahead: Arc::default(), detour: Arc::default(),
         }
     }
 
@@ -127,18 +134,57 @@ impl Transport {
         .unwrap_or(now)
     }
 
-    async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
-        let build = || {
-            let (lookup, roots) = (self.lookup.clone(), lock(&self.trusted_roots).clone());
-            support::disk::off_loop("the system's roots", move || connector(lookup, roots))
-        };
-        let connector = self
-            .connector
-            .get_or_try_init(build)
-            .await
-            .map_err(|timeout| ConnectorError::other(timeout.into(), None))?;
-        lock(&self.trusted_roots).take();
-        let mut response = connector.call(request).await?;
+    pub fn follow_proxy(&self, proxy: Option<Proxy>) {
+lock(&self.detour).follow(proxy);
+}
+
+/// The proxy that calls to this URL go through, without its password.
+pub fn proxy_for(&self, url: &str) -> Option<String> {
+proxy_for(url).or_else(|| lock(&self.detour).taken_for(url))
+}
+
+async fn build(&self, proxy: ProxyConfig) -> Result<Connector, ConnectorError> {
+let (lookup, roots) = (self.lookup.clone(), lock(&self.trusted_roots).take());
+// The bundle is not kept for a second connector, which few hosts need.
+let read_again = || read_bundle(&variable("AWS_CA_BUNDLE")?).ok();
+let building = off_loop("the system's roots", move || connector(lookup, roots.or_else(read_again), proxy));
+building.await.map_err(|timeout| ConnectorError::other(timeout.into(), None))
+}
+
+async fn send_directly(&self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+self.connector.get_or_try_init(|| self.build(ProxyConfig::from_env())).await?.call(request).await
+}
+
+async fn send_by_any_way(&self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+let url = request.uri().to_owned();
+let Some(proxy) = lock(&self.detour).config_for(&url) else {
+return self.send_directly(request).await;
+};
+let works = lock(&self.detour).works_for(&url);
+if !works && let Some(copy) = request.try_clone() {
+match self.send_directly(copy).await {
+// Nothing was sent, so even a write may go again.
+Err(error) if never_connected(&error) => {}
+outcome => {
+lock(&self.detour).note_direct(&url);
+return outcome;
+}
+}
+}
+lock(&self.detour).note_taken(&url, true);
+let built = lock(&self.detour).connector.clone();
+let connector = match built {
+Some(connector) => connector,
+None => Arc::new(self.build(proxy).await?),
+};
+lock(&self.detour).connector = Some(connector.clone());
+let outcome = connector.call(request).await;
+lock(&self.detour).note_taken(&url, !outcome.as_ref().is_err_and(never_connected));
+outcome
+}
+
+async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+let mut response = self.send_by_any_way(request).await?;
         if let Some(Ok(date)) = response
             .headers()
             .get("date")

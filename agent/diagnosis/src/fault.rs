@@ -9,7 +9,7 @@ use model::host::UnreadableFile;
 use model::scope::DnsUnused;
 use model::snapshot::Snapshot;
 
-use crate::detect::{api, aws, host, identity, lookups, others, peers, records, resolvers, zone};
+use crate::detect::{api, aws, credentials, imds, host, identity, lookups, others, peers, records, resolvers, zone};
 use crate::finding::Finding;
 use crate::prerequisites::{Prerequisites, after};
 
@@ -22,9 +22,9 @@ macro_rules! fault_table {
     ($reader:ident) => {
         $reader! {
             /// IMDS gives no reply, or errors.
-            ImdsUnreachable(identity::ImdsFailure) = identity::imds_unreachable, Identity, Warning, Short;
+            ImdsUnreachable(imds::ImdsFailure) = imds::imds_unreachable, Identity, Warning, Short;
             /// IMDS answers 403.
-            ImdsRefused(identity::ImdsFailure) = identity::imds_refused, Identity, Warning, Certain;
+            ImdsRefused(imds::ImdsFailure) = imds::imds_refused, Identity, Warning, Certain;
             /// A host file is there and cannot be used.
             HostFileUnreadable(identity::UnreadableFiles) = identity::host_file_unreadable, Identity, Warning, Short;
             /// `state.json` cannot be used.
@@ -45,6 +45,8 @@ macro_rules! fault_table {
             Paused(()) = identity::paused, Identity, Warning, Certain;
             /// The master is leaving the shared names.
             Drained(identity::Leaving) = identity::drained, Identity, Warning, Certain;
+            /// AWS is about to end the only master that serves. With the names that it stays in.
+            LastMasterLeaving(identity::Leaving) = identity::last_master_leaving, Identity, Warning, Certain;
             /// A variable names another region than IMDS does.
             RegionInvalid(identity::WrongRegion) = identity::region_invalid, Identity, Warning, Certain;
 
@@ -68,11 +70,11 @@ macro_rules! fault_table {
             LinklocalThrottled(resolvers::Drops) = resolvers::linklocal_throttled, Resolvers, Warning, Short;
 
             /// There are no credentials, or AWS refuses them.
-            CredentialsMissing(AwsError) = aws::credentials_missing, Aws, Warning, Short;
+            CredentialsMissing(AwsError) = credentials::credentials_missing, Aws, Warning, Short;
             /// The clock is too far from AWS's.
             ClockSkew(aws::Skew) = aws::clock_skew, Aws, Warning, Certain;
             /// A call fails on its way to Route 53, or in it.
-            Route53Unreachable(aws::Unreachable) = aws::route53_unreachable, Aws, Warning, Short;
+            Route53Unreachable(AwsError) = aws::route53_unreachable, Aws, Warning, Short;
             /// IAM denies a call.
             Route53Denied(aws::Denial) = aws::route53_denied, Aws, Warning, Certain;
             /// The account is past Route 53's rate limit.
@@ -83,7 +85,7 @@ macro_rules! fault_table {
             /// No zone holds a name.
             ZoneNotFound(zone::NoZone) = zone::zone_not_found, Zone, Warning, Certain;
             /// Several zones would do.
-            ZoneAmbiguous(Vec<model::aws::Zone>) = zone::zone_ambiguous, Zone, Warning, Certain;
+            ZoneAmbiguous(zone::Candidates) = zone::zone_ambiguous, Zone, Warning, Certain;
             /// DNS gives other name servers than the zone has.
             ZoneNotDelegated(zone::Undelegated) = zone::zone_not_delegated, Zone, Warning, Short;
             /// Another zone answers for a written name.
@@ -139,8 +141,8 @@ macro_rules! fault_table {
             EtcdMemberConflict(peers::Rival) = peers::etcd_member_conflict, Records, Warning, Boot;
             /// A listed address shows one sign of being gone, or cannot be removed.
             PeerStale(peers::StalePeer) = peers::peer_stale, Records, Warning, Peer;
-            /// A listed master is live and silent.
-            PeerUnreachable(peers::LivePeer) = peers::peer_unreachable, Records, Warning, Peer;
+            /// A listed master is live, and does not serve.
+            PeerUnreachable(peers::FailingPeer) = peers::peer_unreachable, Records, Warning, Hang;
         }
     };
 }
@@ -284,7 +286,7 @@ impl Fault {
                 NO_DNS,
             ),
             Fault::Route53Unreachable(failed) => {
-                after(&[]).when(failed.step == aws::FailedStep::Resolve, NO_DNS)
+                after(&[]).when(failed.failure == model::aws::Failure::Resolve, NO_DNS)
             }
             Fault::Ec2Unavailable(failed) => {
                 after(&[CredentialsMissing, ClockSkew, ClusterUnknown, RoleUnknown])
@@ -321,7 +323,7 @@ impl Fault {
                 .when(wrong.awaits_write(), NO_WRITE)
                 .when(wrong.awaits_ec2(), &[Ec2Unavailable])
                 .when(wrong.awaits_holder(), &[EtcdMemberConflict])
-                .when(wrong.was_left(), &[Drained])
+                .when(wrong.was_left(), &[Drained, LastMasterLeaving])
                 .when(wrong.awaits_readiness(), &[ApiNotReady])
                 .when(wrong.awaits_api_probe(), &[ApiReadinessUnknown]),
             // DNS may be right, and the listing old: only Route 53 can tell.
@@ -356,7 +358,7 @@ impl Fault {
             | Fault::ApiNameUnknown(_)
             | Fault::AddressMissing(_)
             | Fault::Paused(())
-            | Fault::Drained(_)
+            | Fault::Drained(_) | Fault::LastMasterLeaving(_)
             | Fault::RegionInvalid(_)
             | Fault::NoResolvers(_)
             | Fault::ResolverTcpBlocked(_)

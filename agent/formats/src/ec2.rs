@@ -173,7 +173,8 @@ fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {
         addresses: addresses(node, &ADDRESS_TAGS),
         public: addresses(node, &PUBLIC_TAGS),
         vpc: text(node, "vpcId").map(str::parse).transpose()?,
-        cluster_tag: cluster_tag(node),
+        subnet: text(node, "subnetId").map(str::parse).transpose()?,
+cluster_tag: cluster_tag(node),
         role: MASTER_TAGS
             .into_iter()
             .chain(["k8s.io/role/node", "k8s.io/role/bastion"])

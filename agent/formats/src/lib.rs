@@ -1,6 +1,7 @@
 //! Parsers for what hosts, AWS and clients hand the agent. They take text and do no I/O.
 
 pub mod ec2;
+pub mod environment;
 pub mod hosts;
 pub mod kube_env;
 pub mod leases;

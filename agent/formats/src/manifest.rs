@@ -17,6 +17,7 @@ const CERTIFICATE_FLAGS: [&str; 4] = [
     "kubelet-client-certificate",
     "proxy-client-cert-file",
 ];
+const INTERNAL: &str = "dns.alpha.kubernetes.io/internal";
 const NAME_LIMIT: usize = 8;
 
 /// Why a manifest cannot be used.
@@ -105,15 +106,12 @@ pub fn parse(text: &str) -> Result<Pod, ManifestError> {
 
 impl Pod {
     /// Its name and its containers.
-    pub fn summary(&self) -> StaticPod {
+    pub fn summary(&self) -> Result<StaticPod, ManifestError> {
         let container = |container: &ContainerSpec| PodContainer {
             name: container.name.clone(),
             image: container.image.clone(),
         };
-        StaticPod {
-            name: self.metadata.name.clone(),
-            containers: self.spec.containers.iter().map(container).collect(),
-        }
+        Ok(StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect(), internal_names: self.names(INTERNAL)? })
     }
 
     /// What it says if it is the API server's.
@@ -125,7 +123,7 @@ impl Pod {
             .or(containers.first());
         let flag = |name| server?.flag(name);
         Ok(ApiManifest {
-            internal_names: self.names("dns.alpha.kubernetes.io/internal")?,
+            internal_names: self.names(INTERNAL)?,
             external_names: self.names("dns.alpha.kubernetes.io/external")?,
             ready_url: server.and_then(ContainerSpec::ready_url),
             port: flag("secure-port").and_then(|port| port.parse().ok()),

@@ -1,12 +1,13 @@
 //! Reads the files that say what this host is: leases, `hosts`, `kube_env.yaml` and the manifests.
 
+use model::host::MANIFESTS;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use formats::manifest::{self, ManifestError};
-use formats::{hosts, kube_env};
+use formats::{environment, hosts, kube_env};
 use model::host::{ApiManifest, HOSTS, HostFiles, HostsEntry, KubeEnv, Manifest, StaticPod};
 
 use crate::reader::Reader;
@@ -18,7 +19,8 @@ const KUBE_ENVS: [&str; 4] = [
     "/var/lib/toolbox/kops/conf/kube_env.yaml",
     "/var/lib/toolbox/kubernetes-install/kube_env.yaml",
 ];
-const MANIFESTS: &str = "/etc/kubernetes/manifests";
+
+const ENVIRONMENT: &str = "/etc/environment";
 const API_SERVER: &str = "kube-apiserver";
 const CONTROL_PLANE: [&str; 4] = [
     "etcd",
@@ -56,6 +58,7 @@ impl HostFilesReader {
             resolvers: resolvers::find(&mut reader, own, dns_port).await,
             hosts: self.hosts(&mut reader).await,
             kube_env: self.kube_env(&mut reader).await,
+proxy: reader.text(ENVIRONMENT, SIZE_LIMIT).await.and_then(|text| environment::proxy(&text)),
             ..HostFiles::default()
         };
         self.read_manifests(&mut reader, &mut files).await;
@@ -159,7 +162,7 @@ impl HostFilesReader {
         }
         let parsed = manifest::parse(text).and_then(|pod| {
             Ok((
-                pod.summary(),
+                pod.summary()?,
                 is_api.then(|| pod.as_api_server()).transpose()?,
             ))
         });

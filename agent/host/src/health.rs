@@ -64,7 +64,8 @@ impl Prober {
             }
             Err(error) if error.is_builder() => return Health::Unprobed(innermost(&error)),
             Err(error) if error.is_timeout() => {
-                return unready(format!("no reply within {}s", DEADLINE.as_secs()));
+                let why = format!("no reply within {}s", DEADLINE.as_secs());
+return Health::Unready(Unready { why, hangs: true, ..Unready::default() });
             }
             Err(error) => return unready(innermost(&error)),
         };
@@ -86,8 +87,7 @@ impl Prober {
             }
             _ => Health::Unready(Unready {
                 why: status.to_string(),
-                failing_checks: failing.into_iter().map(str::to_owned).collect(),
-            }),
+                failing_checks: failing.into_iter().map(str::to_owned).collect(), hangs: false }),
         }
     }
 }
@@ -95,7 +95,7 @@ impl Prober {
 fn unready(why: String) -> Health {
     Health::Unready(Unready {
         why,
-        failing_checks: Vec::new(),
+        ..Unready::default()
     })
 }
 

@@ -1,88 +1,11 @@
-//! AWS partitions, hosted zones and the classes of error that lead to different advice.
+//! Hosted zones, and the classes of error that lead to different advice.
 
+use crate::identity::Identity;
+use crate::partition::Variant;
 use std::fmt;
 
 use crate::id::{VpcId, ZoneId};
 use crate::name::Name;
-
-/// A group of regions with its own endpoints and ARNs.
-#[derive(Debug, PartialEq)]
-pub struct Partition {
-    /// As an ARN names it.
-    pub id: &'static str,
-    region_prefix: &'static str,
-    /// Route 53 is global, and its calls are signed for this one region.
-    pub route53_region: &'static str,
-    route53_hosts: [&'static str; 2],
-    domains: [&'static str; 2],
-}
-
-/// Hosts are given as IPv4, then dual-stack. The last entry matches any region.
-static PARTITIONS: [Partition; 4] = [
-    Partition {
-        id: "aws-cn",
-        region_prefix: "cn-",
-        route53_region: "cn-northwest-1",
-        route53_hosts: [
-            "route53.amazonaws.com.cn",
-            "route53.global.api.amazonwebservices.com.cn",
-        ],
-        domains: ["amazonaws.com.cn", "api.amazonwebservices.com.cn"],
-    },
-    Partition {
-        id: "aws-us-gov",
-        region_prefix: "us-gov-",
-        route53_region: "us-gov-west-1",
-        route53_hosts: ["route53.us-gov.amazonaws.com", "route53.us-gov.api.aws"],
-        domains: ["amazonaws.com", "api.aws"],
-    },
-    Partition {
-        id: "aws-eusc",
-        region_prefix: "eusc-",
-        route53_region: "eusc-de-east-1",
-        route53_hosts: [
-            "route53.amazonaws.eu",
-            "route53.global.api.amazonwebservices.eu",
-        ],
-        domains: ["amazonaws.eu", "api.amazonwebservices.eu"],
-    },
-    Partition {
-        id: "aws",
-        region_prefix: "",
-        route53_region: "us-east-1",
-        route53_hosts: ["route53.amazonaws.com", "route53.global.api.aws"],
-        domains: ["amazonaws.com", "api.aws"],
-    },
-];
-
-impl Partition {
-    /// The partition that a region is in.
-    pub fn of(region: &str) -> &'static Partition {
-        let [.., standard] = &PARTITIONS;
-        PARTITIONS
-            .iter()
-            .find(|partition| region.starts_with(partition.region_prefix))
-            .unwrap_or(standard)
-    }
-
-    /// The host of Route 53's endpoint.
-    pub fn route53_host(&self, dual_stack: bool) -> &'static str {
-        self.route53_hosts[usize::from(dual_stack)]
-    }
-
-    /// What the hosts of regional endpoints end in.
-    pub fn domain(&self, dual_stack: bool) -> &'static str {
-        self.domains[usize::from(dual_stack)]
-    }
-}
-
-/// The region of an availability zone: `ap-southeast-2` for `ap-southeast-2b`.
-pub fn region_of_zone(text: &str) -> Option<&str> {
-    let region = text.strip_suffix(|c: char| c.is_ascii_lowercase())?;
-    let (place, number) = region.rsplit_once('-')?;
-    let numbered = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());
-    (numbered && place.contains('-')).then_some(region)
-}
 
 /// What the process's environment says about reaching AWS.
 #[derive(Clone, Debug, Default)]
@@ -91,8 +14,15 @@ pub struct Environment {
     pub regions: Vec<(&'static str, String)>,
     /// The host of the Route 53 endpoint, where a variable overrides it.
     pub route53_host: Option<String>,
-    /// The proxy that Route 53 calls go through, without its password.
-    pub proxy: Option<String>,
+    /// The endpoints that the `AWS_USE_*_ENDPOINT` variables ask for.
+pub variant: Variant,
+}
+
+impl Environment {
+/// A host with no IPv4 needs the dual-stack endpoints, whatever the variables say.
+pub fn variant_for(&self, identity: Option<&Identity>) -> Variant {
+Variant { dual_stack: self.variant.dual_stack || identity.is_some_and(Identity::is_ipv6_only), ..self.variant }
+}
 }
 
 /// A hosted zone.
@@ -126,6 +56,13 @@ pub enum ZoneProblem {
     OnlyParent(Name, Zone),
     /// These have the best name, and the role may read each.
     Ambiguous(Vec<Zone>),
+/// The role may not read the zone with the best name, and no other shows the cluster's names.
+Unproven {
+/// Those that it may read.
+readable: Vec<Zone>,
+/// Those that it may not.
+denied: Vec<Zone>,
+},
 }
 
 /// What only `GetHostedZone` tells.
@@ -150,8 +87,10 @@ pub enum Failure {
     Tls,
     /// The request may have been sent, and no reply came.
     Timeout,
-    /// A 5xx, or a reply that is too large or makes no sense.
-    Server,
+    /// A 5xx, or a reply that makes no sense.
+Server,
+/// The answer is past one of the agent's own limits.
+Limit,
     /// No source gave credentials.
     NoCredentials,
     /// AWS does not accept the credentials or the signature.
@@ -172,7 +111,7 @@ impl Failure {
     /// Whether a write that failed this way may have been applied all the same. In every other
     /// class it was either never sent, or Route 53 said that it turned it down.
     pub fn may_have_applied(self) -> bool {
-        matches!(self, Failure::Timeout | Failure::Server)
+        matches!(self, Failure::Timeout | Failure::Server | Failure::Limit)
     }
 }
 
@@ -193,7 +132,11 @@ pub enum Action {
     DescribeInstances,
     /// EC2's volumes.
     DescribeVolumes,
-    /// Credentials from STS, for a web identity token.
+    /// The VPC's route tables.
+DescribeRouteTables,
+/// The instance role's credentials, from IMDS.
+LoadInstanceRole,
+/// Credentials from STS, for a web identity token.
     AssumeRoleWithWebIdentity,
     /// Credentials from any other source.
     LoadCredentials,
@@ -211,7 +154,8 @@ impl Action {
             Action::DescribeInstances => "ec2:DescribeInstances",
             Action::DescribeVolumes => "ec2:DescribeVolumes",
             Action::AssumeRoleWithWebIdentity => "sts:AssumeRoleWithWebIdentity",
-            Action::LoadCredentials => "credentials",
+            Action::DescribeRouteTables => "ec2:DescribeRouteTables",
+Action::LoadInstanceRole | Action::LoadCredentials => "credentials",
         }
     }
 }
@@ -235,6 +179,30 @@ pub struct AwsError {
     pub message: String,
     /// What AWS's support would ask for.
     pub request_id: Option<String>,
+/// What else changes the advice.
+pub detail: Option<Detail>,
+}
+
+/// What an error says besides its class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+/// There are no credentials, since the call for them failed in this way.
+SourceFailed(Failure),
+/// A policy that no grant to the role overrides.
+DeniedBy(Policy),
+}
+
+/// What can take a right away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+/// A service or resource control policy.
+Organisation,
+/// The role's permissions boundary.
+Boundary,
+/// A VPC endpoint's policy.
+Endpoint,
+/// A `Deny` among the role's own policies.
+ExplicitDeny,
 }
 
 impl AwsError {
@@ -245,7 +213,7 @@ impl AwsError {
             action,
             code: None,
             message: message.into(),
-            request_id: None,
+            request_id: None, detail: None,
         }
     }
 }
@@ -261,34 +229,6 @@ pub struct AwsSession {
     pub clock_ahead: Option<i64>,
     /// The last endpoint was resolved by the VPC resolver, since no assigned one could.
     pub used_vpc_resolver: bool,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn zones_are_told_from_regions() {
-        assert_eq!(region_of_zone("ap-southeast-2b"), Some("ap-southeast-2"));
-        assert_eq!(region_of_zone("us-gov-west-1a"), Some("us-gov-west-1"));
-        for other in ["ap-southeast-2", "autoscaling", "s3-1a", ""] {
-            assert_eq!(region_of_zone(other), None);
-        }
-    }
-
-    #[test]
-    fn each_partition_has_its_own_endpoints() {
-        assert_eq!(
-            Partition::of("cn-north-1").route53_host(false),
-            "route53.amazonaws.com.cn"
-        );
-        assert_eq!(
-            Partition::of("us-gov-east-1").route53_region,
-            "us-gov-west-1"
-        );
-        assert_eq!(
-            Partition::of("eu-west-1").route53_host(true),
-            "route53.global.api.aws"
-        );
-    }
+/// The proxy that Route 53 calls go through, without its password.
+pub proxy: Option<String>,
 }

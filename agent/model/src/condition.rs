@@ -81,6 +81,8 @@ pub enum Grace {
     Boot,
     /// As `Boot`, and at least as long as a change takes to get past the caches.
     Cache,
-    /// `stuck_after`, so that a rolling update raises nothing.
+    /// Twice `hold_down`. By then a peer that was terminated or has rebooted is out of its names.
+Hang,
+/// `stuck_after`, so that a rolling update raises nothing.
     Peer,
 }

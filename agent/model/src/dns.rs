@@ -180,7 +180,7 @@ impl fmt::Display for Answer {
     }
 }
 
-/// How the agent resolves the hosts of its own AWS calls.
+/// How the agent finds and reaches the hosts of its own AWS calls.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DnsRoute {
     /// Asked first.
@@ -191,4 +191,21 @@ pub struct DnsRoute {
     pub search: Vec<Name>,
     /// The entries of `/etc/hosts`.
     pub pinned: Vec<(Name, IpAddr)>,
+/// The host's, for when no direct connection comes about.
+pub proxy: Option<Proxy>,
+}
+
+/// The proxy that `/etc/environment` names.
+#[derive(Clone, PartialEq)]
+pub struct Proxy {
+/// It may hold a password.
+pub url: String,
+/// As `NO_PROXY` lists them.
+pub exempt: String,
+}
+
+impl fmt::Debug for Proxy {
+fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+formatter.write_str("Proxy")
+}
 }

@@ -1,5 +1,6 @@
 //! What the host's own files, units and containers say.
 
+use crate::dns::Proxy;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, SystemTime};
@@ -16,7 +17,9 @@ pub struct HostFiles {
     pub resolvers: ResolverSetup,
     /// From `/etc/hosts`.
     pub hosts: Vec<HostsEntry>,
-    /// From nodeup's file, if the host has one.
+    /// From `/etc/environment`.
+pub proxy: Option<Proxy>,
+/// From nodeup's file, if the host has one.
     pub kube_env: Option<KubeEnv>,
     /// From the API server's manifest.
     pub api_manifest: Manifest,
@@ -51,6 +54,8 @@ impl UnreadableFile {
 
 /// The host's own table of names.
 pub const HOSTS: &str = "/etc/hosts";
+/// Where the kubelet finds the static pods.
+pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
 /// What the host's programs resolve through.
 pub const RESOLV_CONF: &str = "/etc/resolv.conf";
 
@@ -152,6 +157,8 @@ pub struct StaticPod {
     pub name: String,
     /// What it asks to have run.
     pub containers: Vec<PodContainer>,
+/// The names that its annotation asks for. etcd-manager has one where API servers run apart.
+pub internal_names: Vec<Name>,
 }
 
 impl StaticPod {
@@ -234,6 +241,8 @@ pub struct Unready {
     pub why: String,
     /// The checks that `/readyz` lists as failing.
     pub failing_checks: Vec<String>,
+/// It took the connection, and gave no reply.
+pub hangs: bool,
 }
 
 impl Unready {

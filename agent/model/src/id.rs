@@ -63,6 +63,12 @@ ids! {
     VolumeId,
     /// A VPC.
     VpcId,
+    /// A subnet.
+    SubnetId,
+    /// A route table.
+    RouteTableId,
+    /// What a route leads to, such as `pcx-0a1b` or `local`.
+    RouteTarget,
     /// An AWS region, such as `us-east-1`.
     Region,
     /// An availability zone, such as `us-east-1a`.

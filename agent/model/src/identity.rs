@@ -1,5 +1,7 @@
 //! Who this host is, according to IMDS and EC2.
 
+use crate::aws::Failure;
+use crate::id::SubnetId;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::Ipv4Net;
@@ -78,9 +80,11 @@ pub enum ImdsError {
         request: String,
         /// What the connection did instead.
         why: String,
-    },
-    /// The reply's status is one that the request should not get.
-    #[error("{request}: {status} {reason}")]
+/// It was still open at the deadline.
+timed_out: bool,
+},
+/// The reply's status is one that the request should not get.
+    #[error("{request}: {status} {reason}{}", if body.is_empty() { String::new() } else { format!(": {body}") })]
     Status {
         /// Its method and URL.
         request: String,
@@ -88,17 +92,36 @@ pub enum ImdsError {
         status: u16,
         /// The status in words.
         reason: &'static str,
-    },
-    /// The identity document is missing, or makes no sense.
-    #[error("the identity document: {0}")]
-    BadDocument(String),
+/// The start of what came with it.
+body: String,
+},
+/// An item is missing that every instance has, or something else came in its place.
+#[error("{item}: {why}")]
+BadValue {
+/// Its path.
+item: String,
+/// What came.
+why: String,
+},
 }
 
 impl ImdsError {
     /// IMDS is switched off, or this caller is not allowed.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, ImdsError::Status { status: 403, .. })
-    }
+        self.failure() == Failure::Denied
+}
+
+/// Its class. `Refused` stands for an answer that IMDS itself would not give.
+pub fn failure(&self) -> Failure {
+match self {
+ImdsError::NoReply { timed_out: true, .. } => Failure::Timeout,
+ImdsError::NoReply { .. } => Failure::Connect,
+ImdsError::Status { status: 403, .. } => Failure::Denied,
+ImdsError::Status { status: 429, .. } => Failure::Throttled,
+ImdsError::Status { status: 500.., .. } => Failure::Server,
+ImdsError::Status { .. } | ImdsError::BadValue { .. } => Failure::Refused,
+}
+}
 }
 
 /// A warning from IMDS that this instance is about to go.
@@ -158,7 +181,9 @@ pub struct Instance {
     pub public: Vec<IpAddr>,
     /// Its VPC.
     pub vpc: Option<VpcId>,
-    /// The tag that names its cluster.
+    /// Its subnet.
+pub subnet: Option<SubnetId>,
+/// The tag that names its cluster.
     pub cluster_tag: Option<ClusterTag>,
     /// By its role tag.
     pub role: Option<Role>,
@@ -172,6 +197,15 @@ impl Instance {
             && !self.public.contains(&address)
             && self.primary.is_some_and(|primary| primary != address)
     }
+}
+
+/// Which of the account's live instances EC2 is asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Selector {
+/// The masters that have this tag.
+Masters(ClusterTag),
+/// Whichever have one of these addresses.
+Holders(Vec<IpAddr>),
 }
 
 /// A tag that names a cluster, in its key or in its value.

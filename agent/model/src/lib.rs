@@ -10,6 +10,7 @@ pub mod identity;
 pub mod intent;
 pub mod name;
 pub mod observation;
+pub mod partition;
 pub mod plan;
 pub mod record;
 pub mod scope;

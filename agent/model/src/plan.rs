@@ -1,12 +1,13 @@
 //! What the planner asks for. Each request is answered by exactly one `Fact`.
 
+use crate::identity::Selector;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::dns::Question;
 use crate::host::ReadyUrl;
 use crate::id::{ChangeId, InstanceId, ZoneId};
-use crate::identity::{ClusterTag, Notice};
+use crate::identity::Notice;
 use crate::name::Name;
 use crate::record::{AddressSet, Cursor, Family, Test};
 use crate::text::listed;
@@ -40,8 +41,8 @@ pub enum Request {
     Vitals,
     /// This instance, from EC2.
     OwnInstance,
-    /// The cluster's masters, or with no tag, every instance.
-    Instances(Option<ClusterTag>),
+    /// The instances that may be this host's peers.
+Instances(Selector),
     /// The etcd volumes that are attached here.
     Volumes,
     /// Those that are attached to each of these.

@@ -82,7 +82,9 @@ pub enum Service {
     Api,
     /// One etcd member.
     Etcd,
-    /// kops-controller, which workers need in order to join.
+    /// The members of one etcd cluster, for API servers that run on other hosts.
+EtcdClients,
+/// kops-controller, which workers need in order to join.
     KopsController,
     /// Whatever the operator configured the name for.
     Extra,

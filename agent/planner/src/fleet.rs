@@ -1,5 +1,6 @@
 //! What EC2 says of this instance, its volumes and its peers.
 
+use model::identity::Selector;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -19,7 +20,10 @@ pub struct Fleet {
     pub volumes: Fallible<Vec<EtcdVolume>, AwsError>,
     /// Only the live ones.
     pub masters: Fallible<Vec<Instance>, AwsError>,
-    /// The volumes of the instances that hold this host's etcd names.
+    /// For a host with no tags: the addresses of the last request, and those of the last answer.
+asked_about: Option<Vec<IpAddr>>,
+answered_about: Option<Vec<IpAddr>>,
+/// The volumes of the instances that hold this host's etcd names.
     pub holders: Fallible<Vec<(InstanceId, Vec<EtcdVolume>)>, AwsError>,
 }
 
@@ -87,7 +91,10 @@ impl Fleet {
                 Err(omits_me())
             }
         });
-        self.masters.receive(live);
+        if live.is_ok() {
+self.answered_about.clone_from(&self.asked_about);
+}
+self.masters.receive(live);
     }
 
     /// Peers are told by their tags only if this host carries such tags itself.
@@ -104,7 +111,10 @@ impl Fleet {
         if self.masters.current().is_none() {
             return Liveness::Unknown;
         }
-        let Some(owner) = self.last_owner(address) else {
+        if self.answered_about.as_ref().is_some_and(|covered| !covered.contains(&address)) {
+return Liveness::Unknown;
+}
+let Some(owner) = self.last_owner(address) else {
             return Liveness::NotLive;
         };
         match self.other_vpc(owner) {
@@ -214,7 +224,7 @@ impl Fleet {
     }
 
     /// `doubt` is `None` with no peers to ask about, and true if one of them looks gone.
-    pub fn plan_masters(&mut self, turn: &mut Turn, timing: &Timing, doubt: Option<bool>) {
+    pub fn plan_masters(&mut self, turn: &mut Turn, timing: &Timing, doubt: Option<bool>, mut listed: Vec<IpAddr>) {
         let Some(doubt) = doubt.or(self.masters.error().map(|_| false)) else {
             return;
         };
@@ -223,9 +233,28 @@ impl Fleet {
         } else {
             timing.slow()
         };
-        if self.own.last_good.is_some() && self.masters.starts(turn, period, retry(timing)) {
-            turn.ask(Request::Instances(self.selector()));
-        }
+        let Some(own) = &self.own.last_good else { return };
+if self.asked_about.as_ref().is_some_and(|asked| listed.iter().any(|address| !asked.contains(address))) {
+self.masters.source.hurry();
+}
+if !self.masters.starts(turn, period, retry(timing)) {
+return;
+}
+let selector = match self.selector() {
+Some(tag) => {
+self.asked_about = None;
+Selector::Masters(tag)
+}
+None => {
+// This instance's own address shows that the answer can be trusted.
+listed.extend(own.primary);
+listed.sort_unstable();
+listed.dedup();
+self.asked_about = Some(listed.clone());
+Selector::Holders(listed)
+}
+};
+turn.ask(Request::Instances(selector));
     }
 
     pub fn plan_holders(&mut self, turn: &mut Turn, timing: &Timing, holders: Vec<InstanceId>) {

@@ -29,7 +29,8 @@ mod zones;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use model::aws::{Environment, Partition};
+use model::aws::{Environment};
+use model::partition::{Partition};
 use model::dns::DnsRoute;
 use model::host::{Health, Manifest, UnreadableFile};
 use model::identity::{Identity, Role};
@@ -150,6 +151,9 @@ impl Planner {
                     .is_none_or(|old| !Arc::ptr_eq(old, &files) && *old != files);
                 if changed {
                     self.resolvers.follow(&files.resolvers);
+if self.observed.files().is_some_and(|old| old.proxy != files.proxy) {
+self.command(now, Command::Recheck);
+}
                     if files.api_manifest != Manifest::Absent {
                         self.observed.last_manifest = files.api_manifest.clone();
                     }
@@ -214,7 +218,8 @@ impl Planner {
                     settings: &self.settings,
                     identity,
                     manifest: &self.observed.last_manifest,
-                    volumes: &volumes,
+                    pods: files.map_or(&[], |files| &files.pods),
+volumes: &volumes,
                     ledger: &self.ledger,
                 })
             });
@@ -368,6 +373,7 @@ impl Planner {
                 .flat_map(|files| &files.hosts)
                 .map(|entry| (entry.name.clone(), entry.address))
                 .collect(),
+proxy: files.and_then(|files| files.proxy.clone()),
         }
     }
 }
@@ -378,7 +384,5 @@ fn probe_name(environment: &Environment, identity: Option<&Identity>) -> Name {
         .route53_host
         .as_deref()
         .filter(|host| host.contains('.') && host.parse::<IpAddr>().is_err());
-    Name::unchecked(
-        overridden.unwrap_or(partition.route53_host(identity.is_some_and(Identity::is_ipv6_only))),
-    )
+    Name::unchecked(overridden.unwrap_or(&partition.route53_host(environment.variant_for(identity))))
 }

@@ -267,9 +267,9 @@ impl Runner {
                 let (aws, me) = (self.aws()?, me?);
                 async move { Fact::OwnInstance(aws.ec2.instance(&me).await) }.boxed()
             }
-            Request::Instances(cluster) => {
+            Request::Instances(selector) => {
                 let aws = self.aws()?;
-                async move { Fact::Instances(aws.ec2.live_instances(cluster.as_ref()).await) }
+                async move { Fact::Instances(aws.ec2.live_instances(&selector).await) }
                     .boxed()
             }
             Request::Volumes => {

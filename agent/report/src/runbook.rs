@@ -189,7 +189,7 @@ pub fn page() -> String {
         }
     }
     page.push(
-        "\n## Other journal entries\n\n| JournalEntry | `MESSAGE_ID` | Meaning |\n|---|---|---|"
+        "\n## Other journal entries\n\n| Entry | `MESSAGE_ID` | Meaning |\n|---|---|---|"
             .to_owned(),
     );
     for entry in Event::OTHERS.iter().map(|event| event.runbook_entry()) {
@@ -235,7 +235,8 @@ fn timing(code: Code) -> String {
         Grace::Cache => {
             "once caches have had time to expire, and not before `stuck_after` from boot"
         }
-        Grace::Peer => "after `stuck_after`",
+        Grace::Hang => "after twice `hold_down`",
+Grace::Peer => "after `stuck_after`",
     };
     format!("{kind} {when}.")
 }

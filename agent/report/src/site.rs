@@ -1,8 +1,10 @@
 //! The ids that printed commands are filled in with, and the programs that they may use.
 
+use model::partition::Variant;
 use std::net::IpAddr;
 
-use model::aws::{AwsSession, Partition};
+use model::aws::{AwsSession};
+use model::partition::{Partition};
 use model::host::{KubeEnv, Program};
 use model::id::ZoneId;
 use model::identity::{Identity, Role};
@@ -18,7 +20,8 @@ pub struct Site<'a> {
     pub(crate) aws: &'a AwsSession,
     /// The host of Route 53's endpoint, which resolvers are probed with.
     pub(crate) route53_host: &'a Name,
-    /// Set if kOps set the host up.
+    pub(crate) variant: Variant,
+/// Set if kOps set the host up.
     pub(crate) kops: Option<&'a KubeEnv>,
     pub(crate) programs: &'a [Program],
 }
@@ -34,6 +37,7 @@ impl<'a> Site<'a> {
             zone: snapshot.zone().map(|zone| &zone.id),
             aws: &snapshot.process.aws,
             route53_host: &snapshot.probe_name,
+variant: snapshot.environment.variant_for(snapshot.identity.as_ref()),
             kops: host.files.as_ref().and_then(|files| files.kube_env.as_ref()),
             programs: host.vitals.as_ref().map_or(&[], |vitals| &vitals.programs),
         }
@@ -52,18 +56,18 @@ impl<'a> Site<'a> {
     }
 
     /// `aws SERVICE OPERATION`, with the region that an operator elsewhere has to name.
-    /// `ci/commands` finds every printed operation by the calls of this method.
-    pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
-        let partition = self.partition();
-        let region = match service {
-            // Route 53's events are kept in the region that its calls are signed for.
-            "cloudtrail" => Some(partition.route53_region),
-            "route53" | "iam" if partition.id == "aws" => None,
-            _ => self.identity.map(|identity| identity.region.as_str()),
-        };
-        let region = region.map_or_else(String::new, |region| format!(" --region {region}"));
-        format!("aws {service} {operation}{region}")
-    }
+    /// `ci/commands` finds every printed operation by the calls of this method and the next.
+pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
+let is_global = matches!(service, "route53" | "iam") && self.partition().id == "aws";
+match self.identity {
+Some(identity) if !is_global => self.aws_in(service, operation, identity.region.as_str()),
+_ => format!("aws {service} {operation}"),
+}
+}
+
+pub(crate) fn aws_in(&self, service: &str, operation: &str, region: &str) -> String {
+format!("aws {service} {operation} --region {region}")
+}
 
     pub(crate) fn instance_id(&self) -> &str {
         self.identity.map_or("INSTANCE_ID", |identity| identity.instance.as_str())

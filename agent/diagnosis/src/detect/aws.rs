@@ -1,5 +1,6 @@
 //! Faults on the way to Route 53 and EC2.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use model::aws::{AwsError, Failure};
@@ -24,7 +25,7 @@ fn route53_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&
     route53_error(snapshot).filter(|error| classes.contains(&error.failure))
 }
 
-fn either_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
+pub(super) fn either_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
     route53_fails_by(snapshot, classes).or(snapshot
         .ec2
         .error()
@@ -38,16 +39,8 @@ fn names_are_unknown(snapshot: &Snapshot) -> bool {
         .any(|name| !name.managed.advisory && name.is_unknown())
 }
 
-fn hides_names(snapshot: &Snapshot, classes: &[Failure]) -> bool {
+pub(super) fn hides_names(snapshot: &Snapshot, classes: &[Failure]) -> bool {
     route53_fails_by(snapshot, classes).is_some() && names_are_unknown(snapshot)
-}
-
-pub(crate) fn credentials_missing(snapshot: &Snapshot) -> Option<Finding<AwsError>> {
-    let classes = [Failure::NoCredentials, Failure::Signature];
-    Some(
-        Finding::of(either_fails_by(snapshot, &classes)?.clone())
-            .breaks_if(hides_names(snapshot, &classes)),
-    )
 }
 
 /// A clock that is off. One of the two is set, at least.
@@ -75,50 +68,10 @@ pub(crate) fn clock_skew(snapshot: &Snapshot) -> Option<Finding<Skew>> {
     })
 }
 
-/// A call that did not get through.
-#[derive(Clone, Debug)]
-pub struct Unreachable {
-    /// How far it came.
-    pub step: FailedStep,
-    /// What it got.
-    pub error: AwsError,
-    /// The proxy that calls go through, without its password.
-    pub proxy: Option<String>,
-}
-
-/// The steps of a call, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailedStep {
-    /// Finding the endpoint's address.
-    Resolve,
-    /// Connecting to it.
-    Connect,
-    /// Getting through the proxy.
-    Proxy,
-    /// The TLS handshake.
-    Tls,
-    /// Getting a reply.
-    Reply,
-    /// Getting one that is no 5xx, and makes sense.
-    GoodReply,
-}
-
-pub(crate) fn route53_unreachable(snapshot: &Snapshot) -> Option<Finding<Unreachable>> {
-    let error = route53_error(snapshot)?;
-    let step = match error.failure {
-        Failure::Resolve => FailedStep::Resolve,
-        Failure::Connect => FailedStep::Connect,
-        Failure::Proxy => FailedStep::Proxy,
-        Failure::Tls => FailedStep::Tls,
-        Failure::Timeout => FailedStep::Reply,
-        Failure::Server | Failure::Refused => FailedStep::GoodReply,
-        _ => return None,
-    };
-    let finding = Finding::of(Unreachable {
-        step,
-        error: error.clone(),
-        proxy: snapshot.environment.proxy.clone(),
-    });
+pub(crate) fn route53_unreachable(snapshot: &Snapshot) -> Option<Finding<AwsError>> {
+use Failure::*;
+let error = route53_fails_by(snapshot, &[Resolve, Connect, Proxy, Tls, Timeout, Server, Refused, Limit])?;
+let finding = Finding::of(error.clone());
     Some(
         finding
             .grace_if(error.failure == Failure::Server, Grace::Boot)
@@ -186,6 +139,8 @@ pub struct Ec2Failure {
     pub hides_etcd_names: bool,
     /// Route 53's calls fail in the same way.
     pub route53_fails_alike: bool,
+/// The listed addresses that have been silent for `hold_down`, and stay for want of EC2's word.
+pub silent_peers: Vec<IpAddr>,
 }
 
 pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>> {
@@ -196,8 +151,6 @@ pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>
         .is_some_and(|other| other.failure == error.failure);
     let finding = Finding::of(Ec2Failure {
         error: error.clone(),
-        hides_etcd_names,
-        route53_fails_alike,
-    });
+        hides_etcd_names, route53_fails_alike, silent_peers: super::peers::silent_and_unknown(snapshot) });
     Some(finding.impact_if(hides_etcd_names, Impact::Obscures))
 }

@@ -1,10 +1,12 @@
 //! Faults in knowing who this host is, and the states that an operator chose.
 
+use model::condition::Grace;
+use model::step::Hold;
 use model::aws::AwsError;
 use model::host::{HOSTS, Manifest, RESOLV_CONF, UnreadableFile};
 use model::id::Region;
-use model::identity::ImdsError;
 use model::name::Name;
+use model::step::Step;
 use model::plan::Departure;
 use model::record::{Duty, Family, Kind, Service, Unwritten};
 use model::scope::ApiNames;
@@ -13,34 +15,6 @@ use model::standing::Standing;
 use model::status::RecordState;
 
 use crate::Finding;
-
-/// A request that IMDS did not answer with a value.
-#[derive(Clone, Debug)]
-pub struct ImdsFailure {
-    /// What came instead.
-    pub error: ImdsError,
-    /// An earlier request gave the identity.
-    pub identity_is_known: bool,
-}
-
-pub(crate) fn imds_unreachable(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
-    imds_failure(snapshot).filter(|finding| !finding.fault.error.is_refusal())
-}
-
-pub(crate) fn imds_refused(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
-    imds_failure(snapshot).filter(|finding| finding.fault.error.is_refusal())
-}
-
-fn imds_failure(snapshot: &Snapshot) -> Option<Finding<ImdsFailure>> {
-    let identity_is_known = snapshot.identity.is_some();
-    Some(
-        Finding::of(ImdsFailure {
-            error: snapshot.imds_error.clone()?,
-            identity_is_known,
-        })
-        .breaks_if(!identity_is_known),
-    )
-}
 
 /// Host files that are there and cannot be used.
 #[derive(Clone, Debug)]
@@ -150,8 +124,20 @@ pub struct Leaving {
     pub stays_in: Vec<Name>,
 }
 
+fn api_names_that_hold(snapshot: &Snapshot, hold: Hold) -> Vec<Name> {
+let names = snapshot.names.iter().filter(|name| name.managed.service == Service::Api && name.managed.is_published() && name.step == Step::Hold(hold));
+names.map(|name| name.managed.name.clone()).collect()
+}
+
+pub(crate) fn last_master_leaving(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
+let departure = snapshot.departure.filter(|departure| matches!(departure, Departure::Notice(_)))?;
+let stays_in = api_names_that_hold(snapshot, Hold::NoServingPeer);
+(!stays_in.is_empty()).then(|| Finding::of(Leaving { departure, stays_in }))
+}
+
 pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
-    let departure = snapshot.departure?;
+let departure = snapshot.departure.filter(|_| last_master_leaving(snapshot).is_none())?;
+let may_be_the_last = matches!(departure, Departure::Notice(_)) && !api_names_that_hold(snapshot, Hold::AskingPeers).is_empty();
     let staying = snapshot
         .names
         .iter()
@@ -163,7 +149,7 @@ pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
             departure,
             stays_in,
         })
-        .harmless_if(departure == Departure::Shutdown),
+        .grace_if(may_be_the_last, Grace::Short).harmless_if(departure == Departure::Shutdown),
     )
 }
 

@@ -2,8 +2,10 @@
 
 pub mod api;
 pub mod aws;
+pub mod credentials;
 pub mod host;
 pub mod identity;
+pub mod imds;
 pub mod lookups;
 pub mod others;
 pub mod peers;

@@ -117,7 +117,7 @@ pub(crate) fn resolver_degraded(snapshot: &Snapshot) -> Option<Finding<FailingRe
             .is_some_and(|answer| !answer.addresses.is_empty())
     };
     let environment = &snapshot.environment;
-    let needed = environment.proxy.is_none()
+    let needed = snapshot.process.aws.proxy.is_none()
         && environment
             .route53_host
             .as_deref()

@@ -54,7 +54,7 @@ pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
         Some(ZoneProblem::OnlyParent(gone, parent)) => {
             NoZone::OnlyParent(gone.clone(), parent.clone())
         }
-        Some(ZoneProblem::Ambiguous(_)) => return None,
+        Some(ZoneProblem::Ambiguous(_) | ZoneProblem::Unproven { .. }) => return None,
         None => {
             let name = snapshot
                 .names
@@ -69,11 +69,22 @@ pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
     Some(failed_search(snapshot, why))
 }
 
-pub(crate) fn zone_ambiguous(snapshot: &Snapshot) -> Option<Finding<Vec<Zone>>> {
-    let ZoneProblem::Ambiguous(zones) = problem(snapshot)? else {
-        return None;
-    };
-    Some(failed_search(snapshot, zones.clone()))
+/// Zones that each could be the cluster's.
+#[derive(Clone, Debug)]
+pub struct Candidates {
+/// Those that the role may read.
+pub readable: Vec<Zone>,
+/// Those that it may not.
+pub denied: Vec<Zone>,
+}
+
+pub(crate) fn zone_ambiguous(snapshot: &Snapshot) -> Option<Finding<Candidates>> {
+let (readable, denied) = match problem(snapshot)? {
+ZoneProblem::Ambiguous(zones) => (zones.clone(), Vec::new()),
+ZoneProblem::Unproven { readable, denied } => (readable.clone(), denied.clone()),
+_ => return None,
+};
+Some(failed_search(snapshot, Candidates { readable, denied }))
 }
 
 /// A name that is written and does not resolve.

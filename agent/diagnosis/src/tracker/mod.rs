@@ -223,7 +223,8 @@ impl Tracked {
                 timing.propagation + Duration::from_secs(at.settings.ttl.into()) + timing.hold_down,
             )
             .max(booted),
-            Grace::Peer => self.since + timing.stuck_after,
+            Grace::Hang => after(timing.hold_down * 2),
+Grace::Peer => self.since + timing.stuck_after,
         }
     }
 }

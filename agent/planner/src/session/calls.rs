@@ -1,6 +1,7 @@
 //! Chooses a zone's next Route 53 call: a write if one is ready, and else the read that matters
 //! most.
 
+use model::record::is_placeholder;
 use std::time::Duration;
 
 use model::aws::Failure;
@@ -176,8 +177,7 @@ impl Session {
         }
     }
 
-    /// A name that does not exist is never queried, so only a listing shows that another writer has
-    /// made it.
+    /// A name that does not exist is never queried, so only a listing shows that another writer has made it. Nor does DNS show that another writer has given up a name.
     fn audit_the_unwatched(&mut self, turn: &mut Turn, timing: &Timing) {
         for index in 0..self.records.len() {
             let record = &self.records[index];
@@ -195,7 +195,8 @@ impl Session {
                     && !self.records.iter().any(exists);
                 let wait = (listed_at.since(record.watch.changed_at) / 2)
                     .clamp(timing.intervals(2), timing.slow());
-                awaited.then(|| listed_at + wait)
+                let may_be_handed_over = record.is_foreign() && !record.managed.advisory && record.addresses().iter().any(|&address| is_placeholder(address));
+(awaited || may_be_handed_over).then(|| listed_at + wait)
             };
             if due.is_some_and(|due| turn.reached(due)) {
                 self.records[index].listing.doubt_all();

@@ -1,5 +1,6 @@
 //! Finds the hosted zone, one Route 53 call at a time, with no more rights than a stock master has.
 
+use super::lookout::Lookout;
 use model::aws::{Action, AwsError, Failure, Zone, ZoneProblem};
 use model::id::ZoneId;
 use model::name::Name;
@@ -17,7 +18,9 @@ enum Search {
         marker: String,
         found: Found,
     },
-    /// Several zones have the best name. Each is read, to find those that the role may read.
+    /// Zones of several lengths match. They are looked into, to find the one that holds the names.
+Looking(Lookout),
+/// Several zones have the best name. Each is read, to find those that the role may read.
     Reading {
         unread: Vec<Zone>,
         readable: Vec<Zone>,
@@ -26,7 +29,7 @@ enum Search {
 
 #[derive(Default)]
 struct Found {
-    best: Vec<Zone>,
+    matching: Vec<Zone>,
     markers: Vec<String>,
     zones: usize,
     examples: Vec<Name>,
@@ -59,7 +62,8 @@ impl ZoneFinder {
             (Search::Reading { unread, .. }, _) if !unread.is_empty() => {
                 Read::Zone(unread[0].id.clone())
             }
-            (Search::Listing { marker, .. }, _) => Read::Zones {
+            (Search::Looking(lookout), _) => lookout.next_read(&self.cluster),
+(Search::Listing { marker, .. }, _) => Read::Zones {
                 marker: Some(marker.clone()),
             },
             _ => Read::Zones { marker: None },
@@ -71,22 +75,32 @@ impl ZoneFinder {
         self.zone.is_none() && matches!(self.search, Search::Start)
     }
 
-    /// Returns the error unless it is itself an answer to the search.
+    /// Returns the error unless it is itself an answer to the search. `home` is the name of the zone that the names were last found in.
     pub fn receive(
         &mut self,
         now: Time,
         read: &Read,
-        result: Result<Reply, AwsError>,
-    ) -> Result<(), AwsError> {
-        match (read, result) {
+        result: Result<Reply, AwsError>, home: Option<&Name>) -> Result<(), AwsError> {
+if let Search::Looking(lookout) = &mut self.search {
+match lookout.receive(&self.cluster, result)? {
+Some(Ok(zones)) => self.choose(zones),
+Some(Err(problem)) => {
+self.search = Search::Start;
+self.problem = Some(problem);
+}
+None => {}
+}
+return Ok(());
+}
+match (read, result) {
             (Read::Zone(id), Ok(Reply::Zone(zone))) => self.receive_zone(now, id, Ok(zone)),
             (Read::Zone(id), Err(error)) => self.receive_zone(now, id, Err(error)),
-            (_, Ok(Reply::Zones { zones, next })) => self.receive_page(zones, next),
+            (_, Ok(Reply::Zones { zones, next })) => self.receive_page(zones, next, home),
             (_, other) => other.map(drop),
         }
     }
 
-    fn receive_page(&mut self, zones: Vec<Zone>, next: Option<String>) -> Result<(), AwsError> {
+    fn receive_page(&mut self, zones: Vec<Zone>, next: Option<String>, home: Option<&Name>) -> Result<(), AwsError> {
         let mut found = match std::mem::replace(&mut self.search, Search::Start) {
             Search::Listing { found, .. } => found,
             _ => Found::default(),
@@ -95,7 +109,11 @@ impl ZoneFinder {
             found.consider(zone, &self.cluster, self.choice.as_ref());
         }
         if let Some(marker) = next {
-            if found.markers.len() == PAGE_LIMIT || found.markers.contains(&marker) {
+            if found.markers.len() == PAGE_LIMIT {
+let limit = format!("the account has more than {} zones, and the agent's limit is {} pages of them", found.zones, PAGE_LIMIT + 1);
+return Err(AwsError::new(Failure::Limit, Action::ListHostedZones, limit));
+}
+if found.markers.contains(&marker) {
                 return Err(AwsError::new(
                     Failure::Server,
                     Action::ListHostedZones,
@@ -104,21 +122,27 @@ impl ZoneFinder {
             }
             found.markers.push(marker.clone());
             self.search = Search::Listing { marker, found };
-        } else if found.best.len() > 1 {
-            self.search = Search::Reading {
-                unread: found.best,
-                readable: Vec::new(),
-            };
-        } else if let Some(zone) = found.best.pop() {
-            self.settle(zone);
-        } else {
-            self.problem = Some(ZoneProblem::NoMatch {
-                zones: found.zones,
-                examples: found.examples,
-            });
-        }
-        Ok(())
-    }
+        } else if found.matching.is_empty() {
+self.problem = Some(ZoneProblem::NoMatch { zones: found.zones, examples: found.examples });
+} else {
+let lookout = Lookout::new(found.matching);
+match lookout.foregone(home) {
+Some(zones) => self.choose(zones),
+None => self.search = Search::Looking(lookout),
+}
+}
+Ok(())
+}
+
+/// `zones` all have one name.
+fn choose(&mut self, mut zones: Vec<Zone>) {
+self.search = Search::Start;
+if zones.len() > 1 {
+self.search = Search::Reading { unread: zones, readable: Vec::new() };
+} else if let Some(zone) = zones.pop() {
+self.settle(zone);
+}
+}
 
     fn receive_zone(
         &mut self,
@@ -214,14 +238,9 @@ impl Found {
             Some(ZoneChoice::Name(wanted)) => name == wanted,
             _ => cluster.is_within(name),
         };
-        let length = |zone: &Zone| zone.name.as_ref().map_or(0, |name| name.as_str().len());
-        let best = self.best.first().map_or(0, length);
-        if matches && length(&zone) >= best {
-            if length(&zone) > best {
-                self.best.clear();
-            }
-            self.best.push(zone);
-        }
+        if matches {
+self.matching.push(zone);
+}
     }
 }
 
@@ -235,7 +254,7 @@ mod tests {
             let mut finder = ZoneFinder::new(None, Name::unchecked("c.example.com"));
             (0..1000).position(|page| {
                 finder
-                    .receive_page(Vec::new(), Some(marker(page).to_string()))
+                    .receive_page(Vec::new(), Some(marker(page).to_string()), None)
                     .is_err()
             })
         };

@@ -5,6 +5,7 @@
 
 mod calls;
 mod finder;
+mod lookout;
 mod replies;
 mod retry;
 mod trace;
@@ -147,15 +148,21 @@ impl Session {
         self.retry.hurry();
         self.search_again_at = Time::BOOT;
         self.finder.read_at = None;
-        for record in &mut self.records {
-            // A write that is due goes first. It needs a young listing in any case.
-            if !writable || record.proposal().is_none() || record.refusal.is_some() {
-                record.listing.doubt_all();
-            }
-            record.watch.hurry();
-            record.contest.hurry();
-        }
-    }
+        self.list_again(writable);
+for record in &mut self.records {
+record.watch.hurry();
+record.contest.hurry();
+}
+}
+
+/// A write that is due goes first. It needs a young listing in any case.
+pub fn list_again(&mut self, writable: bool) {
+for record in &mut self.records {
+if !writable || record.proposal().is_none() || record.refusal.is_some() {
+record.listing.doubt_all();
+}
+}
+}
 
     /// Such a master may use the budget's reserve.
     pub fn is_leaving(&self, evidence: &Evidence<'_>) -> bool {

@@ -45,7 +45,7 @@ impl Session {
         let Some(mut search) = self.second_search.take() else {
             return;
         };
-        let going_on = search.receive(now, read, result).is_ok() && !search.gave_up();
+        let going_on = search.receive(now, read, result, self.home.as_ref()).is_ok() && !search.gave_up();
         match search.zone.as_ref().map(|zone| self.uses(&zone.id)) {
             Some(false) => {
                 self.forget_listings();
@@ -61,8 +61,7 @@ impl Session {
     fn still_wants(&self, read: &Read) -> bool {
         match read {
             Read::Change(_) => true,
-            Read::Sets { zone, .. } => self.uses(zone),
-            Read::Zone(zone) if self.uses(zone) => true,
+            Read::Sets { zone, .. } | Read::Zone(zone) if self.uses(zone) => true,
             search => self.zone().is_none() && self.finder.next_read() == *search,
         }
     }
@@ -82,10 +81,10 @@ impl Session {
         let outcome = match (read, result) {
             (Read::Change(change), result) => return self.receive_change(at, change, result),
 
-            (Read::Sets { start, .. }, Ok(Reply::Sets(page))) => {
+            (Read::Sets { start, .. }, Ok(Reply::Sets(page))) if !searching => {
                 self.receive_page(at, start, page, synced)
             }
-            (_, result) => self.finder.receive(at.now, read, result),
+            (_, result) => self.finder.receive(at.now, read, result, self.home.as_ref()),
         };
         match outcome {
             Ok(()) => {

@@ -66,7 +66,7 @@ fn names_after(change: fn(&mut Host)) -> String {
         &host.fleet,
     );
     let volumes = volumes_of(scope.cluster.as_ref(), &host.fleet);
-    let names = expected(&Sources {
+    let names = expected(&Sources { pods: &[],
         scope: &scope,
         settings: &host.settings,
         identity: &host.identity,

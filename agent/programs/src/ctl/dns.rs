@@ -9,7 +9,7 @@ use aws::imds::Imds;
 use futures_util::future::join_all;
 use host::files::HostFilesReader;
 use host::{Root, dns};
-use model::aws::region_of_zone;
+use model::partition::{region_of_zone};
 use model::dns::{Answer, AnswerCode, Ask, Question, Transport};
 use model::host::HostFiles;
 use model::identity::Identity;

@@ -5,6 +5,7 @@ mod check;
 mod client;
 mod dns;
 mod drain;
+mod environment;
 mod generate;
 mod orders;
 mod policy;
@@ -126,7 +127,10 @@ enum ConfigCommand {
 /// The whole of the `agentctl` program.
 pub fn main() -> ExitCode {
     cli::run(|Arguments { command, places }| {
-        let client = Client::new(&places.socket);
+        if matches!(command, Command::Check { .. } | Command::Dns { .. } | Command::IamPolicy | Command::Bundle { .. }) {
+environment::adopt_the_daemons(&places)?;
+}
+let client = Client::new(&places.socket);
         match command {
             Command::Status { json, watch: true } => watch::watch(&client, json),
             Command::Status { json, watch: false } => Ok(show(&client.status()?, json, true)),

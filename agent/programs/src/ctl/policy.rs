@@ -1,9 +1,10 @@
 //! `agentctl iam-policy`: the least rights that this cluster's masters need.
 
+use model::status::Condition;
 use std::collections::BTreeSet;
 
 use diagnosis::Code;
-use model::aws::Partition;
+use model::partition::{Partition};
 use model::settings::{Mode, Settings, ZoneChoice};
 use model::status::{RecordState, Status};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, CliError
     let settings = config::load(places.config.as_deref())?.settings;
     let status = client.status().or_else(|_| check::single_pass(places))?;
     let mut statements = vec![
-        json!({ "Sid": "FindPeersAndVolumes", "Effect": "Allow", "Action": ["ec2:DescribeInstances", "ec2:DescribeVolumes"], "Resource": "*" }),
+        json!({ "Sid": "FindPeersAndVolumes", "Effect": "Allow", "Action": ["ec2:DescribeInstances", "ec2:DescribeRouteTables", "ec2:DescribeVolumes"], "Resource": "*" }),
     ];
     if status
         .conditions
@@ -39,7 +40,11 @@ fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>
     } else {
         None
     };
-    let zone = configured
+    let is_ambiguous = |condition: &Condition| Code::parse(&condition.code) == Some(Code::ZoneAmbiguous);
+if configured.is_none() && status.conditions.iter().any(is_ambiguous) {
+return Err(CliError::ZoneAmbiguous);
+}
+let zone = configured
         .or(status.zone.as_ref().map(|zone| zone.id.as_str()))
         .unwrap_or_else(|| {
             eprintln!(

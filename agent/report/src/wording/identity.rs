@@ -1,10 +1,12 @@
 //! Who this host is, and the states that an operator chose.
 
+use model::identity::Notice;
 use crate::wording::steps::RELOAD;
 use diagnosis::detect::identity::{
-    ImdsFailure, Leaving, MissingAddress, UnreadableFiles, WrongRegion,
+    Leaving, MissingAddress, UnreadableFiles, WrongRegion,
 };
-use model::aws::{AwsError, region_of_zone};
+use model::aws::{AwsError};
+use model::partition::{region_of_zone};
 use model::host::UnreadableFile;
 use model::plan::Departure;
 use model::record::Family;
@@ -15,60 +17,6 @@ use crate::runbook::RunbookEntry;
 use crate::site::Site;
 
 const CONFIG: &str = "/etc/master-dns-agent/config.toml";
-
-pub const IMDS_UNREACHABLE: RunbookEntry = RunbookEntry {
-    title: "the metadata service does not answer",
-    message_id: "65a4cb37ef234c83a4ecfec8f936cd6b",
-    meaning: "The instance metadata service gives no token, no reply, or errors. Without it the \
-              agent has no address to publish and no role credentials. An agent that already \
-              knows its identity goes on.",
-    steps: &[
-        "Check that no route or firewall rule diverts 169.254.169.254, as kube2iam and kiam do.",
-        "From a container, the token reply needs a hop limit of 2.",
-        "On an IPv6-only instance, switch on the IPv6 metadata endpoint.",
-    ],
-};
-
-pub fn imds_unreachable(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
-    imds_failure(failure)
-        .likely(
-            "a firewall rule or a route blocks it, or from a container, the token's hop limit is 1",
-        )
-        .advise("ip route get 169.254.169.254")
-        .advise(metadata_options(site, "--http-put-response-hop-limit 2"))
-}
-
-pub const IMDS_REFUSED: RunbookEntry = RunbookEntry {
-    title: "the metadata service refuses this host",
-    message_id: "f1e62ceae01c4e878393d05bc6455479",
-    meaning: "The metadata service answers 403: it is switched off for this instance.",
-    steps: &[
-        "Switch it on with `aws ec2 modify-instance-metadata-options --http-endpoint enabled`, \
-         and in the launch template.",
-    ],
-};
-
-pub fn imds_refused(failure: &ImdsFailure, site: &Site<'_>) -> Wording {
-    imds_failure(failure)
-        .likely("the metadata service is switched off for this instance")
-        .advise(metadata_options(site, "--http-endpoint enabled"))
-}
-
-fn imds_failure(failure: &ImdsFailure) -> Wording {
-    seen(failure.error.to_string()).effect(if failure.identity_is_known {
-        "spot notices go unseen, and the role's credentials cannot be renewed"
-    } else {
-        "the agent does not know this host's address, and registers nothing"
-    })
-}
-
-fn metadata_options(site: &Site<'_>, option: &str) -> String {
-    format!(
-        "{} --instance-id {} {option}",
-        site.aws("ec2", "modify-instance-metadata-options"),
-        site.instance_id()
-    )
-}
 
 pub const HOST_FILE_UNREADABLE: RunbookEntry = RunbookEntry {
     title: "a host file cannot be read",
@@ -277,6 +225,29 @@ if leaving.departure == Departure::Drain {
 wording.advise("replace it, or if it is to stay:").mend("agentctl undrain")
 } else {
 wording.advise("nothing to do")
+}
+}
+
+pub const LAST_MASTER_LEAVING: RunbookEntry = RunbookEntry {
+title: "AWS is ending the only serving master",
+message_id: "5f2c8a61d93e47b0a4c17e08b6d3f295",
+meaning: "This master has a spot or a lifecycle notice, and no other listed address serves. It stays in the API names, and once it has gone they lead nowhere until a successor is ready.",
+steps: &["See that its group launches a successor, with on-demand capacity if spot has none.", "Keep masters off spot capacity, or run three."],
+};
+
+pub fn last_master_leaving(leaving: &Leaving, site: &Site<'_>) -> Wording {
+let names = listed(&leaving.stays_in);
+let group = site.group().map_or_else(|| "GROUP".to_owned(), |group| format!("{group}.masters.{}", site.cluster()));
+let wording = seen(leaving.departure.describe())
+.seen(format!("no other listed address is serving in {names}"))
+.effect("the API is down from this instance's end until a successor is ready")
+.admin_look(format!("{} --auto-scaling-group-name {group} --max-items 3", site.aws("autoscaling", "describe-scaling-activities")));
+if leaving.departure == Departure::Notice(Notice::Spot) {
+wording.likely("the master runs on spot capacity, which AWS takes back within two minutes")
+.change_group(site, "have its successor launched on demand", "maxPrice and mixedInstancesPolicy")
+.update_cluster(site)
+} else {
+wording.likely("its group is scaling in or replacing it").admin_advise("unless the cluster is being deleted, see that the group's desired capacity is at least 1")
 }
 }
 

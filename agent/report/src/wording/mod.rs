@@ -5,8 +5,10 @@
 
 mod api;
 mod aws;
+mod credentials;
 mod host;
 mod identity;
+mod imds;
 mod lookups;
 mod others;
 mod peers;

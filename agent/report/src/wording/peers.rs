@@ -1,5 +1,6 @@
 //! Other instances.
 
+use diagnosis::detect::peers::FailingPeer;
 use diagnosis::detect::peers::{LivePeer, Rival, Signs, StalePeer};
 use model::time::brief;
 
@@ -43,11 +44,10 @@ pub fn etcd_member_conflict(rival: &Rival, site: &Site<'_>) -> Wording {
     ))
     .likely(likely)
     .effect("the agent leaves the name with its holder")
-    .advise(format!(
-        "{} --instance-ids {instance}",
+    .admin_look(format!("{} --instance-ids {instance}",
         site.aws("ec2", "describe-instances")
     ))
-    .advise(fix)
+    .admin_advise(fix)
     .record(name, site)
 }
 
@@ -100,38 +100,38 @@ pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
     seen(format!("{address}, listed in {name}, {signs}"))
         .likely(likely)
         .effect("it stays listed, and some clients try it first")
-        .advise(format!("agentctl evict {address}"))
+        .mend(format!("agentctl evict {address}"))
         .record(name, site)
 }
 
 pub const PEER_UNREACHABLE: RunbookEntry = RunbookEntry {
     title: "a live peer does not answer",
     message_id: "586a52fe131f43a5b23de9dad752aa9e",
-    meaning: "A listed master is live in EC2 and does not answer this host. It stays listed, \
-              since the fault may be on either side.",
+    meaning: "A listed master is live in EC2 and does not answer this host, or its API server hangs. It stays listed, since the fault may be on either side. One that answers as unready and stays listed is reported after `stuck_after`.",
     steps: &[
         "Check the security groups and network ACLs between the masters.",
         "If that host hangs, terminate it. Its address then goes by itself.",
     ],
 };
 
-pub fn peer_unreachable(peer: &LivePeer, site: &Site<'_>) -> Wording {
-    let LivePeer {
-        name,
-        address,
-        instance,
-        silent_for,
-    } = peer;
-    seen(format!(
-        "{address}, listed in {name}, has not answered for {}",
-        brief(*silent_for)
-    ))
-    .seen(format!("EC2 shows it live, as {instance}"))
-    .likely("a security group or network ACL is closed between the masters, or that host hangs")
-    .effect("it stays listed; etcd may lose its quorum")
-    .advise(format!(
-        "{} --latest --instance-id {instance}",
-        site.aws("ec2", "get-console-output")
-    ))
-    .record(name, site)
+pub fn peer_unreachable(failing: &FailingPeer, site: &Site<'_>) -> Wording {
+let LivePeer { name, address, instance, silent_for } = &failing.peer;
+let does = match &failing.unready {
+None => format!("has not answered for {}", brief(*silent_for)),
+Some(unready) => format!("takes connections and does not serve: {unready}"),
+};
+let wording = seen(format!("{address}, listed in {name}, {does}"))
+.seen(format!("EC2 shows it live, as {instance}"))
+.effect("it stays listed, so some clients try it first; etcd may lose its quorum")
+.record(name, site)
+.admin_look(format!("{} --latest --instance-id {instance} --output text", site.aws("ec2", "get-console-output")));
+let wording = match &failing.unready {
+None => wording
+.likely("a security group or network ACL is closed between the masters, or that host hangs")
+.admin_advise("if that host is well, let the masters reach each other's health and API ports; if it hangs:"),
+Some(unready) => (if unready.hangs { wording } else { wording.titled("a listed peer is not ready") })
+.likely("its API server fails, and no agent there takes it out of the name")
+.admin_advise("mend what agentctl check on that host names; if it cannot be reached:"),
+};
+wording.admin_mend(format!("{} --instance-ids {instance}", site.aws("ec2", "reboot-instances")))
 }

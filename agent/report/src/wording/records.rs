@@ -236,7 +236,7 @@ pub fn record_contested(contested: &Contested, site: &Site<'_>) -> Wording {
         names(&contested.names),
         brief(contested.back_off)
     ))
-    .admin_look(format!("{} --max-results 10 --lookup-attributes AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets", site.aws("cloudtrail", "lookup-events")))
+    .admin_look(format!("{} --max-results 10 --lookup-attributes AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets", site.aws_in("cloudtrail", "lookup-events", site.partition().route53_region)))
 .admin_advise(format!("take the name out of that writer's hands, or add \"{name}\" to [records] skip on every master"))
     .record(name, site)
 }

@@ -1,5 +1,6 @@
 //! Finding the zone, and the resolvers' finding it too.
 
+use diagnosis::detect::zone::Candidates;
 use crate::wording::steps::RELOAD;
 use diagnosis::detect::zone::{
     NoZone, Shadowed, Unassociated, Undelegated, Unserved, UnservedByVpc,
@@ -13,7 +14,7 @@ use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
 
-fn choose_zone(wording: Wording, site: &Site<'_>) -> Wording {
+pub fn choose_zone(wording: Wording, site: &Site<'_>) -> Wording {
 wording.find_zone(site).advise("set zone = \"ZONE_ID\" as below, with the id of the cluster's zone").configure("zone", "ZONE_ID")
 }
 
@@ -83,12 +84,12 @@ choose_zone(wording.effect("nothing is written").admin_look(list), site)
 pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
     title: "several hosted zones match",
     message_id: "2bd42507ac304f2ea60a315320572d40",
-    meaning: "Several zones have the same name, often a public and a private one, and the role \
-              may read more than one. The agent writes to none.",
+    meaning: "Several zones have the same name, often a public and a private one, and the role may read more than one. Or the role may not read the zone with the longest suffix, and no shorter one holds the cluster's names. The agent writes to none.",
     steps: &["Set `zone` to the id in the `dnsZone` of the cluster's spec."],
 };
 
-pub fn zone_ambiguous(zones: &[Zone], site: &Site<'_>) -> Wording {
+pub fn zone_ambiguous(candidates: &Candidates, site: &Site<'_>) -> Wording {
+let Candidates { readable, denied } = candidates;
     let line = |zone: &Zone| {
         let kind = if zone.private == Some(true) {
             "private"
@@ -97,8 +98,21 @@ pub fn zone_ambiguous(zones: &[Zone], site: &Site<'_>) -> Wording {
         };
         format!("{} is {} ({kind})", zone.id, listed(&zone.name))
     };
-    let wording = seen_each(zones.iter().take(6).map(line)).likely("zones share a name, and this role may read each of them").effect("nothing is written");
-choose_zone(wording, site)
+    let wording = seen_each(readable.iter().take(6).map(line))
+.seen_each(denied.iter().take(6).map(|zone| format!("{}, which this role may not read", line(zone))))
+.effect("nothing is written");
+if denied.is_empty() {
+return choose_zone(wording.likely("zones share a name, and this role may read each of them"), site);
+}
+let wording = wording.seen("none is seen to hold the cluster's names");
+match readable.as_slice() {
+[only] => wording
+.likely(format!("{} is the cluster's, since that is the one that the role was given; the longer one is a stray", only.id))
+.find_zone(site)
+.advise("if that is the cluster's zone:")
+.configure("zone", only.id.as_str()),
+_ => choose_zone(wording.likely("the zone with the longest suffix may be a stray, so rights in it could do harm"), site),
+}
 }
 
 pub const ZONE_NOT_DELEGATED: RunbookEntry = RunbookEntry {

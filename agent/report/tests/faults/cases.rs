@@ -41,7 +41,7 @@ fn imds(status: u16) -> Option<ImdsError> {
     Some(ImdsError::Status {
         request: "PUT /token".into(),
         status,
-        reason: "why",
+        reason: "why", body: String::new(),
     })
 }
 
@@ -95,7 +95,11 @@ pub fn of(code: Code) -> Case {
             s.departure = Some(Departure::Drain);
             s.names[0].step = Step::Hold(Hold::NoServingPeer);
         }),
-        Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
+        Code::LastMasterLeaving => case(Degraded, "--auto-scaling-group-name cp-a.masters.c.test", |s| {
+s.departure = Some(Departure::Notice(model::identity::Notice::Spot));
+s.names[0].step = Step::Hold(Hold::NoServingPeer);
+}),
+Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
             Arc::make_mut(&mut s.environment).regions = vec![("AWS_REGION", "eu-west-1a".into())];
         }),
 
@@ -229,7 +233,7 @@ pub fn of(code: Code) -> Case {
         Code::ApiNotReady => case(Stuck, "etcd has no quorum", |s| {
             s.host.api = Some(Health::Unready(Unready {
                 why: "500".into(),
-                failing_checks: vec!["etcd".into()],
+                failing_checks: vec!["etcd".into()], hangs: false,
             }));
         }),
         Code::ApiReadinessUnknown => case(Degraded, "neither joins nor leaves", |s| {

@@ -104,8 +104,7 @@ fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing
 }
 
 fn host() -> HostState {
-    let pod = |pod: &str| StaticPod {
-        name: pod.into(),
+    let pod = |pod: &str| StaticPod { name: pod.into(), internal_names: Vec::new(),
         containers: vec![PodContainer {
             name: pod.into(),
             image: format!("{pod}:v1.34.3"),
@@ -133,6 +132,7 @@ fn host() -> HostState {
         },
         api_manifest: Manifest::Read(ApiManifest::default()),
         pods: pods.map(pod).into(),
+kube_env: Some(KubeEnv { instance_group: Some("cp-a".into()), ..KubeEnv::default() }),
         ..HostFiles::default()
     };
     HostState {
