@@ -1,9 +1,6 @@
 //! AWS credentials: the usual chain, ending in the instance role through the agent's own IMDS
 //! client.
 
-use crate::witness::Witness;
-use model::aws::Detail;
-use model::partition::Variant;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -18,13 +15,15 @@ use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
-use model::aws::{Action, AwsError, Failure};
+use model::aws::{Action, AwsError, Detail, Failure};
+use model::partition::Variant;
 use serde::Deserialize;
 use support::{causes, files, lock, variable};
 use tokio::time::{Instant, timeout};
 
 use super::transport::{DEADLINE, Transport};
 use crate::imds::Imds;
+use crate::witness::Witness;
 
 /// IMDS has new credentials ready at least this long before the old ones end.
 const RENEW_BEFORE: Duration = Duration::from_secs(300);
@@ -48,8 +47,8 @@ enum LoadError {
     #[error("IMDS has no readable credentials for the role {0}")]
     Unreadable(String),
     #[error("IMDS has no credentials for the role {0}: {code}: {message}", code = .1.code, message = .1.message)]
-Withheld(String, ErrorDocument),
-#[error("no credentials within {}s", DEADLINE.as_secs())]
+    Withheld(String, ErrorDocument),
+    #[error("no credentials within {}s", DEADLINE.as_secs())]
     TimedOut,
 }
 
@@ -57,8 +56,8 @@ pub struct CredentialSource {
     providers: [(&'static str, SharedCredentialsProvider); 4],
     imds: Option<Arc<Imds>>,
     transport: Transport,
-witness: Witness,
-renewing: tokio::sync::Mutex<()>,
+    witness: Witness,
+    renewing: tokio::sync::Mutex<()>,
     held: Mutex<Option<Held>>,
     /// As it was at the last renewal, so that it can be taken out of errors.
     web_identity_token: Mutex<Option<String>>,
@@ -87,8 +86,8 @@ struct RoleCredentials {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct ErrorDocument {
-code: String,
-message: String,
+    code: String,
+    message: String,
 }
 
 /// The region is given, never looked up, so that STS is called in this host's whatever the
@@ -97,7 +96,8 @@ fn provider_config(region: &str, variant: Variant) -> ProviderConfig {
     ProviderConfig::without_region()
         .with_behavior_version(Some(BehaviorVersion::latest()))
         .with_region(Some(Region::new(region.to_owned())))
-        .with_use_dual_stack(Some(variant.dual_stack)).with_use_fips(Some(variant.fips))
+        .with_use_dual_stack(Some(variant.dual_stack))
+        .with_use_fips(Some(variant.fips))
         .with_retry_config(RetryConfig::disabled())
 }
 
@@ -112,7 +112,15 @@ impl CredentialSource {
             .or(variable("AWS_ENDPOINT_URL"))
             .is_some();
         let witness = Witness::new(transport.clone());
-let config = provider_config(region, if custom_sts { Variant::default() } else { variant }).with_http_client(witness.for_sdk());
+        let config = provider_config(
+            region,
+            if custom_sts {
+                Variant::default()
+            } else {
+                variant
+            },
+        )
+        .with_http_client(witness.for_sdk());
         let providers = [
             (
                 "the environment's keys",
@@ -144,7 +152,8 @@ let config = provider_config(region, if custom_sts { Variant::default() } else {
         CredentialSource {
             providers,
             imds,
-            transport: transport.clone(), witness,
+            transport: transport.clone(),
+            witness,
             renewing: tokio::sync::Mutex::new(()),
             held: Mutex::new(None),
             web_identity_token: Mutex::new(None),
@@ -175,24 +184,42 @@ let config = provider_config(region, if custom_sts { Variant::default() } else {
                         .expiry()
                         .is_some_and(|expiry| expiry > self.transport.aws_time())
                 });
-                still_good.map(|held| held.credentials).ok_or_else(|| self.review(self.explain(&why)))
-} } }
+                still_good
+                    .map(|held| held.credentials)
+                    .ok_or_else(|| self.review(self.explain(&why)))
+            }
+        }
+    }
 
-fn explain(&self, why: &LoadError) -> AwsError {
-let of_role = |source: Option<Failure>| AwsError { detail: source.map(Detail::SourceFailed), ..AwsError::new(Failure::NoCredentials, Action::LoadInstanceRole, why.to_string()) };
-let action = match why {
-LoadError::NoRole => return of_role(None),
-LoadError::Imds(error) => return of_role(Some(error.failure())),
-LoadError::Withheld(..) => return of_role(Some(Failure::Denied)),
-LoadError::RoleName(_) | LoadError::Unreadable(_) => return of_role(Some(Failure::Refused)),
-_ if variable(TOKEN_FILE).is_some() => Action::AssumeRoleWithWebIdentity,
-_ => Action::LoadCredentials,
-};
-match self.witness.take_failure() {
-Some(call) => AwsError { failure: Failure::NoCredentials, action, detail: Some(Detail::SourceFailed(call.failure)), ..call },
-None => AwsError::new(Failure::NoCredentials, action, why.to_string()),
-}
-}
+    fn explain(&self, why: &LoadError) -> AwsError {
+        let of_role = |source: Option<Failure>| AwsError {
+            detail: source.map(Detail::SourceFailed),
+            ..AwsError::new(
+                Failure::NoCredentials,
+                Action::LoadInstanceRole,
+                why.to_string(),
+            )
+        };
+        let action = match why {
+            LoadError::NoRole => return of_role(None),
+            LoadError::Imds(error) => return of_role(Some(error.failure())),
+            LoadError::Withheld(..) => return of_role(Some(Failure::Denied)),
+            LoadError::RoleName(_) | LoadError::Unreadable(_) => {
+                return of_role(Some(Failure::Refused));
+            }
+            _ if variable(TOKEN_FILE).is_some() => Action::AssumeRoleWithWebIdentity,
+            _ => Action::LoadCredentials,
+        };
+        match self.witness.take_failure() {
+            Some(call) => AwsError {
+                failure: Failure::NoCredentials,
+                action,
+                detail: Some(Detail::SourceFailed(call.failure)),
+                ..call
+            },
+            None => AwsError::new(Failure::NoCredentials, action, why.to_string()),
+        }
+    }
 
     /// Every error passes here: secrets are taken out, and credentials that AWS refused are
     /// renewed.
@@ -244,14 +271,21 @@ None => AwsError::new(Failure::NoCredentials, action, why.to_string()),
         let read = async |path: String| imds.get(&path).await?.ok_or(LoadError::NoRole);
         let roles = read(ROLE_PATH.to_owned()).await?;
         let role = roles.lines().next().unwrap_or_default().trim();
-        if role.is_empty() { return Err(LoadError::NoRole); }
-// A role's name may also hold these, and nothing else may get into the URL.
+        if role.is_empty() {
+            return Err(LoadError::NoRole);
+        }
+        // A role's name may also hold these, and nothing else may get into the URL.
         if !model::text::is_word(&role.replace(['+', '=', ',', '.', '@'], "_")) {
             return Err(LoadError::RoleName(role.to_owned()));
         }
         let unreadable = || LoadError::Unreadable(role.to_owned());
         let text = read(format!("{ROLE_PATH}{role}")).await?;
-let found: RoleCredentials = serde_json::from_str(&text).map_err(|_| serde_json::from_str(&text).map_or_else(|_| unreadable(), |error| LoadError::Withheld(role.to_owned(), error)))?;
+        let found: RoleCredentials = serde_json::from_str(&text).map_err(|_| {
+            serde_json::from_str(&text).map_or_else(
+                |_| unreadable(),
+                |error| LoadError::Withheld(role.to_owned(), error),
+            )
+        })?;
         let expiry = humantime::parse_rfc3339_weak(&found.expiration).map_err(|_| unreadable())?;
         let credentials = Credentials::new(
             found.access_key_id,

@@ -1,6 +1,5 @@
 //! EC2's calls, signed by hand: aws-sdk-ec2 is twelve times the size of the Route 53 SDK.
 
-use model::identity::Selector;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -14,8 +13,9 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::body::SdkBody;
 use formats::ec2::{self as reply, Ec2Page};
 use model::aws::{Action, AwsError, Failure};
-use model::id::InstanceId;
-use model::identity::{EtcdVolume, Instance, MASTER_TAGS};
+use model::id::{InstanceId, VpcId};
+use model::identity::{EtcdVolume, Instance, MASTER_TAGS, Selector};
+use model::routes::RouteTable;
 use tokio::time::timeout;
 
 use super::credentials::CredentialSource;
@@ -38,15 +38,24 @@ const LIVE: Filter<'_> = ("instance-state-name", &["pending", "running"]);
 const FILTER_VALUES: usize = 100;
 /// A VPC may use public ranges, so any IPv4 address may be a private one.
 const ADDRESS_FILTERS: [AddressFilter; 3] = [
-("network-interface.addresses.private-ip-address", IpAddr::is_ipv4),
-("network-interface.addresses.association.public-ip", |address| matches!(address, IpAddr::V4(address) if !address.is_private())),
-("network-interface.ipv6-addresses.ipv6-address", IpAddr::is_ipv6),
+    (
+        "network-interface.addresses.private-ip-address",
+        IpAddr::is_ipv4,
+    ),
+    (
+        "network-interface.addresses.association.public-ip",
+        |address| matches!(address, IpAddr::V4(address) if !address.is_private()),
+    ),
+    (
+        "network-interface.ipv6-addresses.ipv6-address",
+        IpAddr::is_ipv6,
+    ),
 ];
 
 /// The client for EC2's query API.
 pub struct Ec2 {
     endpoint: String,
-    
+
     region: String,
     transport: Transport,
     credentials: Arc<CredentialSource>,
@@ -62,7 +71,6 @@ impl Ec2 {
         credentials: Arc<CredentialSource>,
     ) -> Ec2 {
         Ec2 {
-            
             endpoint,
             region: region.to_owned(),
             transport,
@@ -82,32 +90,48 @@ impl Ec2 {
     }
 
     /// Those that are pending or running.
-pub async fn live_instances(&self, selector: &Selector) -> Result<Vec<Instance>, AwsError> {
-match selector {
-Selector::Masters(tag) => {
-let filters = [LIVE, (&format!("tag:{}", tag.key), &[tag.value.as_str()]), ("tag-key", &MASTER_TAGS)];
-self.describe(Action::DescribeInstances, &filters, reply::instances).await
-}
-Selector::Holders(addresses) => self.holders(addresses).await,
-}
-}
+    pub async fn live_instances(&self, selector: &Selector) -> Result<Vec<Instance>, AwsError> {
+        match selector {
+            Selector::Masters(tag) => {
+                let filters = [
+                    LIVE,
+                    (&format!("tag:{}", tag.key), &[tag.value.as_str()]),
+                    ("tag-key", &MASTER_TAGS),
+                ];
+                self.describe(Action::DescribeInstances, &filters, reply::instances)
+                    .await
+            }
+            Selector::Holders(addresses) => self.holders(addresses).await,
+        }
+    }
 
-/// Filters of one call must all match, so each kind of address takes a call of its own.
-async fn holders(&self, addresses: &[IpAddr]) -> Result<Vec<Instance>, AwsError> {
-let mut holders: Vec<Instance> = Vec::new();
-for (filter, may_match) in ADDRESS_FILTERS {
-let values: Vec<String> = addresses.iter().filter(|address| may_match(address)).map(IpAddr::to_string).collect();
-for values in values.chunks(FILTER_VALUES) {
-let values: Vec<&str> = values.iter().map(String::as_str).collect();
-holders.extend(self.describe(Action::DescribeInstances, &[LIVE, (filter, &values)], reply::instances).await?);
-}
-}
-holders.sort_by(|one, other| one.id.cmp(&other.id));
-holders.dedup_by(|one, other| one.id == other.id);
-Ok(holders)
-}
+    /// Filters of one call must all match, so each kind of address takes a call of its own.
+    async fn holders(&self, addresses: &[IpAddr]) -> Result<Vec<Instance>, AwsError> {
+        let mut holders: Vec<Instance> = Vec::new();
+        for (filter, may_match) in ADDRESS_FILTERS {
+            let values: Vec<String> = addresses
+                .iter()
+                .filter(|address| may_match(address))
+                .map(IpAddr::to_string)
+                .collect();
+            for values in values.chunks(FILTER_VALUES) {
+                let values: Vec<&str> = values.iter().map(String::as_str).collect();
+                holders.extend(
+                    self.describe(
+                        Action::DescribeInstances,
+                        &[LIVE, (filter, &values)],
+                        reply::instances,
+                    )
+                    .await?,
+                );
+            }
+        }
+        holders.sort_by(|one, other| one.id.cmp(&other.id));
+        holders.dedup_by(|one, other| one.id == other.id);
+        Ok(holders)
+    }
 
-/// The etcd volumes that are attached to an instance, the main cluster's first.
+    /// The etcd volumes that are attached to an instance, the main cluster's first.
     pub async fn etcd_volumes(&self, id: &InstanceId) -> Result<Vec<EtcdVolume>, AwsError> {
         let mut volumes = self
             .describe(
@@ -139,6 +163,16 @@ Ok(holders)
         Ok(all)
     }
 
+    /// By the VPC, since the main table does not name the subnets that use it.
+    pub async fn route_tables(&self, vpc: &VpcId) -> Result<Vec<RouteTable>, AwsError> {
+        self.describe(
+            Action::DescribeRouteTables,
+            &[("vpc-id", &[vpc.as_str()])],
+            reply::route_tables,
+        )
+        .await
+    }
+
     /// All pages or an error: half an answer would make live peers look gone.
     async fn describe<T>(
         &self,
@@ -162,13 +196,22 @@ Ok(holders)
                 items.extend(page.items);
                 match page.next {
                     None => return Ok(items),
-                    next if next == token => return Err(AwsError::new(Failure::Server, action, "the pages never end")),
-_ if items.len() > ITEM_LIMIT => break,
-next => token = next,
-}
-}
-let limit = format!("the answer has more than {ITEM_LIMIT} items or {PAGE_LIMIT} pages, which is the agent's limit");
-Err(AwsError::new(Failure::Limit, action, limit))
+                    next if next == token => {
+                        return Err(AwsError::new(
+                            Failure::Server,
+                            action,
+                            "the pages never end",
+                        ));
+                    }
+                    _ if items.len() > ITEM_LIMIT => break,
+                    next => token = next,
+                }
+            }
+            let limit = format!(
+                "the answer has more than {ITEM_LIMIT} items or {PAGE_LIMIT} pages, which is the \
+                 agent's limit"
+            );
+            Err(AwsError::new(Failure::Limit, action, limit))
         };
         let result = timeout(ALL_PAGES_DEADLINE, pages)
             .await
@@ -189,7 +232,13 @@ Err(AwsError::new(Failure::Limit, action, limit))
         let response = timeout(DEADLINE, self.transport.call(request))
             .await
             .map_err(|_| errors::timed_out(action))?
-            .map_err(|error| errors::of_transport(action, &error, self.transport.proxy_for(&self.endpoint).as_deref()))?;
+            .map_err(|error| {
+                errors::of_transport(
+                    action,
+                    &error,
+                    self.transport.proxy_for(&self.endpoint).as_deref(),
+                )
+            })?;
         let xml = String::from_utf8_lossy(response.body().bytes().unwrap_or_default()).into_owned();
         if response.status().is_success() {
             Ok(xml)

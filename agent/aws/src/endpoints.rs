@@ -25,15 +25,27 @@ pub fn endpoint_variable(names: &[&'static str]) -> Result<Option<String>, Setup
 
 /// A switch such as `AWS_USE_FIPS_ENDPOINT`.
 pub fn flag_variable(name: &'static str) -> Result<bool, SetupError> {
-variable(name).map_or(Ok(false), |value| value.to_ascii_lowercase().parse().map_err(|_| SetupError::Flag(name)))
+    variable(name).map_or(Ok(false), |value| {
+        value
+            .to_ascii_lowercase()
+            .parse()
+            .map_err(|_| SetupError::Flag(name))
+    })
 }
 
 /// The proxy that the process's own variables give for a URL.
 pub fn proxy_for(url: &str) -> Option<String> {
-proxy_shown(&Matcher::from_env(), url)
+    proxy_shown(&Matcher::from_env(), url)
 }
 
 /// The matcher keeps a proxy's password apart from its URL.
 pub fn proxy_shown(matcher: &Matcher, url: &str) -> Option<String> {
-Some(matcher.intercept(&url.parse().ok()?)?.uri().to_string().trim_end_matches('/').to_owned())
+    Some(
+        matcher
+            .intercept(&url.parse().ok()?)?
+            .uri()
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned(),
+    )
 }

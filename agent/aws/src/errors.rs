@@ -1,13 +1,11 @@
 //! Sorts AWS's errors into the classes that call for different advice.
 
-use model::aws::Detail;
-use model::aws::Policy;
 use std::io;
 
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use formats::ec2::ErrorReply;
 use hyper_util::client::legacy::Error as HttpClientError;
-use model::aws::{Action, AwsError, Failure};
+use model::aws::{Action, AwsError, Detail, Failure, Policy};
 use support::http::BodyError;
 use support::{find_cause, innermost};
 
@@ -24,15 +22,16 @@ pub fn timed_out(action: Action) -> AwsError {
 
 /// No byte of the request was sent.
 pub fn never_connected(error: &ConnectorError) -> bool {
-find_cause::<HttpClientError>(error).is_some_and(HttpClientError::is_connect)
+    find_cause::<HttpClientError>(error).is_some_and(HttpClientError::is_connect)
 }
 
 /// Finds the step that failed. Whatever fails once the connection is up is a reply that never came.
 pub fn of_transport(action: Action, error: &ConnectorError, proxy: Option<&str>) -> AwsError {
-    
     let cut_off = find_cause::<io::Error>(error)
         .is_some_and(|error| error.kind() == io::ErrorKind::UnexpectedEof);
-    let failure = if find_cause::<BodyError>(error).is_some() { Failure::Limit } else if !never_connected(error) {
+    let failure = if find_cause::<BodyError>(error).is_some() {
+        Failure::Limit
+    } else if !never_connected(error) {
         Failure::Timeout
     } else if cut_off || find_cause::<rustls::Error>(error).is_some() {
         Failure::Tls
@@ -71,7 +70,10 @@ pub fn of_reply(action: Action, status: u16, reply: ErrorReply) -> AwsError {
         | "InvalidSignatureException"
         | "IncompleteSignature"
         | "InvalidClientTokenId"
-        | "ExpiredToken" | "ExpiredTokenException" | "InvalidIdentityToken" | "IDPRejectedClaim"
+        | "ExpiredToken"
+        | "ExpiredTokenException"
+        | "InvalidIdentityToken"
+        | "IDPRejectedClaim"
         | "AuthFailure" => Failure::Signature,
         _ => match status {
             401 => Failure::Signature,
@@ -88,12 +90,29 @@ pub fn of_reply(action: Action, status: u16, reply: ErrorReply) -> AwsError {
         .unwrap_or_default()
         .trim()
         .to_owned();
-    let detail = denying_policy(&message).filter(|_| failure == Failure::Denied).map(Detail::DeniedBy);
-AwsError { failure, action, code: reply.code, message, request_id: reply.request_id, detail }
+    let detail = denying_policy(&message)
+        .filter(|_| failure == Failure::Denied)
+        .map(Detail::DeniedBy);
+    AwsError {
+        failure,
+        action,
+        code: reply.code,
+        message,
+        request_id: reply.request_id,
+        detail,
+    }
 }
 
 /// IAM documents these words, and has no code for them.
 fn denying_policy(message: &str) -> Option<Policy> {
-let policies = [("control policy", Policy::Organisation), ("permissions boundary", Policy::Boundary), ("VPC endpoint policy", Policy::Endpoint), ("explicit deny", Policy::ExplicitDeny)];
-policies.into_iter().find(|(words, _)| message.contains(words)).map(|(_, policy)| policy)
+    let policies = [
+        ("control policy", Policy::Organisation),
+        ("permissions boundary", Policy::Boundary),
+        ("VPC endpoint policy", Policy::Endpoint),
+        ("explicit deny", Policy::ExplicitDeny),
+    ];
+    policies
+        .into_iter()
+        .find(|(words, _)| message.contains(words))
+        .map(|(_, policy)| policy)
 }

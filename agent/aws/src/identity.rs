@@ -1,13 +1,13 @@
 //! This instance's identity, and the notices of its end, from IMDS.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::str::FromStr;
 
 use model::id::IdError;
 use model::identity::{Identity, ImdsError, Notice};
 use serde::Deserialize;
 
 use crate::imds::{Imds, bad_value};
-use std::str::FromStr;
 
 const DOCUMENT: &str = "dynamic/instance-identity/document";
 
@@ -21,48 +21,71 @@ struct Document {
 
 /// Reads who this instance is, and its addresses.
 pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
-    let bad = |why: String| ImdsError::BadValue { item: format!("/latest/{DOCUMENT}"), why };
-let bad_id = |error: IdError| bad(error.to_string());
-let text = imds.get(DOCUMENT).await?.ok_or_else(|| bad("404 Not Found".to_owned()))?;
-let document: Document = serde_json::from_str(&text).map_err(|_| bad_value(DOCUMENT, &text))?;
-// Device 0's, since CNI plugins add interfaces and addresses that must never be published.
-let mac = value::<Mac>(imds, "meta-data/mac").await?.map(|Mac(mac)| mac);
-let (vpc, cidr) = match mac.as_ref().map(|mac| format!("meta-data/network/interfaces/macs/{mac}")) {
-Some(interface) => (value(imds, &format!("{interface}/vpc-id")).await?, value(imds, &format!("{interface}/vpc-ipv4-cidr-block")).await?),
-None => (None, None),
-};
-Ok(Identity {
-instance: document.instance_id.parse().map_err(bad_id)?,
-region: document.region.parse().map_err(bad_id)?,
-availability_zone: document.availability_zone.parse().map_err(bad_id)?,
-vpc, cidr,
-private_v4: value(imds, "meta-data/local-ipv4").await?.filter(is_usable),
-public_v4: value(imds, "meta-data/public-ipv4").await?.filter(is_usable),
-v6: value(imds, "meta-data/ipv6").await?.filter(|address: &Ipv6Addr| !address.is_unicast_link_local()),
-mac: mac.unwrap_or_default(),
-})
+    let bad = |why: String| ImdsError::BadValue {
+        item: format!("/latest/{DOCUMENT}"),
+        why,
+    };
+    let bad_id = |error: IdError| bad(error.to_string());
+    let text = imds
+        .get(DOCUMENT)
+        .await?
+        .ok_or_else(|| bad("404 Not Found".to_owned()))?;
+    let document: Document = serde_json::from_str(&text).map_err(|_| bad_value(DOCUMENT, &text))?;
+    // Device 0's, since CNI plugins add interfaces and addresses that must never be published.
+    let mac = value::<Mac>(imds, "meta-data/mac")
+        .await?
+        .map(|Mac(mac)| mac);
+    let (vpc, cidr) = match mac
+        .as_ref()
+        .map(|mac| format!("meta-data/network/interfaces/macs/{mac}"))
+    {
+        Some(interface) => (
+            value(imds, &format!("{interface}/vpc-id")).await?,
+            value(imds, &format!("{interface}/vpc-ipv4-cidr-block")).await?,
+        ),
+        None => (None, None),
+    };
+    Ok(Identity {
+        instance: document.instance_id.parse().map_err(bad_id)?,
+        region: document.region.parse().map_err(bad_id)?,
+        availability_zone: document.availability_zone.parse().map_err(bad_id)?,
+        vpc,
+        cidr,
+        private_v4: value(imds, "meta-data/local-ipv4").await?.filter(is_usable),
+        public_v4: value(imds, "meta-data/public-ipv4")
+            .await?
+            .filter(is_usable),
+        v6: value(imds, "meta-data/ipv6")
+            .await?
+            .filter(|address: &Ipv6Addr| !address.is_unicast_link_local()),
+        mac: mac.unwrap_or_default(),
+    })
 }
 
 /// What cannot be parsed is an error: taken as absent, it would take this master out of a name.
 async fn value<T: FromStr>(imds: &Imds, item: &str) -> Result<Option<T>, ImdsError> {
-let text = imds.get(item).await?.filter(|text| !text.is_empty());
-text.map(|text| text.parse().map_err(|_| bad_value(item, &text))).transpose()
+    let text = imds.get(item).await?.filter(|text| !text.is_empty());
+    text.map(|text| text.parse().map_err(|_| bad_value(item, &text)))
+        .transpose()
 }
 
 struct Mac(String);
 
 impl FromStr for Mac {
-type Err = ();
+    type Err = ();
 
-fn from_str(text: &str) -> Result<Mac, ()> {
-let is_one = text.len() <= 17 && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':');
-is_one.then(|| Mac(text.to_owned())).ok_or(())
-}
+    fn from_str(text: &str) -> Result<Mac, ()> {
+        let is_one = text.len() <= 17
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit() || byte == b':');
+        is_one.then(|| Mac(text.to_owned())).ok_or(())
+    }
 }
 
 /// An IPv6-only instance is given a link-local IPv4 address, which no other host can reach.
 fn is_usable(address: &Ipv4Addr) -> bool {
-!address.is_link_local() && !address.is_unspecified()
+    !address.is_link_local() && !address.is_unspecified()
 }
 
 /// Reads whether this instance is about to end.
@@ -89,6 +112,6 @@ mod tests {
     #[test]
     fn a_link_local_address_is_never_published() {
         assert!(!is_usable(&Ipv4Addr::new(169, 254, 31, 7)));
-assert!(is_usable(&Ipv4Addr::new(10, 42, 1, 7)));
+        assert!(is_usable(&Ipv4Addr::new(10, 42, 1, 7)));
     }
 }

@@ -1,11 +1,11 @@
 //! The instance metadata service, version 2 only.
 
-use model::text::joined;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use model::identity::ImdsError;
+use model::text::joined;
 use reqwest::{Method, RequestBuilder, StatusCode};
 use support::http::{direct_http, read_limited};
 use support::{innermost, variable};
@@ -88,7 +88,14 @@ impl Imds {
                 StatusCode::OK => return Ok(Some(body.trim().to_owned())),
                 StatusCode::NOT_FOUND => return Ok(None),
                 StatusCode::UNAUTHORIZED if !renew => renew = true,
-                _ => return Err(unexpected(&Method::GET, &url, status, &body.replace(&token, "[secret]"))),
+                _ => {
+                    return Err(unexpected(
+                        &Method::GET,
+                        &url,
+                        status,
+                        &body.replace(&token, "[secret]"),
+                    ));
+                }
             }
         }
     }
@@ -119,8 +126,12 @@ impl Imds {
                 })
                 .await
             {
-                Ok((StatusCode::OK, text, _)) if text.trim().is_empty() || text.trim().contains([' ', '<', '{']) => return Err(bad_value("api/token", &text)),
-Ok((StatusCode::OK, token, granted)) => {
+                Ok((StatusCode::OK, text, _))
+                    if text.trim().is_empty() || text.trim().contains([' ', '<', '{']) =>
+                {
+                    return Err(bad_value("api/token", &text));
+                }
+                Ok((StatusCode::OK, token, granted)) => {
                     let life =
                         Duration::from_secs(granted.unwrap_or(TOKEN_SECONDS).min(TOKEN_SECONDS));
                     self.current.store(index, Relaxed);
@@ -135,7 +146,8 @@ Ok((StatusCode::OK, token, granted)) => {
         }
         Err(failure.unwrap_or_else(|| ImdsError::NoReply {
             request: "PUT /latest/api/token".to_owned(),
-            why: "there is no endpoint to ask".to_owned(), timed_out: false,
+            why: "there is no endpoint to ask".to_owned(),
+            timed_out: false,
         }))
     }
 
@@ -146,14 +158,23 @@ Ok((StatusCode::OK, token, granted)) => {
         dress: impl FnOnce(RequestBuilder) -> RequestBuilder,
     ) -> Result<(StatusCode, String, Option<u64>), ImdsError> {
         self.calls.fetch_add(1, Relaxed);
-        let failed = |why: String, timed_out| ImdsError::NoReply { request: format!("{method} {url}"), why, timed_out };
+        let failed = |why: String, timed_out| ImdsError::NoReply {
+            request: format!("{method} {url}"),
+            why,
+            timed_out,
+        };
         let response = dress(self.http.request(method.clone(), url))
             .send()
             .await
             .map_err(|error| {
-                failed(if error.is_timeout() {
-                    format!("no reply within {}s", DEADLINE.as_secs())
-                } else { innermost(&error) }, error.is_timeout())
+                failed(
+                    if error.is_timeout() {
+                        format!("no reply within {}s", DEADLINE.as_secs())
+                    } else {
+                        innermost(&error)
+                    },
+                    error.is_timeout(),
+                )
             })?;
         let granted = response
             .headers()
@@ -171,21 +192,30 @@ Ok((StatusCode::OK, token, granted)) => {
 
 /// The words of an error page or document, without its markup.
 fn excerpt(body: &str) -> String {
-let outside_tags = body.split('<').enumerate().map(|(index, part)| part.split_once('>').filter(|_| index > 0).map_or(part, |(_, text)| text));
-let words = joined(outside_tags.flat_map(str::split_whitespace), " ");
-words.chars().take(EXCERPT_LIMIT).collect()
+    let outside_tags = body.split('<').enumerate().map(|(index, part)| {
+        part.split_once('>')
+            .filter(|_| index > 0)
+            .map_or(part, |(_, text)| text)
+    });
+    let words = joined(outside_tags.flat_map(str::split_whitespace), " ");
+    words.chars().take(EXCERPT_LIMIT).collect()
 }
 
 /// `text` came where the value of `item` should have.
 pub(crate) fn bad_value(item: &str, text: &str) -> ImdsError {
-ImdsError::BadValue { item: format!("/latest/{item}"), why: format!("in place of its value came \"{}\"", excerpt(text)) }
+    ImdsError::BadValue {
+        item: format!("/latest/{item}"),
+        why: format!("in place of its value came \"{}\"", excerpt(text)),
+    }
 }
 
 fn unexpected(method: &Method, url: &str, status: StatusCode, body: &str) -> ImdsError {
     let reason = status.canonical_reason().unwrap_or("<unknown status code>");
     ImdsError::Status {
         request: format!("{method} {url}"),
-        status: status.as_u16(), reason, body: excerpt(body),
+        status: status.as_u16(),
+        reason,
+        body: excerpt(body),
     }
 }
 

@@ -13,16 +13,14 @@ mod transport;
 mod witness;
 pub mod write;
 
-use crate::endpoints::flag_variable;
-use model::partition::Variant;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use http::Uri;
 use model::aws::{AwsSession, Environment};
-use model::partition::{Partition};
 use model::dns::DnsRoute;
 use model::id::Region;
+use model::partition::{Partition, Variant};
 use support::{lock, variable};
 
 use self::credentials::CredentialSource;
@@ -33,6 +31,7 @@ pub use self::lookup::Lookup;
 pub use self::route53::Route53;
 pub use self::transport::BundleError;
 use self::transport::Transport;
+use crate::endpoints::flag_variable;
 
 /// A variable of the environment that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -41,9 +40,9 @@ pub enum SetupError {
     #[error("{0}: expected a URL that starts with http:// or https://, and holds no password")]
     Endpoint(&'static str),
     /// This variable is neither true nor false.
-#[error("{0}: expected true or false")]
-Flag(&'static str),
-/// The file of trusted roots at this path is unusable.
+    #[error("{0}: expected true or false")]
+    Flag(&'static str),
+    /// The file of trusted roots at this path is unusable.
     #[error("AWS_CA_BUNDLE: {0}: {1}")]
     Bundle(String, BundleError),
     /// The HTTP client cannot be built.
@@ -55,7 +54,7 @@ Flag(&'static str),
 pub struct AwsSetup {
     route53_endpoint: Option<String>,
     ec2_endpoint: Option<String>,
-variant: Variant,
+    variant: Variant,
     trusted_roots: Mutex<Option<Vec<u8>>>,
 }
 
@@ -69,8 +68,11 @@ impl AwsSetup {
                 "AWS_ENDPOINT_URL",
             ])?,
             ec2_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_EC2", "AWS_ENDPOINT_URL"])?,
-            variant: Variant { dual_stack: flag_variable("AWS_USE_DUALSTACK_ENDPOINT")?, fips: flag_variable("AWS_USE_FIPS_ENDPOINT")? },
-trusted_roots: Mutex::new(
+            variant: Variant {
+                dual_stack: flag_variable("AWS_USE_DUALSTACK_ENDPOINT")?,
+                fips: flag_variable("AWS_USE_FIPS_ENDPOINT")?,
+            },
+            trusted_roots: Mutex::new(
                 variable("AWS_CA_BUNDLE")
                     .map(|path| {
                         transport::read_bundle(&path).map_err(|why| SetupError::Bundle(path, why))
@@ -118,16 +120,23 @@ impl Aws {
     /// the chain of credentials ends before the instance role.
     pub fn new(setup: &AwsSetup, region: &Region, lookup: Lookup, imds: Option<Arc<Imds>>) -> Aws {
         let (region, partition) = (region.as_str(), Partition::of(region.as_str()));
-let variant = Variant { dual_stack: setup.variant.dual_stack || lookup.is_ipv6_only(), ..setup.variant };
+        let variant = Variant {
+            dual_stack: setup.variant.dual_stack || lookup.is_ipv6_only(),
+            ..setup.variant
+        };
         let transport = Transport::new(lookup.clone(), lock(&setup.trusted_roots).take());
         let credentials = Arc::new(CredentialSource::new(region, variant, &transport, imds));
-        let ec2_endpoint = setup
-            .ec2_endpoint
-            .clone()
-            .unwrap_or_else(|| format!("https://{}/", partition.regional_host("ec2", region, variant)));
+        let ec2_endpoint = setup.ec2_endpoint.clone().unwrap_or_else(|| {
+            format!(
+                "https://{}/",
+                partition.regional_host("ec2", region, variant)
+            )
+        });
         Aws {
             route53: Route53::new(
-                partition, setup.route53_endpoint.as_deref(), variant,
+                partition,
+                setup.route53_endpoint.as_deref(),
+                variant,
                 &transport,
                 credentials.clone(),
             ),
@@ -141,7 +150,7 @@ let variant = Variant { dual_stack: setup.variant.dual_stack || lookup.is_ipv6_o
     /// Says how endpoints are resolved from now on.
     pub fn route_dns(&self, route: DnsRoute) {
         self.transport.follow_proxy(route.proxy.clone());
-self.lookup.set_route(route);
+        self.lookup.set_route(route);
     }
 
     /// What the clients have learned in passing.
@@ -151,4 +160,8 @@ self.lookup.set_route(route);
             principal,
             instance_role: instance_role == Some(true),
             clock_ahead: self.transport.clock_ahead(),
-            used_vpc_resolver: self.lookup.used_vpc_resolver.load(Relaxed), proxy: self.route53.proxy() } } }
+            used_vpc_resolver: self.lookup.used_vpc_resolver.load(Relaxed),
+            proxy: self.route53.proxy(),
+        }
+    }
+}

@@ -1,8 +1,5 @@
 //! The one HTTP client for AWS: proxy, trusted roots, a size limit, and the clock of each reply.
 
-use crate::detour::Detour;
-use crate::endpoints::proxy_for;
-use crate::errors::never_connected;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -20,16 +17,18 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::date_time::{DateTime, Format};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use model::dns::Proxy;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use support::http::BodyError;
 use support::disk::off_loop;
-use support::variable;
-use model::dns::Proxy;
-use support::{files, lock};
+use support::http::BodyError;
+use support::{files, lock, variable};
 use tokio::sync::OnceCell;
 
 use super::lookup::Lookup;
+use crate::detour::Detour;
+use crate::endpoints::proxy_for;
+use crate::errors::never_connected;
 
 /// Holds a page of 100 sets of the largest size that Route 53 allows.
 const SIZE_LIMIT: usize = 4 << 20;
@@ -44,7 +43,7 @@ pub struct Transport {
     lookup: Lookup,
     trusted_roots: Arc<Mutex<Option<Vec<u8>>>>,
     clock_ahead: Arc<Mutex<Option<i64>>>,
-detour: Arc<Mutex<Detour>>,
+    detour: Arc<Mutex<Detour>>,
 }
 
 /// Why a file of trusted roots cannot be used.
@@ -109,7 +108,8 @@ impl Transport {
             connector: Arc::default(),
             lookup,
             trusted_roots: Arc::new(trusted_roots.into()),
-            clock_ahead: Arc::default(), detour: Arc::default(),
+            clock_ahead: Arc::default(),
+            detour: Arc::default(),
         }
     }
 
@@ -135,56 +135,64 @@ impl Transport {
     }
 
     pub fn follow_proxy(&self, proxy: Option<Proxy>) {
-lock(&self.detour).follow(proxy);
-}
+        lock(&self.detour).follow(proxy);
+    }
 
-/// The proxy that calls to this URL go through, without its password.
-pub fn proxy_for(&self, url: &str) -> Option<String> {
-proxy_for(url).or_else(|| lock(&self.detour).taken_for(url))
-}
+    /// The proxy that calls to this URL go through, without its password.
+    pub fn proxy_for(&self, url: &str) -> Option<String> {
+        proxy_for(url).or_else(|| lock(&self.detour).taken_for(url))
+    }
 
-async fn build(&self, proxy: ProxyConfig) -> Result<Connector, ConnectorError> {
-let (lookup, roots) = (self.lookup.clone(), lock(&self.trusted_roots).take());
-// The bundle is not kept for a second connector, which few hosts need.
-let read_again = || read_bundle(&variable("AWS_CA_BUNDLE")?).ok();
-let building = off_loop("the system's roots", move || connector(lookup, roots.or_else(read_again), proxy));
-building.await.map_err(|timeout| ConnectorError::other(timeout.into(), None))
-}
+    async fn build(&self, proxy: ProxyConfig) -> Result<Connector, ConnectorError> {
+        let (lookup, roots) = (self.lookup.clone(), lock(&self.trusted_roots).take());
+        // The bundle is not kept for a second connector, which few hosts need.
+        let read_again = || read_bundle(&variable("AWS_CA_BUNDLE")?).ok();
+        let building = off_loop("the system's roots", move || {
+            connector(lookup, roots.or_else(read_again), proxy)
+        });
+        building
+            .await
+            .map_err(|timeout| ConnectorError::other(timeout.into(), None))
+    }
 
-async fn send_directly(&self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
-self.connector.get_or_try_init(|| self.build(ProxyConfig::from_env())).await?.call(request).await
-}
+    async fn send_directly(&self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+        self.connector
+            .get_or_try_init(|| self.build(ProxyConfig::from_env()))
+            .await?
+            .call(request)
+            .await
+    }
 
-async fn send_by_any_way(&self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
-let url = request.uri().to_owned();
-let Some(proxy) = lock(&self.detour).config_for(&url) else {
-return self.send_directly(request).await;
-};
-let works = lock(&self.detour).works_for(&url);
-if !works && let Some(copy) = request.try_clone() {
-match self.send_directly(copy).await {
-// Nothing was sent, so even a write may go again.
-Err(error) if never_connected(&error) => {}
-outcome => {
-lock(&self.detour).note_direct(&url);
-return outcome;
-}
-}
-}
-lock(&self.detour).note_taken(&url, true);
-let built = lock(&self.detour).connector.clone();
-let connector = match built {
-Some(connector) => connector,
-None => Arc::new(self.build(proxy).await?),
-};
-lock(&self.detour).connector = Some(connector.clone());
-let outcome = connector.call(request).await;
-lock(&self.detour).note_taken(&url, !outcome.as_ref().is_err_and(never_connected));
-outcome
-}
+    async fn send_by_any_way(&self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+        let url = request.uri().to_owned();
+        let Some(proxy) = lock(&self.detour).config_for(&url) else {
+            return self.send_directly(request).await;
+        };
+        let works = lock(&self.detour).works_for(&url);
+        if !works && let Some(copy) = request.try_clone() {
+            match self.send_directly(copy).await {
+                // Nothing was sent, so even a write may go again.
+                Err(error) if never_connected(&error) => {}
+                outcome => {
+                    lock(&self.detour).note_direct(&url);
+                    return outcome;
+                }
+            }
+        }
+        lock(&self.detour).note_taken(&url, true);
+        let built = lock(&self.detour).connector.clone();
+        let connector = match built {
+            Some(connector) => connector,
+            None => Arc::new(self.build(proxy).await?),
+        };
+        lock(&self.detour).connector = Some(connector.clone());
+        let outcome = connector.call(request).await;
+        lock(&self.detour).note_taken(&url, !outcome.as_ref().is_err_and(never_connected));
+        outcome
+    }
 
-async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
-let mut response = self.send_by_any_way(request).await?;
+    async fn send(self, request: HttpRequest) -> Result<HttpResponse, ConnectorError> {
+        let mut response = self.send_by_any_way(request).await?;
         if let Some(Ok(date)) = response
             .headers()
             .get("date")

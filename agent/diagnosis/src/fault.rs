@@ -9,7 +9,10 @@ use model::host::UnreadableFile;
 use model::scope::DnsUnused;
 use model::snapshot::Snapshot;
 
-use crate::detect::{api, aws, credentials, imds, host, identity, lookups, others, peers, records, resolvers, zone};
+use crate::detect::{
+    api, aws, credentials, host, identity, imds, lookups, others, peers, records, resolvers, units,
+    vitals, zone,
+};
 use crate::finding::Finding;
 use crate::prerequisites::{Prerequisites, after};
 
@@ -97,22 +100,26 @@ macro_rules! fault_table {
             /// The cluster has no names in Route 53.
             DnsNotUsed(DnsUnused) = zone::dns_not_used, Zone, Note, Certain;
 
-            /// nodeup's unit has not run to its end.
-            NodeupIncomplete(model::host::Unit) = host::nodeup_incomplete, Host, Warning, Boot;
+            /// A file system is nearly out of space or inodes.
+            DiskFull(vitals::FullDisk) = vitals::disk_full, Host, Warning, Short;
+            /// nodeup is not installed, or has not run to its end.
+            NodeupIncomplete(units::SetUp) = units::nodeup_incomplete, Host, Warning, Boot;
             /// The runtime's unit or socket fails.
-            RuntimeDown(host::DeadRuntime) = host::runtime_down, Host, Warning, Boot;
+            RuntimeDown(units::DeadRuntime) = units::runtime_down, Host, Warning, Boot;
             /// The kubelet's unit is not up.
-            KubeletDown(host::DeadKubelet) = host::kubelet_down, Host, Warning, Boot;
+            KubeletDown(units::DeadKubelet) = units::kubelet_down, Host, Warning, Boot;
             /// No etcd volume is attached.
             EtcdVolumeMissing(host::NoVolume) = host::etcd_volume_missing, Host, Warning, Boot;
             /// A manifest's container was never started.
             ContainerMissing(host::MissingContainers) = host::container_missing, Host, Warning, Boot;
             /// A container keeps exiting.
             ContainerCrashLooping(host::CrashLoop) = host::container_crash_looping, Host, Warning, Boot;
+            /// The API server fails, and its etcd does not answer.
+            EtcdDown(host::DeadEtcd) = host::etcd_down, Host, Warning, Boot;
             /// The kernel kills for want of memory.
-            OutOfMemory(host::OomKills) = host::out_of_memory, Host, Warning, Boot;
+            OutOfMemory(vitals::OomKills) = vitals::out_of_memory, Host, Warning, Boot;
             /// A certificate ends soon, or has.
-            CertificateExpiring(host::Expiry) = host::certificate_expiring, Host, Warning, Certain;
+            CertificateExpiring(vitals::Expiry) = vitals::certificate_expiring, Host, Warning, Certain;
 
             /// The API server is unready or silent.
             ApiNotReady(api::NotReady) = api::api_not_ready, Api, Warning, Boot;
@@ -294,19 +301,39 @@ impl Fault {
                     .when(failed.route53_fails_alike, &[Route53Unreachable])
             }
 
-            Fault::NodeupIncomplete(_) => after(NO_DNS).and(NO_LOOKUPS),
-            Fault::RuntimeDown(_) => after(&[NodeupIncomplete]),
-            Fault::KubeletDown(_) => after(&[NodeupIncomplete, RuntimeDown]),
+            // A disk that is nearly full explains no error that says something else.
+            Fault::NodeupIncomplete(set_up) => after(NO_DNS).and(NO_LOOKUPS).when(
+                !matches!(set_up, units::SetUp::Nodeup(unit) if units::is_incurable(unit)),
+                &[DiskFull],
+            ),
+            Fault::RuntimeDown(runtime) => after(&[NodeupIncomplete]).when(
+                !runtime.unit.as_ref().is_some_and(units::is_incurable),
+                &[DiskFull],
+            ),
+            Fault::KubeletDown(kubelet) => after(&[NodeupIncomplete, RuntimeDown]).when(
+                !kubelet.unit.as_ref().is_some_and(units::is_incurable),
+                &[DiskFull],
+            ),
             // It is etcd-manager that attaches the volume.
             Fault::EtcdVolumeMissing(volume) => {
                 after(NO_PODS).when(volume.etcd_manager_is_down, NO_CONTAINER)
             }
-            Fault::ContainerMissing(_) => after(NO_PODS).and(NO_DNS).and(NO_LOOKUPS),
+            Fault::ContainerMissing(_) => {
+                after(NO_PODS).and(NO_DNS).and(NO_LOOKUPS).and(&[DiskFull])
+            }
+            Fault::EtcdDown(etcd) => {
+                etcd_needs(after(NO_PODS), &etcd.lacks).and(&[DiskFull, OutOfMemory])
+            }
             Fault::ContainerCrashLooping(crash) => etcd_needs(
                 after(&[RuntimeDown, KubeletDown, OutOfMemory]),
                 &crash.etcd_lacks,
             )
             .when(crash.waits_for_etcd, &[EtcdVolumeMissing])
+            .when(
+                crash.waits_for_etcd && !crash.has_a_bad_setting(),
+                &[EtcdDown],
+            )
+            .when(!crash.has_a_bad_setting(), &[DiskFull])
             .when(
                 crash.waits_for_etcd && crash.etcd_is_missing,
                 &[ContainerMissing],
@@ -315,7 +342,8 @@ impl Fault {
 
             Fault::ApiNotReady(api) => etcd_needs(after(NO_PODS), &api.etcd_lacks)
                 .and(NO_CONTAINER)
-                .and(&[EtcdVolumeMissing, OutOfMemory]),
+                .and(&[EtcdVolumeMissing, EtcdDown, OutOfMemory])
+                .when(api.may_lack_space, &[DiskFull]),
             Fault::ApiReadinessUnknown(_) => after(NO_PODS).and(NO_CONTAINER),
 
             Fault::RecordPlaceholder(wrong) | Fault::RecordOutdated(wrong) => after(&[])
@@ -358,7 +386,8 @@ impl Fault {
             | Fault::ApiNameUnknown(_)
             | Fault::AddressMissing(_)
             | Fault::Paused(())
-            | Fault::Drained(_) | Fault::LastMasterLeaving(_)
+            | Fault::Drained(_)
+            | Fault::LastMasterLeaving(_)
             | Fault::RegionInvalid(_)
             | Fault::NoResolvers(_)
             | Fault::ResolverTcpBlocked(_)
@@ -378,6 +407,7 @@ impl Fault {
             | Fault::VpcDnsDisabled(_)
             | Fault::DnsNotUsed(_)
             | Fault::OutOfMemory(_)
+            | Fault::DiskFull(_)
             | Fault::RecordManagedElsewhere(_)
             | Fault::RecordRejected(_)
             | Fault::RecordContested(_)

@@ -7,6 +7,7 @@ mod fault;
 mod finding;
 mod prerequisites;
 mod progress;
+pub mod routing;
 mod tracker;
 
 use model::condition::Severity;

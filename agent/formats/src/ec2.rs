@@ -1,4 +1,4 @@
-//! Replies of `DescribeInstances` and `DescribeVolumes`.
+//! Replies of `DescribeInstances`, `DescribeVolumes` and `DescribeRouteTables`.
 //!
 //! A reply that lacks what it must hold is an error, never an empty list: absence removes peers.
 
@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use model::id::{IdError, InstanceId, VolumeId};
 use model::identity::{ClusterTag, EtcdVolume, Instance, MASTER_TAGS, Role};
+use model::routes::{Route, RouteTable};
 use roxmltree::{Document, Node, ParsingOptions};
 
 /// An instance with every interface and address that it can have takes about 10,000.
@@ -13,6 +14,15 @@ const NODE_LIMIT: u32 = 200_000;
 /// The parser recurses. Real replies are 11 deep.
 const DEPTH_LIMIT: usize = 32;
 const ADDRESS_TAGS: [&str; 4] = ["privateIpAddress", "ipAddress", "publicIp", "ipv6Address"];
+const ROUTE_TARGETS: [&str; 7] = [
+    "gatewayId",
+    "natGatewayId",
+    "vpcPeeringConnectionId",
+    "transitGatewayId",
+    "egressOnlyInternetGatewayId",
+    "instanceId",
+    "networkInterfaceId",
+];
 const PUBLIC_TAGS: [&str; 2] = ["ipAddress", "publicIp"];
 
 /// Why a reply is no complete answer.
@@ -88,6 +98,35 @@ pub fn volumes(xml: &str, me: &InstanceId) -> Result<Ec2Page<EtcdVolume>, ReplyE
             .filter(|_| items(volume, "attachmentSet").any(attached))
             .filter_map(member)
             .collect())
+    })
+}
+
+/// A page of `DescribeRouteTables`.
+pub fn route_tables(xml: &str) -> Result<Ec2Page<RouteTable>, ReplyError> {
+    page(xml, "routeTableSet", |table| {
+        let associations = || items(table, "associationSet");
+        Ok(vec![RouteTable {
+            id: text(table, "routeTableId")
+                .ok_or(ReplyError::Missing("a route table", "id"))?
+                .parse()?,
+            subnets: associations()
+                .filter_map(|association| text(association, "subnetId")?.parse().ok())
+                .collect(),
+            is_main: associations().any(|association| text(association, "main") == Some("true")),
+            routes: items(table, "routeSet")
+                .map(route)
+                .collect::<Result<_, _>>()?,
+        }])
+    })
+}
+
+fn route(node: Node<'_, '_>) -> Result<Route, ReplyError> {
+    let first = |names: &[&str]| names.iter().find_map(|name| text(node, name));
+    Ok(Route {
+        destination: first(&["destinationCidrBlock", "destinationIpv6CidrBlock"])
+            .and_then(|range| range.parse().ok()),
+        target: first(&ROUTE_TARGETS).unwrap_or("another-network").parse()?,
+        is_blackhole: text(node, "state") == Some("blackhole"),
     })
 }
 
@@ -174,7 +213,7 @@ fn instance(node: Node<'_, '_>) -> Result<Instance, ReplyError> {
         public: addresses(node, &PUBLIC_TAGS),
         vpc: text(node, "vpcId").map(str::parse).transpose()?,
         subnet: text(node, "subnetId").map(str::parse).transpose()?,
-cluster_tag: cluster_tag(node),
+        cluster_tag: cluster_tag(node),
         role: MASTER_TAGS
             .into_iter()
             .chain(["k8s.io/role/node", "k8s.io/role/bastion"])

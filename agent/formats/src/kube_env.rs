@@ -27,7 +27,7 @@ struct File {
     cluster_name: Option<String>,
     config_base: Option<String>,
     instance_group_role: Option<String>,
-instance_group_name: Option<String>,
+    instance_group_name: Option<String>,
 }
 
 /// Reads the cluster's name, the role and the instance group.
@@ -41,8 +41,14 @@ pub fn parse(text: &str) -> Result<KubeEnv, KubeEnvError> {
     let role = role
         .map(|role| Role::parse(&role).ok_or(KubeEnvError::Role(role)))
         .transpose()?;
-    let instance_group = file.instance_group_name.filter(|name| Name::parse(name).is_ok());
-Ok(KubeEnv { cluster, role, instance_group: instance_group.map(|name| name.trim().to_owned()) })
+    let instance_group = file
+        .instance_group_name
+        .filter(|name| Name::parse(name).is_ok());
+    Ok(KubeEnv {
+        cluster,
+        role,
+        instance_group: instance_group.map(|name| name.trim().to_owned()),
+    })
 }
 
 /// kOps 1.22 to 1.26 give no name, and keep the cluster's state at `s3://<bucket>/<name>`.

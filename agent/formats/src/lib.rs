@@ -1,10 +1,13 @@
 //! Parsers for what hosts, AWS and clients hand the agent. They take text and do no I/O.
 
+pub mod cloud_init;
 pub mod ec2;
 pub mod environment;
 pub mod hosts;
+pub mod kernel;
 pub mod kube_env;
 pub mod leases;
+pub mod logs;
 pub mod manifest;
 pub mod protocol;
 pub mod resolv_conf;

@@ -111,7 +111,11 @@ impl Pod {
             name: container.name.clone(),
             image: container.image.clone(),
         };
-        Ok(StaticPod { name: self.metadata.name.clone(), containers: self.spec.containers.iter().map(container).collect(), internal_names: self.names(INTERNAL)? })
+        Ok(StaticPod {
+            name: self.metadata.name.clone(),
+            containers: self.spec.containers.iter().map(container).collect(),
+            internal_names: self.names(INTERNAL)?,
+        })
     }
 
     /// What it says if it is the API server's.
@@ -131,6 +135,9 @@ impl Pod {
                 .and_then(|ranges| ranges.split('/').next()?.parse().ok())
                 .map(Family::of),
             named_as_by_kops: false,
+            etcd_url: flag("etcd-servers")
+                .and_then(|urls| urls.split(',').find_map(etcd_url))
+                .map(Box::new),
             certificates: CERTIFICATE_FLAGS
                 .into_iter()
                 .filter_map(flag)
@@ -158,6 +165,15 @@ impl Pod {
             .map(|name| Name::parse(name).map_err(|why| ManifestError::BadName(annotation, why)))
             .collect()
     }
+}
+
+fn etcd_url(url: &str) -> Option<ReadyUrl> {
+    let (scheme, address) = url.trim_end_matches('/').split_once("://")?;
+    Some(ReadyUrl {
+        tls: scheme == "https",
+        address: address.replacen("localhost", "127.0.0.1", 1).parse().ok()?,
+        path: "/health".to_owned(),
+    })
 }
 
 impl ContainerSpec {

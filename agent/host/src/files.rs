@@ -1,6 +1,5 @@
 //! Reads the files that say what this host is: leases, `hosts`, `kube_env.yaml` and the manifests.
 
-use model::host::MANIFESTS;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::net::IpAddr;
@@ -8,7 +7,9 @@ use std::sync::Arc;
 
 use formats::manifest::{self, ManifestError};
 use formats::{environment, hosts, kube_env};
-use model::host::{ApiManifest, HOSTS, HostFiles, HostsEntry, KubeEnv, Manifest, StaticPod};
+use model::host::{
+    ApiManifest, HOSTS, HostFiles, HostsEntry, KubeEnv, MANIFESTS, Manifest, StaticPod,
+};
 
 use crate::reader::Reader;
 use crate::{Root, resolvers};
@@ -58,7 +59,10 @@ impl HostFilesReader {
             resolvers: resolvers::find(&mut reader, own, dns_port).await,
             hosts: self.hosts(&mut reader).await,
             kube_env: self.kube_env(&mut reader).await,
-proxy: reader.text(ENVIRONMENT, SIZE_LIMIT).await.and_then(|text| environment::proxy(&text)),
+            proxy: reader
+                .text(ENVIRONMENT, SIZE_LIMIT)
+                .await
+                .and_then(|text| environment::proxy(&text)),
             ..HostFiles::default()
         };
         self.read_manifests(&mut reader, &mut files).await;

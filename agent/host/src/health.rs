@@ -46,9 +46,21 @@ impl Prober {
         }
     }
 
+    /// For a server that has no other port to try.
+    pub(crate) async fn ask_alone(&self, url: &ReadyUrl) -> Health {
+        self.probe(&Probe::Api(url.clone(), url.address.port()))
+            .await
+    }
+
     async fn ask(&self, url: &ReadyUrl, api_port: u16) -> Health {
         let response = match self.0.get(url.to_string()).send().await {
             Ok(response) => response,
+            Err(error) if error.is_connect() && api_port == url.address.port() && !url.tls => {
+                return match handshake(url.address).await {
+                    Health::Ready => Health::Open(innermost(&error)),
+                    other => other,
+                };
+            }
             Err(error) if error.is_connect() => {
                 return match handshake(SocketAddr::new(url.address.ip(), api_port)).await {
                     Health::Ready => Health::Open(format!(
@@ -65,7 +77,11 @@ impl Prober {
             Err(error) if error.is_builder() => return Health::Unprobed(innermost(&error)),
             Err(error) if error.is_timeout() => {
                 let why = format!("no reply within {}s", DEADLINE.as_secs());
-return Health::Unready(Unready { why, hangs: true, ..Unready::default() });
+                return Health::Unready(Unready {
+                    why,
+                    hangs: true,
+                    ..Unready::default()
+                });
             }
             Err(error) => return unready(innermost(&error)),
         };
@@ -87,7 +103,9 @@ return Health::Unready(Unready { why, hangs: true, ..Unready::default() });
             }
             _ => Health::Unready(Unready {
                 why: status.to_string(),
-                failing_checks: failing.into_iter().map(str::to_owned).collect(), hangs: false }),
+                failing_checks: failing.into_iter().map(str::to_owned).collect(),
+                hangs: false,
+            }),
         }
     }
 }

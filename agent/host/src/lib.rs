@@ -1,7 +1,9 @@
 //! What is read on the host, each thing under its own deadline. What fails is a value.
 
 mod containers;
+mod disks;
 pub mod dns;
+mod etcd;
 pub mod files;
 pub mod health;
 mod reader;
@@ -12,6 +14,7 @@ mod units;
 mod vitals;
 
 pub use self::containers::containers;
+pub use self::etcd::etcd;
 pub use self::root::{ProgramError, Root};
 pub use self::units::units;
 pub use self::vitals::VitalsReader;

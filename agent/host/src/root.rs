@@ -21,7 +21,7 @@ const PROGRAM_DIRECTORIES: [&str; 7] = [
     "/usr/sbin",
     "/sbin",
     "/opt/bin",
-"/opt/kubernetes/bin",
+    "/opt/kubernetes/bin",
 ];
 
 /// Why a program of the host gave no output.
@@ -101,7 +101,7 @@ impl Root {
     }
 
     /// Where a program is installed. It may block.
-pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn program(&self, name: &str) -> Option<PathBuf> {
         PROGRAM_DIRECTORIES
             .iter()
             .map(|directory| self.locate(format!("{directory}/{name}")))

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use formats::text::value_of;
-use model::host::{ActiveState, Unit};
+use model::host::{ActiveState, Complaint, Unit};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::{ProgramError, Root};
@@ -66,7 +66,7 @@ fn unit(block: &str, now: Duration) -> Option<Unit> {
 }
 
 /// The unit's own last complaint, or else its last line.
-pub async fn last_error(root: &Root, unit: &str) -> Option<String> {
+pub async fn last_error(root: &Root, unit: &str) -> Option<Complaint> {
     let log = root
         .run(
             "journalctl",
@@ -79,17 +79,7 @@ pub async fn last_error(root: &Root, unit: &str) -> Option<String> {
         )
         .await
         .ok()?;
-    let complains = |line: &&str| {
-        ["error", "fatal", "failed", "err="]
-            .iter()
-            .any(|word| line.to_ascii_lowercase().contains(word))
-    };
-    let mut lines = log.lines().rev().filter(|line| !line.trim().is_empty());
-    lines
-        .clone()
-        .find(complains)
-        .or_else(|| lines.next())
-        .map(str::to_owned)
+    formats::logs::complaint(&log)
 }
 
 #[cfg(test)]

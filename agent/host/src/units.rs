@@ -1,14 +1,25 @@
 //! The units that a control plane needs: nodeup, the runtime and the kubelet.
 
-use model::host::{ActiveState, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Unit};
+use formats::{cloud_init, logs};
+use model::host::{
+    ActiveState, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Unit, Units, UserData,
+};
+use support::disk::off_loop;
+use support::files::{read_tail, read_text};
 
 use crate::{Root, systemd};
 
+const CLOUD_INIT_STATE: [&str; 2] = ["/run/cloud-init/result.json", "/run/cloud-init/status.json"];
+const CLOUD_INIT_LOG: &str = "/var/log/cloud-init-output.log";
+const SIZE_LIMIT: u64 = 64 * 1024;
+
 /// `set_up` says that the host has manifests, which only nodeup writes.
-pub async fn units(root: &Root, set_up: bool) -> Part<Vec<Unit>> {
+pub async fn units(root: &Root, set_up: bool) -> Part<Units> {
     if !systemd::is_running(root).await {
         return Part::NotApplicable;
     }
+    // Read first: if it had ended by then, a unit that is missing afterwards will never come.
+    let outcome = cloud_init_outcome(root).await;
     let mut units = match systemd::units(
         root,
         &[
@@ -39,5 +50,42 @@ pub async fn units(root: &Root, set_up: bool) -> Part<Vec<Unit>> {
             unit.last_error = systemd::last_error(root, &unit.name).await;
         }
     }
-    Part::Read(units)
+    let has_nodeup = units
+        .iter()
+        .any(|unit| unit.name == NODEUP_UNIT || unit.name == KUBELET_UNIT);
+    let user_data = if has_nodeup {
+        None
+    } else {
+        user_data(root, outcome).await
+    };
+    Part::Read(Units {
+        installed: units,
+        user_data,
+    })
+}
+
+async fn cloud_init_outcome(root: &Root) -> Option<Vec<String>> {
+    let root = root.clone();
+    let read =
+        move |path: &&str| cloud_init::outcome(&read_text(&root.locate(path), SIZE_LIMIT).ok()?);
+    off_loop(CLOUD_INIT_STATE[0], move || {
+        CLOUD_INIT_STATE.iter().find_map(read)
+    })
+    .await
+    .ok()?
+}
+
+async fn user_data(root: &Root, errors: Option<Vec<String>>) -> Option<UserData> {
+    let root = root.clone();
+    let log = off_loop(CLOUD_INIT_LOG, move || {
+        read_tail(&root.locate(CLOUD_INIT_LOG), SIZE_LIMIT).ok()
+    })
+    .await
+    .ok()
+    .flatten();
+    let errors = errors.map(|errors| errors.iter().map(|error| logs::redacted(error)).collect());
+    (errors.is_some() || log.is_some()).then(|| UserData {
+        errors,
+        complaint: log.as_deref().and_then(logs::download_complaint),
+    })
 }

@@ -1,9 +1,10 @@
 //! Memory, OOM kills, the link-local allowance, certificates and the kubelet's version.
 
-use model::host::Program;
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::time::SystemTime;
 
-use model::host::{Memory, Vitals};
+use model::host::{Memory, Program, UnreadableFile, Vitals};
 use model::id::InterfaceName;
 use strum::VariantArray;
 use support::disk::off_loop;
@@ -12,6 +13,7 @@ use tokio::sync::OnceCell;
 use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
 
+use crate::disks::disks;
 use crate::{ProgramError, Root};
 
 const CERTIFICATES: [&str; 3] = [
@@ -45,7 +47,12 @@ impl VitalsReader {
             let statistics = root
                 .run("ethtool", &["-S", interface.as_str()])
                 .await
-                .unwrap_or_default();
+                .unwrap_or_else(|why| {
+                    vitals
+                        .unchecked
+                        .push(format!("the link-local allowance ({why})"));
+                    String::new()
+                });
             vitals.linklocal_drops = number(&statistics, "linklocal_allowance_exceeded")
                 .map(|drops| (interface.to_string(), drops));
         }
@@ -84,8 +91,8 @@ fn number(text: &str, name: &str) -> Option<u64> {
 
 fn from_files(root: &Root, certificates: &[String]) -> Vitals {
     let memory = read(root, "/proc/meminfo");
-    let paths = certificates.iter().map(String::as_str).chain(CERTIFICATES);
-    Vitals {
+    let mut vitals = Vitals {
+        disks: disks(root),
         oom_kills: number(&read(root, "/proc/vmstat"), "oom_kill"),
         memory: number(&memory, "MemTotal")
             .zip(number(&memory, "MemAvailable"))
@@ -93,11 +100,45 @@ fn from_files(root: &Root, certificates: &[String]) -> Vitals {
                 total_kib,
                 available_kib,
             }),
-        certificate: paths
-            .filter_map(|path| Some((path.to_owned(), expiry(&read(root, path))?)))
-            .min_by_key(|(_, ends)| *ends),
-        programs: Program::VARIANTS.iter().copied().filter(|program| root.program(program.into()).is_some()).collect(),
-..Vitals::default()
+
+        programs: Program::VARIANTS
+            .iter()
+            .copied()
+            .filter(|program| root.program(program.into()).is_some())
+            .collect(),
+        ..Vitals::default()
+    };
+    let paths: BTreeSet<&str> = certificates
+        .iter()
+        .map(String::as_str)
+        .chain(CERTIFICATES)
+        .collect();
+    paths
+        .into_iter()
+        .for_each(|path| read_certificate(root, path, &mut vitals));
+    vitals
+}
+
+fn read_certificate(root: &Root, path: &str, vitals: &mut Vitals) {
+    match read_text(&root.locate(path), SIZE_LIMIT).map(|pem| expiry(&pem)) {
+        Ok(Some(ends))
+            if vitals
+                .certificate
+                .as_ref()
+                .is_none_or(|(_, first)| ends < *first) =>
+        {
+            vitals.certificate = Some((path.to_owned(), ends))
+        }
+        Ok(Some(_)) => {}
+        Ok(None) => vitals.unreadable.push(UnreadableFile::new(
+            path,
+            "it holds no certificate that can be read",
+        )),
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            vitals.unchecked.push(format!("{path} ({error})"))
+        }
+        Err(error) => vitals.unreadable.push(UnreadableFile::new(path, error)),
     }
 }
 

@@ -1,11 +1,11 @@
 //! Hosted zones, and the classes of error that lead to different advice.
 
-use crate::identity::Identity;
-use crate::partition::Variant;
 use std::fmt;
 
 use crate::id::{VpcId, ZoneId};
+use crate::identity::Identity;
 use crate::name::Name;
+use crate::partition::Variant;
 
 /// What the process's environment says about reaching AWS.
 #[derive(Clone, Debug, Default)]
@@ -15,14 +15,17 @@ pub struct Environment {
     /// The host of the Route 53 endpoint, where a variable overrides it.
     pub route53_host: Option<String>,
     /// The endpoints that the `AWS_USE_*_ENDPOINT` variables ask for.
-pub variant: Variant,
+    pub variant: Variant,
 }
 
 impl Environment {
-/// A host with no IPv4 needs the dual-stack endpoints, whatever the variables say.
-pub fn variant_for(&self, identity: Option<&Identity>) -> Variant {
-Variant { dual_stack: self.variant.dual_stack || identity.is_some_and(Identity::is_ipv6_only), ..self.variant }
-}
+    /// A host with no IPv4 needs the dual-stack endpoints, whatever the variables say.
+    pub fn variant_for(&self, identity: Option<&Identity>) -> Variant {
+        Variant {
+            dual_stack: self.variant.dual_stack || identity.is_some_and(Identity::is_ipv6_only),
+            ..self.variant
+        }
+    }
 }
 
 /// A hosted zone.
@@ -56,13 +59,13 @@ pub enum ZoneProblem {
     OnlyParent(Name, Zone),
     /// These have the best name, and the role may read each.
     Ambiguous(Vec<Zone>),
-/// The role may not read the zone with the best name, and no other shows the cluster's names.
-Unproven {
-/// Those that it may read.
-readable: Vec<Zone>,
-/// Those that it may not.
-denied: Vec<Zone>,
-},
+    /// The role may not read the zone with the best name, and no other shows the cluster's names.
+    Unproven {
+        /// Those that it may read.
+        readable: Vec<Zone>,
+        /// Those that it may not.
+        denied: Vec<Zone>,
+    },
 }
 
 /// What only `GetHostedZone` tells.
@@ -88,9 +91,9 @@ pub enum Failure {
     /// The request may have been sent, and no reply came.
     Timeout,
     /// A 5xx, or a reply that makes no sense.
-Server,
-/// The answer is past one of the agent's own limits.
-Limit,
+    Server,
+    /// The answer is past one of the agent's own limits.
+    Limit,
     /// No source gave credentials.
     NoCredentials,
     /// AWS does not accept the credentials or the signature.
@@ -133,10 +136,10 @@ pub enum Action {
     /// EC2's volumes.
     DescribeVolumes,
     /// The VPC's route tables.
-DescribeRouteTables,
-/// The instance role's credentials, from IMDS.
-LoadInstanceRole,
-/// Credentials from STS, for a web identity token.
+    DescribeRouteTables,
+    /// The instance role's credentials, from IMDS.
+    LoadInstanceRole,
+    /// Credentials from STS, for a web identity token.
     AssumeRoleWithWebIdentity,
     /// Credentials from any other source.
     LoadCredentials,
@@ -155,7 +158,7 @@ impl Action {
             Action::DescribeVolumes => "ec2:DescribeVolumes",
             Action::AssumeRoleWithWebIdentity => "sts:AssumeRoleWithWebIdentity",
             Action::DescribeRouteTables => "ec2:DescribeRouteTables",
-Action::LoadInstanceRole | Action::LoadCredentials => "credentials",
+            Action::LoadInstanceRole | Action::LoadCredentials => "credentials",
         }
     }
 }
@@ -179,30 +182,30 @@ pub struct AwsError {
     pub message: String,
     /// What AWS's support would ask for.
     pub request_id: Option<String>,
-/// What else changes the advice.
-pub detail: Option<Detail>,
+    /// What else changes the advice.
+    pub detail: Option<Detail>,
 }
 
 /// What an error says besides its class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-/// There are no credentials, since the call for them failed in this way.
-SourceFailed(Failure),
-/// A policy that no grant to the role overrides.
-DeniedBy(Policy),
+    /// There are no credentials, since the call for them failed in this way.
+    SourceFailed(Failure),
+    /// A policy that no grant to the role overrides.
+    DeniedBy(Policy),
 }
 
 /// What can take a right away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Policy {
-/// A service or resource control policy.
-Organisation,
-/// The role's permissions boundary.
-Boundary,
-/// A VPC endpoint's policy.
-Endpoint,
-/// A `Deny` among the role's own policies.
-ExplicitDeny,
+    /// A service or resource control policy.
+    Organisation,
+    /// The role's permissions boundary.
+    Boundary,
+    /// A VPC endpoint's policy.
+    Endpoint,
+    /// A `Deny` among the role's own policies.
+    ExplicitDeny,
 }
 
 impl AwsError {
@@ -213,7 +216,8 @@ impl AwsError {
             action,
             code: None,
             message: message.into(),
-            request_id: None, detail: None,
+            request_id: None,
+            detail: None,
         }
     }
 }
@@ -229,6 +233,6 @@ pub struct AwsSession {
     pub clock_ahead: Option<i64>,
     /// The last endpoint was resolved by the VPC resolver, since no assigned one could.
     pub used_vpc_resolver: bool,
-/// The proxy that Route 53 calls go through, without its password.
-pub proxy: Option<String>,
+    /// The proxy that Route 53 calls go through, without its password.
+    pub proxy: Option<String>,
 }

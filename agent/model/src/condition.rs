@@ -82,7 +82,7 @@ pub enum Grace {
     /// As `Boot`, and at least as long as a change takes to get past the caches.
     Cache,
     /// Twice `hold_down`. By then a peer that was terminated or has rebooted is out of its names.
-Hang,
-/// `stuck_after`, so that a rolling update raises nothing.
+    Hang,
+    /// `stuck_after`, so that a rolling update raises nothing.
     Peer,
 }

@@ -102,6 +102,11 @@ impl Answer {
         matches!(self.response, Response::NoError | Response::NxDomain)
     }
 
+    /// No server said anything, not even an error.
+    pub fn is_silence(&self) -> bool {
+        matches!(self.response, Response::Timeout | Response::Failed(_))
+    }
+
     /// Whether it holds an address that is no placeholder.
     pub fn has_real_address(&self) -> bool {
         self.addresses
@@ -191,21 +196,21 @@ pub struct DnsRoute {
     pub search: Vec<Name>,
     /// The entries of `/etc/hosts`.
     pub pinned: Vec<(Name, IpAddr)>,
-/// The host's, for when no direct connection comes about.
-pub proxy: Option<Proxy>,
+    /// The host's, for when no direct connection comes about.
+    pub proxy: Option<Proxy>,
 }
 
 /// The proxy that `/etc/environment` names.
 #[derive(Clone, PartialEq)]
 pub struct Proxy {
-/// It may hold a password.
-pub url: String,
-/// As `NO_PROXY` lists them.
-pub exempt: String,
+    /// It may hold a password.
+    pub url: String,
+    /// As `NO_PROXY` lists them.
+    pub exempt: String,
 }
 
 impl fmt::Debug for Proxy {
-fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-formatter.write_str("Proxy")
-}
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Proxy")
+    }
 }

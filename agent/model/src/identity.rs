@@ -1,13 +1,13 @@
 //! Who this host is, according to IMDS and EC2.
 
-use crate::aws::Failure;
-use crate::id::SubnetId;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::Ipv4Net;
 
-use crate::id::{AvailabilityZone, InstanceId, Region, VolumeId, VpcId};
+use crate::aws::Failure;
+use crate::id::{AvailabilityZone, InstanceId, Region, SubnetId, VolumeId, VpcId};
 
+const LINK_LOCAL_RESOLVER: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 253);
 const VPC_RESOLVER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x253);
 
 /// The tags that mark an instance as one that may serve the API.
@@ -60,6 +60,14 @@ impl Identity {
         self.private_v4.map(IpAddr::V4).or(self.v6.map(IpAddr::V6))
     }
 
+    /// Whether this is the VPC's resolver under any of its addresses, which no route or filter
+    /// touches.
+    pub fn is_amazons_resolver(&self, address: IpAddr) -> bool {
+        address == LINK_LOCAL_RESOLVER
+            || address == VPC_RESOLVER_V6
+            || self.vpc_resolver() == Some(address)
+    }
+
     /// The resolver that every VPC has.
     pub fn vpc_resolver(&self) -> Option<IpAddr> {
         if self.is_ipv6_only() {
@@ -80,10 +88,10 @@ pub enum ImdsError {
         request: String,
         /// What the connection did instead.
         why: String,
-/// It was still open at the deadline.
-timed_out: bool,
-},
-/// The reply's status is one that the request should not get.
+        /// It was still open at the deadline.
+        timed_out: bool,
+    },
+    /// The reply's status is one that the request should not get.
     #[error("{request}: {status} {reason}{}", if body.is_empty() { String::new() } else { format!(": {body}") })]
     Status {
         /// Its method and URL.
@@ -92,36 +100,38 @@ timed_out: bool,
         status: u16,
         /// The status in words.
         reason: &'static str,
-/// The start of what came with it.
-body: String,
-},
-/// An item is missing that every instance has, or something else came in its place.
-#[error("{item}: {why}")]
-BadValue {
-/// Its path.
-item: String,
-/// What came.
-why: String,
-},
+        /// The start of what came with it.
+        body: String,
+    },
+    /// An item is missing that every instance has, or something else came in its place.
+    #[error("{item}: {why}")]
+    BadValue {
+        /// Its path.
+        item: String,
+        /// What came.
+        why: String,
+    },
 }
 
 impl ImdsError {
     /// IMDS is switched off, or this caller is not allowed.
     pub fn is_refusal(&self) -> bool {
         self.failure() == Failure::Denied
-}
+    }
 
-/// Its class. `Refused` stands for an answer that IMDS itself would not give.
-pub fn failure(&self) -> Failure {
-match self {
-ImdsError::NoReply { timed_out: true, .. } => Failure::Timeout,
-ImdsError::NoReply { .. } => Failure::Connect,
-ImdsError::Status { status: 403, .. } => Failure::Denied,
-ImdsError::Status { status: 429, .. } => Failure::Throttled,
-ImdsError::Status { status: 500.., .. } => Failure::Server,
-ImdsError::Status { .. } | ImdsError::BadValue { .. } => Failure::Refused,
-}
-}
+    /// Its class. `Refused` stands for an answer that IMDS itself would not give.
+    pub fn failure(&self) -> Failure {
+        match self {
+            ImdsError::NoReply {
+                timed_out: true, ..
+            } => Failure::Timeout,
+            ImdsError::NoReply { .. } => Failure::Connect,
+            ImdsError::Status { status: 403, .. } => Failure::Denied,
+            ImdsError::Status { status: 429, .. } => Failure::Throttled,
+            ImdsError::Status { status: 500.., .. } => Failure::Server,
+            ImdsError::Status { .. } | ImdsError::BadValue { .. } => Failure::Refused,
+        }
+    }
 }
 
 /// A warning from IMDS that this instance is about to go.
@@ -182,8 +192,8 @@ pub struct Instance {
     /// Its VPC.
     pub vpc: Option<VpcId>,
     /// Its subnet.
-pub subnet: Option<SubnetId>,
-/// The tag that names its cluster.
+    pub subnet: Option<SubnetId>,
+    /// The tag that names its cluster.
     pub cluster_tag: Option<ClusterTag>,
     /// By its role tag.
     pub role: Option<Role>,
@@ -202,10 +212,10 @@ impl Instance {
 /// Which of the account's live instances EC2 is asked for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Selector {
-/// The masters that have this tag.
-Masters(ClusterTag),
-/// Whichever have one of these addresses.
-Holders(Vec<IpAddr>),
+    /// The masters that have this tag.
+    Masters(ClusterTag),
+    /// Whichever have one of these addresses.
+    Holders(Vec<IpAddr>),
 }
 
 /// A tag that names a cluster, in its key or in its value.

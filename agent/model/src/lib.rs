@@ -13,6 +13,7 @@ pub mod observation;
 pub mod partition;
 pub mod plan;
 pub mod record;
+pub mod routes;
 pub mod scope;
 pub mod settings;
 pub mod snapshot;

@@ -2,12 +2,13 @@
 
 use crate::aws::{AwsError, Zone};
 use crate::dns::{Answer, Question};
-use crate::host::{Health, HostFiles, Part, Runtime, Unit, Vitals};
+use crate::host::{Etcd, Health, HostFiles, Part, Runtime, Units, Vitals};
 use crate::id::{ChangeId, InstanceId};
 use crate::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
 use crate::intent::Saved;
 use crate::plan::{ProbeKey, Purpose};
 use crate::record::RecordPage;
+use crate::routes::RouteTable;
 
 /// The answer to the `Request` of the same name.
 #[derive(Clone, Debug)]
@@ -21,7 +22,11 @@ pub enum Fact {
     /// What its files say.
     HostFiles(std::sync::Arc<HostFiles>),
     /// Its units.
-    Units(Part<Vec<Unit>>),
+    Units(Part<Units>),
+    /// Its API server's etcd.
+    Etcd(Etcd),
+    /// Its VPC's route tables.
+    RouteTables(Result<Vec<RouteTable>, AwsError>),
     /// Its control plane's containers.
     Containers(Part<Runtime>),
     /// Its memory, counters and certificates.

@@ -1,13 +1,12 @@
 //! What the planner asks for. Each request is answered by exactly one `Fact`.
 
-use crate::identity::Selector;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::dns::Question;
 use crate::host::ReadyUrl;
-use crate::id::{ChangeId, InstanceId, ZoneId};
-use crate::identity::Notice;
+use crate::id::{ChangeId, InstanceId, VpcId, ZoneId};
+use crate::identity::{Notice, Selector};
 use crate::name::Name;
 use crate::record::{AddressSet, Cursor, Family, Test};
 use crate::text::listed;
@@ -39,10 +38,14 @@ pub enum Request {
     Containers,
     /// Memory, counters and certificates.
     Vitals,
+    /// The etcd with this health endpoint.
+    Etcd(ReadyUrl),
+    /// The route tables of this VPC.
+    RouteTables(VpcId),
     /// This instance, from EC2.
     OwnInstance,
     /// The instances that may be this host's peers.
-Instances(Selector),
+    Instances(Selector),
     /// The etcd volumes that are attached here.
     Volumes,
     /// Those that are attached to each of these.

@@ -83,8 +83,8 @@ pub enum Service {
     /// One etcd member.
     Etcd,
     /// The members of one etcd cluster, for API servers that run on other hosts.
-EtcdClients,
-/// kops-controller, which workers need in order to join.
+    EtcdClients,
+    /// kops-controller, which workers need in order to join.
     KopsController,
     /// Whatever the operator configured the name for.
     Extra,

@@ -6,11 +6,13 @@ use std::time::SystemTime;
 
 use crate::aws::{AwsError, AwsSession, Environment, Zone, ZoneProblem};
 use crate::dns::{Answer, Ask, Question};
-use crate::host::{Health, HostFiles, Part, Runtime, Unit, UnreadableFile, Vitals};
+use crate::host::{Etcd, Health, HostFiles, Part, Runtime, Unit, Units, UnreadableFile, Vitals};
+use crate::id::{SubnetId, VolumeId};
 use crate::identity::{Identity, ImdsError};
 use crate::intent::Intent;
 use crate::name::Name;
 use crate::plan::Departure;
+use crate::routes::RouteTable;
 use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::standing::Standing;
@@ -90,7 +92,7 @@ pub struct HostState {
     /// Leases, `hosts`, `kube_env.yaml` and the manifests.
     pub files: Option<Arc<HostFiles>>,
     /// nodeup, the runtime and the kubelet.
-    pub units: Option<Part<Vec<Unit>>>,
+    pub units: Option<Part<Units>>,
     /// The control plane's containers.
     pub containers: Option<Part<Runtime>>,
     /// Memory, counters and certificates.
@@ -101,6 +103,8 @@ pub struct HostState {
     pub linklocal_drops: Option<Rise>,
     /// This host's API server.
     pub api: Option<Health>,
+    /// Its etcd, while it fails.
+    pub etcd: Option<Etcd>,
 }
 
 /// One step of a counter.
@@ -151,7 +155,12 @@ pub struct Ec2State {
     pub own_error: Option<AwsError>,
     /// How many of the cluster's etcd volumes were attached when EC2 last said.
     pub etcd_volumes: Option<usize>,
-    /// Set while asking for them fails.
+    /// The first of them, which is the main cluster's.
+    pub main_volume: Option<VolumeId>,
+    /// This host's subnet and its VPC's tables, while a resolver is silent and the role may read
+    /// them.
+    pub routes: Option<(SubnetId, Arc<[RouteTable]>)>,
+    /// Set while asking for the volumes fails.
     pub volumes_error: Option<AwsError>,
     /// Set while asking for the peers fails.
     pub peers_error: Option<AwsError>,
@@ -220,7 +229,7 @@ impl HostState {
         self.units
             .as_ref()
             .and_then(Part::read)
-            .map_or(&[], Vec::as_slice)
+            .map_or(&[], |units| &units.installed)
     }
 
     /// The runtime, if it could be read.

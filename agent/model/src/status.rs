@@ -1,10 +1,10 @@
 //! The status document. Its JSON form is an interface: fields are added, never removed or retyped.
 
-use crate::advice::NextStep;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::advice::NextStep;
 use crate::condition::Severity;
 use crate::identity::Role;
 use crate::settings::Mode;
@@ -366,9 +366,9 @@ pub struct Condition {
     pub effect: String,
     /// What to do, a step on each line.
     pub next: String,
-/// The same steps, each with where it is taken.
-#[serde(default)]
-pub steps: Vec<NextStep>,
+    /// The same steps, each with where it is taken.
+    #[serde(default)]
+    pub steps: Vec<NextStep>,
     /// What it is about.
     #[serde(flatten)]
     pub subject: Subject,

@@ -7,24 +7,24 @@ const LINE_LIMIT: usize = 600;
 
 /// One bounded line, with control and direction characters spelled out.
 pub fn clean(text: &str) -> String {
-let text = text.trim();
-match text.char_indices().nth(LINE_LIMIT) {
-Some((end, _)) => spelled_out(&text[..end]) + "...",
-None => spelled_out(text),
-}
+    let text = text.trim();
+    match text.char_indices().nth(LINE_LIMIT) {
+        Some((end, _)) => spelled_out(&text[..end]) + "...",
+        None => spelled_out(text),
+    }
 }
 
 /// The same, at any length.
 pub fn spelled_out(text: &str) -> String {
-let mut line = String::new();
-for character in text.chars() {
-match character {
-'\t' => line.push(' '),
-_ if is_active(character) => line.extend(character.escape_default()),
-_ => line.push(character),
-}
-}
-line
+    let mut line = String::new();
+    for character in text.chars() {
+        match character {
+            '\t' => line.push(' '),
+            _ if is_active(character) => line.extend(character.escape_default()),
+            _ => line.push(character),
+        }
+    }
+    line
 }
 
 fn is_active(character: char) -> bool {

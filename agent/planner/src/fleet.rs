@@ -1,13 +1,14 @@
 //! What EC2 says of this instance, its volumes and its peers.
 
-use model::identity::Selector;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use model::aws::{Action, AwsError, Failure};
 use model::id::{InstanceId, VpcId};
-use model::identity::{ClusterTag, EtcdVolume, Instance, Role};
+use model::identity::{ClusterTag, EtcdVolume, Instance, Role, Selector};
 use model::plan::Request;
+use model::routes::RouteTable;
 use model::settings::Timing;
 use model::standing;
 use model::time::Time;
@@ -20,10 +21,12 @@ pub struct Fleet {
     pub volumes: Fallible<Vec<EtcdVolume>, AwsError>,
     /// Only the live ones.
     pub masters: Fallible<Vec<Instance>, AwsError>,
+    /// They only explain a silent resolver, so an error here is no fault.
+    pub routes: Fallible<Arc<[RouteTable]>, AwsError>,
     /// For a host with no tags: the addresses of the last request, and those of the last answer.
-asked_about: Option<Vec<IpAddr>>,
-answered_about: Option<Vec<IpAddr>>,
-/// The volumes of the instances that hold this host's etcd names.
+    asked_about: Option<Vec<IpAddr>>,
+    answered_about: Option<Vec<IpAddr>>,
+    /// The volumes of the instances that hold this host's etcd names.
     pub holders: Fallible<Vec<(InstanceId, Vec<EtcdVolume>)>, AwsError>,
 }
 
@@ -92,9 +95,9 @@ impl Fleet {
             }
         });
         if live.is_ok() {
-self.answered_about.clone_from(&self.asked_about);
-}
-self.masters.receive(live);
+            self.answered_about.clone_from(&self.asked_about);
+        }
+        self.masters.receive(live);
     }
 
     /// Peers are told by their tags only if this host carries such tags itself.
@@ -111,10 +114,14 @@ self.masters.receive(live);
         if self.masters.current().is_none() {
             return Liveness::Unknown;
         }
-        if self.answered_about.as_ref().is_some_and(|covered| !covered.contains(&address)) {
-return Liveness::Unknown;
-}
-let Some(owner) = self.last_owner(address) else {
+        if self
+            .answered_about
+            .as_ref()
+            .is_some_and(|covered| !covered.contains(&address))
+        {
+            return Liveness::Unknown;
+        }
+        let Some(owner) = self.last_owner(address) else {
             return Liveness::NotLive;
         };
         match self.other_vpc(owner) {
@@ -224,7 +231,13 @@ let Some(owner) = self.last_owner(address) else {
     }
 
     /// `doubt` is `None` with no peers to ask about, and true if one of them looks gone.
-    pub fn plan_masters(&mut self, turn: &mut Turn, timing: &Timing, doubt: Option<bool>, mut listed: Vec<IpAddr>) {
+    pub fn plan_masters(
+        &mut self,
+        turn: &mut Turn,
+        timing: &Timing,
+        doubt: Option<bool>,
+        mut listed: Vec<IpAddr>,
+    ) {
         let Some(doubt) = doubt.or(self.masters.error().map(|_| false)) else {
             return;
         };
@@ -233,28 +246,34 @@ let Some(owner) = self.last_owner(address) else {
         } else {
             timing.slow()
         };
-        let Some(own) = &self.own.last_good else { return };
-if self.asked_about.as_ref().is_some_and(|asked| listed.iter().any(|address| !asked.contains(address))) {
-self.masters.source.hurry();
-}
-if !self.masters.starts(turn, period, retry(timing)) {
-return;
-}
-let selector = match self.selector() {
-Some(tag) => {
-self.asked_about = None;
-Selector::Masters(tag)
-}
-None => {
-// This instance's own address shows that the answer can be trusted.
-listed.extend(own.primary);
-listed.sort_unstable();
-listed.dedup();
-self.asked_about = Some(listed.clone());
-Selector::Holders(listed)
-}
-};
-turn.ask(Request::Instances(selector));
+        let Some(own) = &self.own.last_good else {
+            return;
+        };
+        if self
+            .asked_about
+            .as_ref()
+            .is_some_and(|asked| listed.iter().any(|address| !asked.contains(address)))
+        {
+            self.masters.source.hurry();
+        }
+        if !self.masters.starts(turn, period, retry(timing)) {
+            return;
+        }
+        let selector = match self.selector() {
+            Some(tag) => {
+                self.asked_about = None;
+                Selector::Masters(tag)
+            }
+            None => {
+                // This instance's own address shows that the answer can be trusted.
+                listed.extend(own.primary);
+                listed.sort_unstable();
+                listed.dedup();
+                self.asked_about = Some(listed.clone());
+                Selector::Holders(listed)
+            }
+        };
+        turn.ask(Request::Instances(selector));
     }
 
     pub fn plan_holders(&mut self, turn: &mut Turn, timing: &Timing, holders: Vec<InstanceId>) {
@@ -270,7 +289,30 @@ turn.ask(Request::Instances(selector));
         }
     }
 
+    pub fn plan_routes(&mut self, turn: &mut Turn, timing: &Timing, wanted: bool) {
+        match self
+            .own
+            .last_good
+            .as_ref()
+            .and_then(|own| own.vpc.clone())
+            .filter(|_| wanted)
+        {
+            Some(vpc)
+                if self.routes.starts(
+                    turn,
+                    timing.intervals(12),
+                    (timing.intervals(12), timing.slow()),
+                ) =>
+            {
+                turn.ask(Request::RouteTables(vpc))
+            }
+            None if !self.routes.source.is_asking() => self.routes = Fallible::default(),
+            _ => {}
+        }
+    }
+
     pub fn hurry(&mut self) {
+        self.routes.source.hurry();
         self.holders.source.hurry();
         self.own.source.hurry();
         self.volumes.source.hurry();

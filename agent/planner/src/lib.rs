@@ -29,14 +29,14 @@ mod zones;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use model::aws::{Environment};
-use model::partition::{Partition};
+use model::aws::Environment;
 use model::dns::DnsRoute;
 use model::host::{Health, Manifest, UnreadableFile};
 use model::identity::{Identity, Role};
 use model::intent::{Intent, Memo, Saved};
 use model::name::Name;
 use model::observation::Fact;
+use model::partition::Partition;
 use model::plan::{Departure, Plan, Purpose};
 use model::record::{Family, Kind};
 use model::scope::Scope;
@@ -151,9 +151,13 @@ impl Planner {
                     .is_none_or(|old| !Arc::ptr_eq(old, &files) && *old != files);
                 if changed {
                     self.resolvers.follow(&files.resolvers);
-if self.observed.files().is_some_and(|old| old.proxy != files.proxy) {
-self.command(now, Command::Recheck);
-}
+                    if self
+                        .observed
+                        .files()
+                        .is_some_and(|old| old.proxy != files.proxy)
+                    {
+                        self.command(now, Command::Recheck);
+                    }
                     if files.api_manifest != Manifest::Absent {
                         self.observed.last_manifest = files.api_manifest.clone();
                     }
@@ -165,6 +169,8 @@ self.command(now, Command::Recheck);
             }
             (Fact::Units(units), _) => drop(self.observed.units.receive(units)),
             (Fact::Containers(runtime), _) => drop(self.observed.containers.receive(runtime)),
+            (Fact::Etcd(etcd), _) => drop(self.observed.etcd.receive(etcd)),
+            (Fact::RouteTables(result), _) => self.fleet.routes.receive(result.map(Arc::from)),
             (Fact::Vitals(vitals), _) => self.observed.receive_vitals(now, vitals),
             (Fact::OwnInstance(result), Some(me)) => {
                 self.fleet.receive_own(me, result);
@@ -219,7 +225,7 @@ self.command(now, Command::Recheck);
                     identity,
                     manifest: &self.observed.last_manifest,
                     pods: files.map_or(&[], |files| &files.pods),
-volumes: &volumes,
+                    volumes: &volumes,
                     ledger: &self.ledger,
                 })
             });
@@ -267,6 +273,13 @@ volumes: &volumes,
             timing,
             self.scope.cluster.is_none() || self.scope.role.is_none(),
         );
+        let needs_a_route = |server: SocketAddr| {
+            self.observed
+                .identity()
+                .is_some_and(|identity| !identity.is_amazons_resolver(server.ip()))
+        };
+        self.fleet
+            .plan_routes(turn, timing, self.resolvers.silent().any(needs_a_route));
         let runs_no_etcd = self
             .settings
             .members
@@ -373,7 +386,7 @@ volumes: &volumes,
                 .flat_map(|files| &files.hosts)
                 .map(|entry| (entry.name.clone(), entry.address))
                 .collect(),
-proxy: files.and_then(|files| files.proxy.clone()),
+            proxy: files.and_then(|files| files.proxy.clone()),
         }
     }
 }
@@ -384,5 +397,7 @@ fn probe_name(environment: &Environment, identity: Option<&Identity>) -> Name {
         .route53_host
         .as_deref()
         .filter(|host| host.contains('.') && host.parse::<IpAddr>().is_err());
-    Name::unchecked(overridden.unwrap_or(&partition.route53_host(environment.variant_for(identity))))
+    Name::unchecked(
+        overridden.unwrap_or(&partition.route53_host(environment.variant_for(identity))),
+    )
 }

@@ -1,9 +1,8 @@
 //! The names that are expected of this host's cluster, whether or not it writes them.
 
-use model::host::StaticPod;
 use std::net::IpAddr;
 
-use model::host::{Component, Manifest};
+use model::host::{Component, Manifest, StaticPod};
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
 use model::record::{Duty, Family, Kind, Managed, Service, Test, Unwritten};
@@ -21,7 +20,7 @@ pub struct Sources<'a> {
     pub identity: &'a Identity,
     pub manifest: &'a Manifest,
     pub pods: &'a [StaticPod],
-pub volumes: &'a [&'a EtcdVolume],
+    pub volumes: &'a [&'a EtcdVolume],
     pub ledger: &'a Ledger,
 }
 
@@ -42,7 +41,7 @@ pub fn expected(sources: &Sources<'_>) -> Vec<Managed> {
     let (mut names, public) = host.api_names();
     if scope.role == Some(Role::Master) {
         names.extend(host.etcd_names());
-names.extend(host.etcd_client_names());
+        names.extend(host.etcd_client_names());
         names.extend(
             cluster
                 .prefixed("kops-controller.internal.")
@@ -252,12 +251,21 @@ impl Host<'_> {
     }
 
     /// A ready API server shows that the etcd beside it serves, and asking it fills no etcd's log.
-fn etcd_client_names(&self) -> impl Iterator<Item = Managed> {
-let etcds = self.sources.pods.iter().filter(|pod| Component::of(&pod.name) == Component::Etcd);
-etcds.flat_map(|pod| &pod.internal_names).map(|name| Managed { service: Service::EtcdClients, ..self.private(name.clone()) })
-}
+    fn etcd_client_names(&self) -> impl Iterator<Item = Managed> {
+        let etcds = self
+            .sources
+            .pods
+            .iter()
+            .filter(|pod| Component::of(&pod.name) == Component::Etcd);
+        etcds
+            .flat_map(|pod| &pod.internal_names)
+            .map(|name| Managed {
+                service: Service::EtcdClients,
+                ..self.private(name.clone())
+            })
+    }
 
-fn extra_names(&self) -> Vec<Managed> {
+    fn extra_names(&self) -> Vec<Managed> {
         let mut names = Vec::new();
         for extra in &self.sources.settings.extra {
             let kind = if extra.shared {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use model::host::{HostFiles, Manifest, Part, RECENT_OOM, Runtime, Unit, Vitals};
+use model::host::{Etcd, HostFiles, Manifest, Part, RECENT_OOM, ReadyUrl, Runtime, Units, Vitals};
 use model::identity::{Identity, ImdsError, Notice};
 use model::intent::{Intent, Saved};
 use model::plan::Request;
@@ -20,7 +20,8 @@ pub struct Observed {
     pub files: Source<Arc<HostFiles>>,
     /// Its names stay in force while the file is moved away, as it is to restart the API server.
     pub last_manifest: Manifest,
-    pub units: Source<Part<Vec<Unit>>>,
+    pub units: Source<Part<Units>>,
+    pub etcd: Source<Etcd>,
     pub containers: Source<Part<Runtime>>,
     pub vitals: Source<Vitals>,
     pub oom_kills: Counter,
@@ -80,7 +81,11 @@ impl Observed {
             _ => false,
         };
         containers_fail
-            || units.is_some_and(|units| units.iter().any(|unit| !unit.is_up()))
+            || units.is_some_and(|units| units.installed.iter().any(|unit| !unit.is_up()))
+            || self
+                .vitals
+                .value()
+                .is_some_and(|vitals| !vitals.unreadable.is_empty())
             || self.linklocal_drops.rose_last_time
     }
 
@@ -148,6 +153,18 @@ impl Observed {
         if self.vitals.starts(turn, period) {
             turn.ask(Request::Vitals);
         }
+        match self.local_etcd().filter(|_| api_failing).cloned() {
+            Some(url) if self.etcd.starts(turn, period) => turn.ask(Request::Etcd(url)),
+            Some(_) => {}
+            None => self.etcd.latest = None,
+        }
+    }
+
+    /// Another host's etcd is that host's to report.
+    fn local_etcd(&self) -> Option<&ReadyUrl> {
+        let url = self.last_manifest.read()?.etcd_url.as_deref()?;
+        let host = url.address.ip();
+        (host.is_loopback() || self.identity()?.addresses().contains(&host)).then_some(url)
     }
 
     pub fn hurry(&mut self) {
@@ -158,5 +175,6 @@ impl Observed {
         self.units.hurry();
         self.containers.hurry();
         self.vitals.hurry();
+        self.etcd.hurry();
     }
 }

@@ -1,9 +1,8 @@
 //! One pass over the names: retire, decide, and ask for what the decisions lack.
 
-use model::host::MANIFESTS;
 use std::time::Duration;
 
-use model::host::Health;
+use model::host::{Health, MANIFESTS};
 use model::intent::Seen;
 use model::record::{Managed, Service, Test};
 use model::scope::ApiNames;
@@ -58,7 +57,8 @@ impl Planner {
             .into_iter()
             .for_each(|(key, period)| self.probes.want(key, period));
         let timing = &self.settings.timing;
-        self.fleet.plan_masters(turn, timing, pace.doubt, pace.addresses);
+        self.fleet
+            .plan_masters(turn, timing, pace.doubt, pace.addresses);
         self.fleet.plan_holders(turn, timing, pace.holders);
         let servers = Servers {
             usable: self.resolvers.usable().collect(),
@@ -116,15 +116,21 @@ impl Planner {
         }
         let volumes_are_known =
             self.fleet.volumes.last_good.is_some() || !scope.needs_volumes(&self.settings);
-        let manifests_are_known = self.observed.files().is_some_and(|files| !files.pods.is_empty() && files.unreadable.iter().all(|file| !file.path.starts_with(MANIFESTS)));
-let is_settled = |service| match service {
+        let manifests_are_known = self.observed.files().is_some_and(|files| {
+            !files.pods.is_empty()
+                && files
+                    .unreadable
+                    .iter()
+                    .all(|file| !file.path.starts_with(MANIFESTS))
+        });
+        let is_settled = |service| match service {
             _ if scope.is_worker() || scope.dns_unused.is_some() => true,
             _ if scope.cluster.is_none() || scope.role.is_none() || scope.address.is_none() => {
                 false
             }
             Service::Api => scope.api_names != ApiNames::Unreadable,
             Service::Etcd => volumes_are_known,
-Service::EtcdClients => manifests_are_known,
+            Service::EtcdClients => manifests_are_known,
             Service::KopsController | Service::Extra => true,
         };
         let retired = self.ledger.retired(self.zones.main.as_ref(), is_settled);

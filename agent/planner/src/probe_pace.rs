@@ -23,8 +23,8 @@ pub struct ProbePace {
     pub holders: Vec<InstanceId>,
     /// `None` with no peers, and else whether one of them looks gone.
     pub doubt: Option<bool>,
-/// Every other address that a name lists.
-pub addresses: Vec<IpAddr>,
+    /// Every other address that a name lists.
+    pub addresses: Vec<IpAddr>,
 }
 
 impl ProbePace {
@@ -36,7 +36,7 @@ impl ProbePace {
         let mut pace = ProbePace::default();
         for record in records.filter(|record| !record.is_outside_zone()) {
             pace.addresses.extend(record.peers());
-let key = (None, record.managed.test);
+            let key = (None, record.managed.test);
             pace.periods
                 .extend(own_period(now, record, evidence).map(|period| (key, period)));
             if record.is_writable() && (record.managed.is_published() || record.lists_me()) {
@@ -104,8 +104,9 @@ let key = (None, record.managed.test);
                 // It may have joined after EC2 last answered.
                 self.needs.push(Need::Instances(record.watch.changed_at));
             }
-            let hangs = matches!(probes.health(key), Some(Health::Unready(unready)) if unready.hangs);
-self.doubt = Some(self.doubt == Some(true) || silent || hangs || disowned);
+            let hangs =
+                matches!(probes.health(key), Some(Health::Unready(unready)) if unready.hangs);
+            self.doubt = Some(self.doubt == Some(true) || silent || hangs || disowned);
             let intervals = match (key.1, probes.health(key)) {
                 _ if silent || hangs || depends_on_peers => 1,
                 _ if disowned || failing => 6,

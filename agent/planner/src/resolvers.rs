@@ -159,6 +159,17 @@ impl Resolvers {
             .unwrap_or_else(|| answering(false))
     }
 
+    /// Those on other hosts that give no reply at all.
+    pub fn silent(&self) -> impl Iterator<Item = SocketAddr> {
+        let is_silent = |resolver: &&Resolver| {
+            !resolver.stub && resolver.udp.answer().is_some_and(Answer::is_silence)
+        };
+        self.all
+            .iter()
+            .filter(is_silent)
+            .map(|resolver| resolver.address)
+    }
+
     pub fn addresses(&self) -> Vec<SocketAddr> {
         self.all.iter().map(|resolver| resolver.address).collect()
     }

@@ -154,16 +154,24 @@ impl Planner {
                 .rose
                 .filter(|_| observed.linklocal_drops.rising),
             api: self.probes.health(OWN_API).cloned(),
+            etcd: observed.etcd.value().cloned(),
         }
     }
 
     fn ec2_state(&self) -> Ec2State {
         let fleet = &self.fleet;
-        let volumes = volumes_of(self.scope.cluster.as_ref(), fleet).len();
+        let volumes = volumes_of(self.scope.cluster.as_ref(), fleet);
+        let subnet = fleet
+            .own
+            .last_good
+            .as_ref()
+            .and_then(|own| own.subnet.clone());
         Ec2State {
             own_was_asked: fleet.own.was_tried(),
             own_error: fleet.own.error().cloned(),
-            etcd_volumes: fleet.volumes.last_good.as_ref().map(|_| volumes),
+            etcd_volumes: fleet.volumes.last_good.as_ref().map(|_| volumes.len()),
+            main_volume: volumes.first().map(|volume| volume.id.clone()),
+            routes: subnet.zip(fleet.routes.current().cloned()),
             volumes_error: fleet.volumes.error().cloned(),
             peers_error: fleet.masters.error().cloned(),
         }

@@ -29,9 +29,10 @@ pub struct Zones {
     pub budget: Budget,
     /// With the key of its session among the retiring ones.
     in_flight: Option<(Option<ZoneId>, Call)>,
-    /// A recheck came while a listing was in flight, which may show what was there before. With whether writes were on.
-overtaken: Option<bool>,
-last_call: Time,
+    /// A recheck came while a listing was in flight, which may show what was there before. With
+    /// whether writes were on.
+    overtaken: Option<bool>,
+    last_call: Time,
     /// Until then, this master's own address in a set may be too new to be served.
     unsynced_until: Time,
     /// The name of the zone that an earlier process found the names in.
@@ -131,7 +132,8 @@ impl Zones {
     }
 
     pub fn hurry(&mut self, writable: bool) {
-self.overtaken = matches!(self.in_flight, Some((_, Call::Read(Read::Sets { .. })))).then_some(writable);
+        self.overtaken =
+            matches!(self.in_flight, Some((_, Call::Read(Read::Sets { .. })))).then_some(writable);
         self.sessions_mut()
             .for_each(|session| session.hurry(writable));
     }
@@ -186,9 +188,11 @@ self.overtaken = matches!(self.in_flight, Some((_, Call::Read(Read::Sets { .. })
                 .map(|(_, session)| session),
         };
         let overtaken = self.overtaken.take().filter(|_| result.is_ok());
-if let Some(session) = session {
-session.receive(at, call, result, at.now >= self.unsynced_until);
-overtaken.into_iter().for_each(|writable| session.list_again(writable));
+        if let Some(session) = session {
+            session.receive(at, call, result, at.now >= self.unsynced_until);
+            overtaken
+                .into_iter()
+                .for_each(|writable| session.list_again(writable));
         }
     }
 }

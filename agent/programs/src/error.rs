@@ -47,9 +47,12 @@ pub enum CliError {
     EvictionLost,
     #[error("this host's names are not known; run this on a master, and see agentctl check")]
     NamesUnknown,
-    #[error("several zones match, and rights in the wrong one could do harm; agentctl status names them, so set zone first")]
-ZoneAmbiguous,
-#[error("no condition has the code {0}; agentctl explain lists them")]
+    #[error(
+        "several zones match, and rights in the wrong one could do harm; agentctl status names \
+         them, so set zone first"
+    )]
+    ZoneAmbiguous,
+    #[error("no condition has the code {0}; agentctl explain lists them")]
     UnknownCode(String),
 }
 

@@ -263,14 +263,21 @@ impl Runner {
                 };
                 async move { Fact::Vitals(reader.read(&root, mac, certificates).await) }.boxed()
             }
+            Request::Etcd(url) => {
+                let prober = self.prober.clone();
+                async move { Fact::Etcd(host::etcd(&root, &prober, url).await) }.boxed()
+            }
+            Request::RouteTables(vpc) => {
+                let aws = self.aws()?;
+                async move { Fact::RouteTables(aws.ec2.route_tables(&vpc).await) }.boxed()
+            }
             Request::OwnInstance => {
                 let (aws, me) = (self.aws()?, me?);
                 async move { Fact::OwnInstance(aws.ec2.instance(&me).await) }.boxed()
             }
             Request::Instances(selector) => {
                 let aws = self.aws()?;
-                async move { Fact::Instances(aws.ec2.live_instances(&selector).await) }
-                    .boxed()
+                async move { Fact::Instances(aws.ec2.live_instances(&selector).await) }.boxed()
             }
             Request::Volumes => {
                 let (aws, me) = (self.aws()?, me?);

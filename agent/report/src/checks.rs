@@ -1,6 +1,5 @@
 //! One line for each link of the chain.
 
-use model::status::Condition;
 use std::cmp::Reverse;
 
 use diagnosis::{Assessment, Code, Tracked};
@@ -10,27 +9,35 @@ use model::record::Duty;
 use model::scope::ApiNames;
 use model::snapshot::{HostState, Snapshot};
 use model::standing::Standing;
-use model::status::{Check, CheckState};
-use model::text::clean;
-
+use model::status::{Check, CheckState, Condition};
+use model::text::{clean, joined};
 
 type Line = (CheckState, String);
 
 /// `conditions` are the assessment's faults, in words.
-pub fn checks(snapshot: &Snapshot, assessment: &Assessment<'_>, conditions: &[Condition]) -> Vec<Check> {
+pub fn checks(
+    snapshot: &Snapshot,
+    assessment: &Assessment<'_>,
+    conditions: &[Condition],
+) -> Vec<Check> {
     let stuck_on = assessment
         .cause
         .filter(|cause| cause.severity == Severity::Critical);
     let check = |stage: Stage| {
-        let faults = assessment.faults.iter().zip(conditions).filter(|(fault, _)| {
-            fault.code().spec().stage == stage && fault.finding.severity() != Severity::Note
-        });
+        let faults = assessment
+            .faults
+            .iter()
+            .zip(conditions)
+            .filter(|(fault, _)| {
+                fault.code().spec().stage == stage && fault.finding.severity() != Severity::Note
+            });
         let worst =
             faults.min_by_key(|(fault, _)| (fault.blocked_by.is_some(), Reverse(fault.severity)));
-        let (state, detail) = (worst.map(|(fault, condition)| of_fault(fault, condition.title.clone())))
-            .or_else(|| without_fault(snapshot, stage))
-            .or_else(|| Some(blocked_by(stuck_on?.code())))
-            .unwrap_or((CheckState::Waiting, "not known yet".to_owned()));
+        let (state, detail) = (worst
+            .map(|(fault, condition)| of_fault(fault, condition.title.clone())))
+        .or_else(|| without_fault(snapshot, stage))
+        .or_else(|| Some(blocked_by(stuck_on?.code())))
+        .unwrap_or((CheckState::Waiting, "not known yet".to_owned()));
         Check {
             name: stage.as_str().to_owned(),
             state,
@@ -114,12 +121,24 @@ fn host(host: &HostState) -> Option<Line> {
             not_applicable("no systemd and no container runtime")
         }
         _ => {
-            let containers = host.runtime().map_or(0, |runtime| runtime.containers.len());
+            let containers = match host.containers.as_ref()? {
+                Part::Unchecked(why) => format!("checked; containers are not checked ({why})"),
+                _ => format!(
+                    "and {} containers checked",
+                    host.runtime().map_or(0, |runtime| runtime.containers.len())
+                ),
+            };
+            let unchecked = host
+                .vitals
+                .iter()
+                .flat_map(|vitals| &vitals.unchecked)
+                .map(|what| format!("; not checked: {what}"));
             Some((
                 CheckState::Ok,
                 format!(
-                    "{} units and {containers} containers checked",
-                    host.units().len()
+                    "{} units {containers}{}",
+                    host.units().len(),
+                    joined(unchecked, "")
                 ),
             ))
         }

@@ -4,7 +4,7 @@ use model::settings::Timing;
 use model::status::{Condition, Status, Verdict};
 use model::time::Time;
 
-use crate::{headline, one_line};
+use crate::one_line;
 
 /// What each line starts with.
 pub const PREFIX: &str = "master-dns-agent: ";
@@ -42,7 +42,11 @@ impl ConsoleView {
         if now < due {
             return None;
         }
-        self.shown = Some(Shown { verdict: status.verdict, line, at: now });
+        self.shown = Some(Shown {
+            verdict: status.verdict,
+            line,
+            at: now,
+        });
         Some(block(status))
     }
 
@@ -53,17 +57,32 @@ impl ConsoleView {
 }
 
 fn block(status: &Status) -> String {
-    let (text, code) = headline(status, false);
-    let code = code.map_or_else(String::new, |code| format!(" [{code}]"));
-    let first = format!("{text}, at {}{code}", status.observed_at);
-    let cause = status.root_cause().filter(|_| status.verdict != Verdict::Starting);
-    let lines = [first].into_iter().chain(cause.into_iter().flat_map(details));
+    // The first line is as scripts know it, so the time has one of its own.
+    let first = [
+        one_line(status, false),
+        format!("  seen: at {}", status.observed_at),
+    ];
+    let cause = status
+        .root_cause()
+        .filter(|_| status.verdict != Verdict::Starting);
+    let lines = first.into_iter().chain(cause.into_iter().flat_map(details));
     lines.map(|line| format!("{PREFIX}{line}\n")).collect()
 }
 
 fn details(cause: &Condition) -> Vec<String> {
-    let seen = cause.seen.lines().take(SEEN_LINES).map(|line| format!("  seen: {line:.LINE_LIMIT$}"));
-    let likely = cause.likely.lines().take(1).map(|line| format!("  likely: {line:.LINE_LIMIT$}"));
-    let steps = cause.steps.iter().map(|step| format!("  next: {}: {}", step.place.describe(), step.text));
+    let seen = cause
+        .seen
+        .lines()
+        .take(SEEN_LINES)
+        .map(|line| format!("  seen: {line:.LINE_LIMIT$}"));
+    let likely = cause
+        .likely
+        .lines()
+        .take(1)
+        .map(|line| format!("  likely: {line:.LINE_LIMIT$}"));
+    let steps = cause
+        .steps
+        .iter()
+        .map(|step| format!("  next: {}: {}", step.place.describe(), step.text));
     seen.chain(likely).chain(steps).collect()
 }

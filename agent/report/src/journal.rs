@@ -148,8 +148,13 @@ fn label(status: &Status, condition: &Condition) -> String {
 }
 
 fn about(condition: &Condition, event: Event, first_line: &str) -> JournalEntry {
-    let part = |(label, lines): (&str, Vec<(String, bool)>)| format!("  {label:<8}{}", joined(lines.iter().map(|(line, _)| line), "\n          "));
-let body = joined(crate::parts(condition).map(part), "\n");
+    let part = |(label, lines): (&str, Vec<(String, bool)>)| {
+        format!(
+            "  {label:<8}{}",
+            joined(lines.iter().map(|(line, _)| line), "\n          ")
+        )
+    };
+    let body = joined(crate::parts(condition).map(part), "\n");
     let level = match condition.severity {
         Severity::Note => Level::Notice,
         Severity::Warning => Level::Warning,

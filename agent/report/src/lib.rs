@@ -14,13 +14,12 @@ pub mod status;
 pub mod terminal;
 pub mod wording;
 
-use model::advice::StepKind;
-use model::status::Condition;
 use std::time::{Duration, SystemTime};
 
 use diagnosis::Code;
+use model::advice::StepKind;
 use model::identity::Role;
-use model::status::{Status, Verdict};
+use model::status::{Condition, Status, Verdict};
 use model::time::brief;
 
 /// The first line of every view, and the code of its cause. `timed` adds how long it has lasted.
@@ -77,17 +76,33 @@ pub fn one_line(status: &Status, timed: bool) -> String {
 /// A condition's four parts, each line with whether it is a command. A line that says where the
 /// next steps are taken is a shell comment, so that they can be pasted together.
 fn parts(condition: &Condition) -> [(&'static str, Vec<(String, bool)>); 4] {
-let prose = |text: &str| text.lines().map(|line| (line.to_owned(), false)).collect::<Vec<_>>();
-let mut next = Vec::new();
-for steps in condition.steps.chunk_by(|one, other| one.place == other.place) {
-next.push((format!("# {}", steps[0].place.describe()), false));
-next.extend(steps.iter().map(|step| (step.text.clone(), step.kind != StepKind::Advice)));
-}
-// A daemon of an earlier release gives no steps.
-if next.is_empty() {
-next = prose(&condition.next);
-}
-[("seen", prose(&condition.seen)), ("likely", prose(&condition.likely)), ("effect", prose(&condition.effect)), ("next", next)]
+    let prose = |text: &str| {
+        text.lines()
+            .map(|line| (line.to_owned(), false))
+            .collect::<Vec<_>>()
+    };
+    let mut next = Vec::new();
+    for steps in condition
+        .steps
+        .chunk_by(|one, other| one.place == other.place)
+    {
+        next.push((format!("# {}", steps[0].place.describe()), false));
+        next.extend(
+            steps
+                .iter()
+                .map(|step| (step.text.clone(), step.kind != StepKind::Advice)),
+        );
+    }
+    // A daemon of an earlier release gives no steps.
+    if next.is_empty() {
+        next = prose(&condition.next);
+    }
+    [
+        ("seen", prose(&condition.seen)),
+        ("likely", prose(&condition.likely)),
+        ("effect", prose(&condition.effect)),
+        ("next", next),
+    ]
 }
 
 /// A clock before 1970 or after 9999 cannot be written in RFC 3339, and must not end the daemon.

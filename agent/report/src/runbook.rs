@@ -236,7 +236,7 @@ fn timing(code: Code) -> String {
             "once caches have had time to expire, and not before `stuck_after` from boot"
         }
         Grace::Hang => "after twice `hold_down`",
-Grace::Peer => "after `stuck_after`",
+        Grace::Peer => "after `stuck_after`",
     };
     format!("{kind} {when}.")
 }

@@ -1,14 +1,13 @@
 //! The ids that printed commands are filled in with, and the programs that they may use.
 
-use model::partition::Variant;
 use std::net::IpAddr;
 
-use model::aws::{AwsSession};
-use model::partition::{Partition};
+use model::aws::AwsSession;
 use model::host::{KubeEnv, Program};
 use model::id::ZoneId;
 use model::identity::{Identity, Role};
 use model::name::Name;
+use model::partition::{Partition, Variant};
 use model::snapshot::Snapshot;
 
 /// Where a fault was found. What is not known is printed as a word in capitals.
@@ -21,7 +20,7 @@ pub struct Site<'a> {
     /// The host of Route 53's endpoint, which resolvers are probed with.
     pub(crate) route53_host: &'a Name,
     pub(crate) variant: Variant,
-/// Set if kOps set the host up.
+    /// Set if kOps set the host up.
     pub(crate) kops: Option<&'a KubeEnv>,
     pub(crate) programs: &'a [Program],
 }
@@ -37,8 +36,11 @@ impl<'a> Site<'a> {
             zone: snapshot.zone().map(|zone| &zone.id),
             aws: &snapshot.process.aws,
             route53_host: &snapshot.probe_name,
-variant: snapshot.environment.variant_for(snapshot.identity.as_ref()),
-            kops: host.files.as_ref().and_then(|files| files.kube_env.as_ref()),
+            variant: snapshot.environment.variant_for(snapshot.identity.as_ref()),
+            kops: host
+                .files
+                .as_ref()
+                .and_then(|files| files.kube_env.as_ref()),
             programs: host.vitals.as_ref().map_or(&[], |vitals| &vitals.programs),
         }
     }
@@ -48,7 +50,8 @@ variant: snapshot.environment.variant_for(snapshot.identity.as_ref()),
     }
 
     pub(crate) fn region(&self) -> &str {
-        self.identity.map_or("REGION", |identity| identity.region.as_str())
+        self.identity
+            .map_or("REGION", |identity| identity.region.as_str())
     }
 
     pub(crate) fn partition(&self) -> &'static Partition {
@@ -57,29 +60,36 @@ variant: snapshot.environment.variant_for(snapshot.identity.as_ref()),
 
     /// `aws SERVICE OPERATION`, with the region that an operator elsewhere has to name.
     /// `ci/commands` finds every printed operation by the calls of this method and the next.
-pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
-let is_global = matches!(service, "route53" | "iam") && self.partition().id == "aws";
-match self.identity {
-Some(identity) if !is_global => self.aws_in(service, operation, identity.region.as_str()),
-_ => format!("aws {service} {operation}"),
-}
-}
+    pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
+        let is_global = matches!(service, "route53" | "iam") && self.partition().id == "aws";
+        match self.identity {
+            Some(identity) if !is_global => {
+                self.aws_in(service, operation, identity.region.as_str())
+            }
+            _ => format!("aws {service} {operation}"),
+        }
+    }
 
-pub(crate) fn aws_in(&self, service: &str, operation: &str, region: &str) -> String {
-format!("aws {service} {operation} --region {region}")
-}
+    pub(crate) fn aws_in(&self, service: &str, operation: &str, region: &str) -> String {
+        format!("aws {service} {operation} --region {region}")
+    }
 
     pub(crate) fn instance_id(&self) -> &str {
-        self.identity.map_or("INSTANCE_ID", |identity| identity.instance.as_str())
+        self.identity
+            .map_or("INSTANCE_ID", |identity| identity.instance.as_str())
     }
 
     pub(crate) fn vpc_id(&self) -> &str {
-        self.identity.and_then(|identity| identity.vpc.as_ref()).map_or("VPC_ID", |vpc| vpc.as_str())
+        self.identity
+            .and_then(|identity| identity.vpc.as_ref())
+            .map_or("VPC_ID", |vpc| vpc.as_str())
     }
 
     pub(crate) fn vpc_resolver(&self) -> String {
         let known = self.identity.and_then(Identity::vpc_resolver);
-        known.as_ref().map_or_else(|| "the VPC resolver".to_owned(), IpAddr::to_string)
+        known
+            .as_ref()
+            .map_or_else(|| "the VPC resolver".to_owned(), IpAddr::to_string)
     }
 
     pub(crate) fn zone_id(&self) -> &str {

@@ -1,6 +1,5 @@
 //! Fills in the status document.
 
-use model::text::joined;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use model::status::{
     AddressState, AddressStatus, AnswerStatus, Condition, IdentityStatus, PlannedChange,
     RecordStatus, ResolverStatus, SCHEMA, Status, Version, ZoneStatus,
 };
-use model::text::clean;
+use model::text::{clean, joined};
 
 use crate::checks::checks;
 use crate::site::Site;
@@ -24,7 +23,11 @@ use crate::{timestamp, wording};
 pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
     let site = Site::of(snapshot);
     let intent = snapshot.known_intent();
-let conditions: Vec<Condition> = assessment.faults.iter().map(|tracked| condition(tracked, &site)).collect();
+    let conditions: Vec<Condition> = assessment
+        .faults
+        .iter()
+        .map(|tracked| condition(tracked, &site))
+        .collect();
     let mut status = Status {
         schema: SCHEMA,
         verdict: assessment.verdict,
@@ -231,7 +234,10 @@ fn condition(tracked: &Tracked, site: &Site<'_>) -> Condition {
     Condition {
         code: tracked.code().spec().name.to_owned(),
         severity: tracked.severity,
-        title: words.title.unwrap_or(wording::runbook_entry(tracked.code()).title).to_owned(),
+        title: words
+            .title
+            .unwrap_or(wording::runbook_entry(tracked.code()).title)
+            .to_owned(),
         since: timestamp(tracked.since_wall),
         lasting: tracked.lasting,
         blocked_by: tracked.blocked_by.map(|code| code.spec().name.to_owned()),
@@ -239,7 +245,7 @@ fn condition(tracked: &Tracked, site: &Site<'_>) -> Condition {
         likely: words.likely,
         effect: words.effect,
         next: joined(words.steps.iter().map(|step| &step.text), "\n"),
-steps: words.steps,
+        steps: words.steps,
         subject: words.subject,
     }
 }

@@ -88,10 +88,14 @@ impl Screen {
 
     /// `lead` takes `indent` columns, and the wrapped text lines up behind it.
     fn hanging(&mut self, lead: &str, indent: usize, text: &str) {
-        self.aligned(lead, indent, text.lines().flat_map(|line| wrap(line, WIDTH - indent)));
-}
+        self.aligned(
+            lead,
+            indent,
+            text.lines().flat_map(|line| wrap(line, WIDTH - indent)),
+        );
+    }
 
-fn aligned(&mut self, lead: &str, indent: usize, lines: impl Iterator<Item = String>) {
+    fn aligned(&mut self, lead: &str, indent: usize, lines: impl Iterator<Item = String>) {
         for (index, line) in lines.enumerate() {
             // A word too long for its column, such as an ARN, moves left and stays whole.
             let room = indent.min(WIDTH.saturating_sub(line.chars().count()).max(2));
@@ -173,8 +177,14 @@ fn aligned(&mut self, lead: &str, indent: usize, lines: impl Iterator<Item = Str
 
     fn explain(&mut self, condition: &Condition) {
         for (label, lines) in crate::parts(condition) {
-let wrapped = lines.iter().flat_map(|(line, is_command)| if *is_command { wrap_command(line, WIDTH - 10) } else { wrap(line, WIDTH - 10) });
-self.aligned(&format!("  {label:<8}"), 10, wrapped);
+            let wrapped = lines.iter().flat_map(|(line, is_command)| {
+                if *is_command {
+                    wrap_command(line, WIDTH - 10)
+                } else {
+                    wrap(line, WIDTH - 10)
+                }
+            });
+            self.aligned(&format!("  {label:<8}"), 10, wrapped);
         }
     }
 
@@ -313,14 +323,20 @@ fn address(listed: &AddressStatus, record: &RecordStatus) -> String {
 
 /// A quoted line stays marked as one.
 pub fn wrap(line: &str, width: usize) -> Vec<String> {
-let continuation = if line.starts_with("| ") { "|   " } else { "" };
-let options = textwrap::Options::new(width).subsequent_indent(continuation).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
-textwrap::wrap(line, options).into_iter().map(String::from).collect()
+    let continuation = if line.starts_with("| ") { "|   " } else { "" };
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(continuation)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(line, options)
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 /// A command is broken only between words, with a backslash, so that it can still be pasted.
 fn wrap_command(line: &str, width: usize) -> Vec<String> {
-let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
+    let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
     for (index, character) in line.char_indices() {
         match (character, quote) {
             ('\'' | '"', None) => quote = Some(character),

@@ -48,6 +48,32 @@ pub fn leases(bytes: &[u8]) {
     );
 }
 
+/// A complaint is a line of the log less its secrets, and line ends change no variable.
+pub fn host_state(bytes: &[u8]) {
+    let text = text_of(bytes);
+    if let Some(complaint) = formats::logs::complaint(&text) {
+        assert!(
+            text.lines()
+                .any(|line| formats::logs::redacted(line) == complaint.line)
+        );
+    }
+    formats::logs::download_complaint(&text);
+    let whole_lines = text.replace('\\', "");
+    assert_eq!(
+        formats::environment::proxy(&whole_lines),
+        formats::environment::proxy(&with_crlf(&whole_lines))
+    );
+    formats::cloud_init::outcome(&text);
+    assert!(
+        formats::kernel::etcd_mounts(&text)
+            .iter()
+            .all(|(_, point)| point.starts_with("/mnt/"))
+    );
+    text.lines().for_each(|line| {
+        drop(formats::kernel::socket(line).map(|(address, _)| address.to_string()))
+    });
+}
+
 /// Neither line ends nor repeats make a difference.
 pub fn resolv_conf(bytes: &[u8]) {
     let text = text_of(bytes);

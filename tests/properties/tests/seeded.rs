@@ -29,6 +29,7 @@ fn every_parser_keeps_its_properties() {
             leases,
             resolv_conf,
             hosts,
+            host_state,
             kube_env,
             manifest,
             names,

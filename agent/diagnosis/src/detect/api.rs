@@ -1,6 +1,6 @@
 //! Faults of this master's API server.
 
-use model::host::{Health, ReadyUrl};
+use model::host::{Etcd, Health, ReadyUrl};
 use model::record::Test;
 use model::snapshot::Snapshot;
 use model::standing::Standing;
@@ -25,6 +25,10 @@ pub struct NotReady {
     pub probed: Probed,
     /// Its check of etcd fails.
     pub blames_etcd: bool,
+    /// What its etcd's port shows, where that was asked.
+    pub etcd: Option<Etcd>,
+    /// Nothing listens, as after an eviction.
+    pub may_lack_space: bool,
     /// An API name lists this master all the same.
     pub is_listed: bool,
     /// A possible reason.
@@ -51,7 +55,14 @@ pub(crate) fn api_not_ready(snapshot: &Snapshot) -> Option<Finding<NotReady>> {
             url: snapshot.scope.ready_url.clone(),
             outcome,
         },
-        blames_etcd,
+        blames_etcd: blames_etcd
+            || snapshot
+                .host
+                .etcd
+                .as_ref()
+                .is_some_and(|etcd| matches!(etcd.health, Health::Unready(_))),
+        etcd: snapshot.host.etcd.clone(),
+        may_lack_space: matches!(snapshot.host.api, Some(Health::Silent(_))),
         is_listed: api_names(snapshot).any(Standing::lists_me),
         skew: version_skew(&snapshot.host),
         etcd_lacks: etcd_lacks(snapshot),

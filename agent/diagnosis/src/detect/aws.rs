@@ -25,7 +25,10 @@ fn route53_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&
     route53_error(snapshot).filter(|error| classes.contains(&error.failure))
 }
 
-pub(super) fn either_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
+pub(super) fn either_fails_by<'a>(
+    snapshot: &'a Snapshot,
+    classes: &[Failure],
+) -> Option<&'a AwsError> {
     route53_fails_by(snapshot, classes).or(snapshot
         .ec2
         .error()
@@ -69,9 +72,14 @@ pub(crate) fn clock_skew(snapshot: &Snapshot) -> Option<Finding<Skew>> {
 }
 
 pub(crate) fn route53_unreachable(snapshot: &Snapshot) -> Option<Finding<AwsError>> {
-use Failure::*;
-let error = route53_fails_by(snapshot, &[Resolve, Connect, Proxy, Tls, Timeout, Server, Refused, Limit])?;
-let finding = Finding::of(error.clone());
+    use Failure::*;
+    let error = route53_fails_by(
+        snapshot,
+        &[
+            Resolve, Connect, Proxy, Tls, Timeout, Server, Refused, Limit,
+        ],
+    )?;
+    let finding = Finding::of(error.clone());
     Some(
         finding
             .grace_if(error.failure == Failure::Server, Grace::Boot)
@@ -139,8 +147,9 @@ pub struct Ec2Failure {
     pub hides_etcd_names: bool,
     /// Route 53's calls fail in the same way.
     pub route53_fails_alike: bool,
-/// The listed addresses that have been silent for `hold_down`, and stay for want of EC2's word.
-pub silent_peers: Vec<IpAddr>,
+    /// The listed addresses that have been silent for `hold_down`, and stay for want of EC2's
+    /// word.
+    pub silent_peers: Vec<IpAddr>,
 }
 
 pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>> {
@@ -151,6 +160,9 @@ pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>
         .is_some_and(|other| other.failure == error.failure);
     let finding = Finding::of(Ec2Failure {
         error: error.clone(),
-        hides_etcd_names, route53_fails_alike, silent_peers: super::peers::silent_and_unknown(snapshot) });
+        hides_etcd_names,
+        route53_fails_alike,
+        silent_peers: super::peers::silent_and_unknown(snapshot),
+    });
     Some(finding.impact_if(hides_etcd_names, Impact::Obscures))
 }

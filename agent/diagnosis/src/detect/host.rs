@@ -1,33 +1,16 @@
-//! Faults of what must run on the host before the API server can.
-
-use std::time::{Duration, SystemTime};
+//! Faults of the control plane's containers, and of etcd.
 
 use model::condition::Grace;
 use model::host::{
-    ActiveState, Component, Container, ETCD_MANAGER, Exit, KUBELET_UNIT, Memory, NODEUP_UNIT, Part,
-    PodContainer, RECENT_OOM, RUNTIME_UNITS, RuntimeKind, StaticPod, Unit,
+    Component, Container, ETCD_MANAGER, Etcd, Exit, Health, PodContainer, RuntimeKind, StaticPod,
+    Trouble,
 };
-use model::id::AvailabilityZone;
+use model::id::{AvailabilityZone, VolumeId};
 use model::record::Service;
 use model::snapshot::{HostState, Snapshot};
 
+use super::vitals::expiry;
 use crate::Finding;
-
-const CERTIFICATE_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
-
-fn unit_down<'a>(host: &'a HostState, name: &str) -> Option<&'a Unit> {
-    host.units()
-        .iter()
-        .find(|unit| unit.name == name && !unit.is_up())
-}
-
-/// Once systemd has given up on a unit, waiting for the boot to end cannot help.
-fn about_unit<F>(unit: Option<&Unit>, evidence: F) -> Finding<F> {
-    Finding::of(evidence).grace_if(
-        unit.is_some_and(|unit| unit.active_state == ActiveState::Failed),
-        Grace::Short,
-    )
-}
 
 /// While the API server fails, so does whatever needs it, and that is no fault of its own.
 fn counts(host: &HostState, pod: &str) -> bool {
@@ -42,7 +25,7 @@ fn never_started(host: &HostState) -> impl Iterator<Item = (&StaticPod, &PodCont
 }
 
 /// Earliest link first.
-fn exited(host: &HostState) -> Vec<&Container> {
+pub(super) fn exited(host: &HostState) -> Vec<&Container> {
     let containers = host
         .runtime()
         .into_iter()
@@ -115,66 +98,6 @@ pub(super) fn etcd_lacks(snapshot: &Snapshot) -> EtcdLacks {
     }
 }
 
-pub(crate) fn nodeup_incomplete(snapshot: &Snapshot) -> Option<Finding<Unit>> {
-    let unit = unit_down(&snapshot.host, NODEUP_UNIT)?;
-    Some(about_unit(Some(unit), unit.clone()))
-}
-
-/// A runtime that does not serve. One of the first two is set, at least.
-#[derive(Clone, Debug)]
-pub struct DeadRuntime {
-    /// Its unit, if that is not up.
-    pub unit: Option<Unit>,
-    /// What its socket did.
-    pub socket_error: Option<String>,
-    /// The API server is down too.
-    pub api_fails: bool,
-}
-
-pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> {
-    let host = &snapshot.host;
-    let socket_error = match host.containers.as_ref()? {
-        Part::Read(_) => return None,
-        Part::Failed(why) => Some(why.clone()),
-        Part::NotApplicable => None,
-    };
-    let unit = RUNTIME_UNITS.iter().find_map(|name| unit_down(host, name));
-    (unit.is_some() || socket_error.is_some()).then(|| {
-        about_unit(
-            unit,
-            DeadRuntime {
-                unit: unit.cloned(),
-                socket_error,
-                api_fails: host.api_fails(),
-            },
-        )
-    })
-}
-
-/// A kubelet that is not up.
-#[derive(Clone, Debug)]
-pub struct DeadKubelet {
-    /// Its unit.
-    pub unit: Unit,
-    /// A possible reason.
-    pub skew: Option<VersionSkew>,
-    /// The API server is down too.
-    pub api_fails: bool,
-}
-
-pub(crate) fn kubelet_down(snapshot: &Snapshot) -> Option<Finding<DeadKubelet>> {
-    let host = &snapshot.host;
-    let unit = unit_down(host, KUBELET_UNIT)?;
-    Some(about_unit(
-        Some(unit),
-        DeadKubelet {
-            unit: unit.clone(),
-            skew: version_skew(host),
-            api_fails: host.api_fails(),
-        },
-    ))
-}
-
 /// A master with no etcd volume.
 #[derive(Clone, Debug)]
 pub struct NoVolume {
@@ -182,6 +105,45 @@ pub struct NoVolume {
     pub availability_zone: AvailabilityZone,
     /// What would attach it is not running.
     pub etcd_manager_is_down: bool,
+}
+
+/// An etcd that should be running, and does not answer.
+#[derive(Clone, Debug)]
+pub struct DeadEtcd {
+    /// What was found of it.
+    pub etcd: Etcd,
+    /// The main cluster's volume, if EC2 shows one attached.
+    pub volume: Option<VolumeId>,
+    /// What may keep it from starting.
+    pub lacks: EtcdLacks,
+}
+
+pub(crate) fn etcd_down(snapshot: &Snapshot) -> Option<Finding<DeadEtcd>> {
+    let host = &snapshot.host;
+    let is_dead = |etcd: &&Etcd| match &etcd.health {
+        Health::Silent(_) => true,
+        Health::Unready(unready) => unready.hangs,
+        _ => false,
+    };
+    let etcd = host
+        .etcd
+        .as_ref()
+        .filter(is_dead)
+        .filter(|_| host.api_fails())?;
+    // Each of these is a fault of its own, which says more.
+    let is_etcds = |pod: &str| Component::of(pod) == Component::Etcd;
+    let is_explained = never_started(host).any(|(pod, _)| is_etcds(&pod.name))
+        || exited(host)
+            .iter()
+            .any(|container| is_etcds(&container.pod))
+        || etcd_volume_missing(snapshot).is_some();
+    (!is_explained).then(|| {
+        Finding::of(DeadEtcd {
+            etcd: etcd.clone(),
+            volume: snapshot.ec2.main_volume.clone(),
+            lacks: etcd_lacks(snapshot),
+        })
+    })
 }
 
 pub(crate) fn etcd_volume_missing(snapshot: &Snapshot) -> Option<Finding<NoVolume>> {
@@ -245,11 +207,18 @@ pub struct CrashLoop {
     pub etcd_lacks: EtcdLacks,
 }
 
+impl CrashLoop {
+    /// It exits on a flag or a setting that it does not know.
+    pub fn has_a_bad_setting(&self) -> bool {
+        self.exit.trouble == Some(Trouble::BadSetting)
+    }
+}
+
 pub(crate) fn container_crash_looping(snapshot: &Snapshot) -> Option<Finding<CrashLoop>> {
     let host = &snapshot.host;
     let exited = exited(host);
     let (&first, others) = exited.split_first()?;
-    Some(Finding::of(CrashLoop {
+    let crash = CrashLoop {
         container: first.clone(),
         exit: first.exit.clone()?,
         other_pods: others.iter().map(|other| other.pod.clone()).collect(),
@@ -261,63 +230,7 @@ pub(crate) fn container_crash_looping(snapshot: &Snapshot) -> Option<Finding<Cra
         etcd_is_missing: never_started(host)
             .any(|(pod, _)| Component::of(&pod.name) == Component::Etcd),
         etcd_lacks: etcd_lacks(snapshot),
-    }))
-}
-
-/// Kills for want of memory. One of the first two is set, at least.
-#[derive(Clone, Debug)]
-pub struct OomKills {
-    /// A container that the runtime says was killed.
-    pub victim: Option<Container>,
-    /// By how much the kernel's count last rose, and how long ago.
-    pub kills: Option<(u64, Duration)>,
-    /// What the host has.
-    pub memory: Option<Memory>,
-}
-
-pub(crate) fn out_of_memory(snapshot: &Snapshot) -> Option<Finding<OomKills>> {
-    let host = &snapshot.host;
-    let victim = exited(host)
-        .into_iter()
-        .find(|container| container.exit.as_ref().is_some_and(|exit| exit.oom_killed));
-    let kills = host
-        .oom_kills
-        .map(|rise| (rise.by, snapshot.now.since(rise.at)));
-    let kills = kills.filter(|(_, age)| *age < RECENT_OOM && host.api_fails());
-    let memory = host.vitals.as_ref().and_then(|vitals| vitals.memory);
-    (victim.is_some() || kills.is_some()).then(|| {
-        Finding::of(OomKills {
-            victim: victim.cloned(),
-            kills,
-            memory,
-        })
-    })
-}
-
-/// The control-plane certificate that ends first.
-#[derive(Clone, Debug)]
-pub struct Expiry {
-    /// Its file.
-    pub path: String,
-    /// Its end.
-    pub ends: SystemTime,
-    /// Zero once that has passed.
-    pub left: Duration,
-}
-
-fn expiry(snapshot: &Snapshot) -> Option<Expiry> {
-    let (path, ends) = snapshot.host.vitals.as_ref()?.certificate.clone()?;
-    Some(Expiry {
-        path,
-        ends,
-        left: ends
-            .duration_since(snapshot.process.wall)
-            .unwrap_or_default(),
-    })
-}
-
-pub(crate) fn certificate_expiring(snapshot: &Snapshot) -> Option<Finding<Expiry>> {
-    expiry(snapshot)
-        .filter(|expiry| expiry.left < CERTIFICATE_WARNING)
-        .map(Finding::of)
+    };
+    let is_incurable = crash.has_a_bad_setting() && first.restarts >= 2;
+    Some(Finding::of(crash).grace_if(is_incurable, Grace::Certain))
 }

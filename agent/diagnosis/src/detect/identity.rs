@@ -1,18 +1,17 @@
 //! Faults in knowing who this host is, and the states that an operator chose.
 
-use model::condition::Grace;
-use model::step::Hold;
 use model::aws::AwsError;
+use model::condition::Grace;
 use model::host::{HOSTS, Manifest, RESOLV_CONF, UnreadableFile};
 use model::id::Region;
 use model::name::Name;
-use model::step::Step;
 use model::plan::Departure;
 use model::record::{Duty, Family, Kind, Service, Unwritten};
 use model::scope::ApiNames;
 use model::snapshot::Snapshot;
 use model::standing::Standing;
 use model::status::RecordState;
+use model::step::{Hold, Step};
 
 use crate::Finding;
 
@@ -34,18 +33,28 @@ impl UnreadableFiles {
 }
 
 pub(crate) fn host_file_unreadable(snapshot: &Snapshot) -> Option<Finding<UnreadableFiles>> {
-    let files = snapshot
+    let files = snapshot.host.files.as_ref()?;
+    let certificates = snapshot
         .host
-        .files
-        .as_ref()
-        .filter(|files| !files.unreadable.is_empty())?;
+        .vitals
+        .iter()
+        .flat_map(|vitals| &vitals.unreadable);
+    let all: Vec<UnreadableFile> = files
+        .unreadable
+        .iter()
+        .chain(certificates)
+        .cloned()
+        .collect();
+    if all.is_empty() {
+        return None;
+    }
     let hide_api_names = files.api_manifest == Manifest::Unreadable;
     let hang_lookups = files
         .unreadable
         .iter()
         .any(|file| file.hangs && file.path == HOSTS);
     let unreadable = UnreadableFiles {
-        files: files.unreadable.clone(),
+        files: all,
         hide_api_names,
         hang_lookups,
     };
@@ -125,19 +134,33 @@ pub struct Leaving {
 }
 
 fn api_names_that_hold(snapshot: &Snapshot, hold: Hold) -> Vec<Name> {
-let names = snapshot.names.iter().filter(|name| name.managed.service == Service::Api && name.managed.is_published() && name.step == Step::Hold(hold));
-names.map(|name| name.managed.name.clone()).collect()
+    let names = snapshot.names.iter().filter(|name| {
+        name.managed.service == Service::Api
+            && name.managed.is_published()
+            && name.step == Step::Hold(hold)
+    });
+    names.map(|name| name.managed.name.clone()).collect()
 }
 
 pub(crate) fn last_master_leaving(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
-let departure = snapshot.departure.filter(|departure| matches!(departure, Departure::Notice(_)))?;
-let stays_in = api_names_that_hold(snapshot, Hold::NoServingPeer);
-(!stays_in.is_empty()).then(|| Finding::of(Leaving { departure, stays_in }))
+    let departure = snapshot
+        .departure
+        .filter(|departure| matches!(departure, Departure::Notice(_)))?;
+    let stays_in = api_names_that_hold(snapshot, Hold::NoServingPeer);
+    (!stays_in.is_empty()).then(|| {
+        Finding::of(Leaving {
+            departure,
+            stays_in,
+        })
+    })
 }
 
 pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
-let departure = snapshot.departure.filter(|_| last_master_leaving(snapshot).is_none())?;
-let may_be_the_last = matches!(departure, Departure::Notice(_)) && !api_names_that_hold(snapshot, Hold::AskingPeers).is_empty();
+    let departure = snapshot
+        .departure
+        .filter(|_| last_master_leaving(snapshot).is_none())?;
+    let may_be_the_last = matches!(departure, Departure::Notice(_))
+        && !api_names_that_hold(snapshot, Hold::AskingPeers).is_empty();
     let staying = snapshot
         .names
         .iter()
@@ -149,7 +172,8 @@ let may_be_the_last = matches!(departure, Departure::Notice(_)) && !api_names_th
             departure,
             stays_in,
         })
-        .grace_if(may_be_the_last, Grace::Short).harmless_if(departure == Departure::Shutdown),
+        .grace_if(may_be_the_last, Grace::Short)
+        .harmless_if(departure == Departure::Shutdown),
     )
 }
 

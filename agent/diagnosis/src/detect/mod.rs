@@ -11,6 +11,8 @@ pub mod others;
 pub mod peers;
 pub mod records;
 pub mod resolvers;
+pub mod units;
+pub mod vitals;
 pub mod zone;
 
 use model::condition::Stage;

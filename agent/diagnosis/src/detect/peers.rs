@@ -1,15 +1,13 @@
 //! Faults that involve another instance.
 
-use model::host::Unready;
-use model::record::Test;
 use std::net::IpAddr;
 use std::time::Duration;
 
 use model::condition::Grace;
-use model::host::Health;
+use model::host::{Health, Unready};
 use model::id::{InstanceId, VpcId};
 use model::name::Name;
-use model::record::Kind;
+use model::record::{Kind, Test};
 use model::snapshot::Snapshot;
 use model::standing::{Liveness, Peer, Standing};
 use model::step::{Hold, Step};
@@ -132,42 +130,62 @@ pub(crate) fn peer_stale(snapshot: &Snapshot) -> Option<Finding<StalePeer>> {
             signs,
         };
         let may_hang = matches!(stale.signs, Signs::Silent(_));
-Some(Finding::of(stale).about_peer(peer.address).grace_if(may_hang, Grace::Hang))
+        Some(
+            Finding::of(stale)
+                .about_peer(peer.address)
+                .grace_if(may_hang, Grace::Hang),
+        )
     })
 }
 
 pub(super) fn silent_and_unknown(snapshot: &Snapshot) -> Vec<IpAddr> {
-let hold_down = Some(snapshot.settings.timing.hold_down);
-let silent = shared_peers(snapshot).filter(|(_, peer)| peer.liveness == Liveness::Unknown && peer.silent_for >= hold_down);
-let mut addresses: Vec<IpAddr> = silent.map(|(_, peer)| peer.address).collect();
-addresses.sort_unstable();
-addresses.dedup();
-addresses
+    let hold_down = Some(snapshot.settings.timing.hold_down);
+    let silent = shared_peers(snapshot)
+        .filter(|(_, peer)| peer.liveness == Liveness::Unknown && peer.silent_for >= hold_down);
+    let mut addresses: Vec<IpAddr> = silent.map(|(_, peer)| peer.address).collect();
+    addresses.sort_unstable();
+    addresses.dedup();
+    addresses
 }
 
 /// A live master that is listed and does not serve.
 #[derive(Clone, Debug)]
 pub struct FailingPeer {
-/// Which one.
-pub peer: LivePeer,
-/// What its API server does, if the host still takes connections.
-pub unready: Option<Unready>,
+    /// Which one.
+    pub peer: LivePeer,
+    /// What its API server does, if the host still takes connections.
+    pub unready: Option<Unready>,
 }
 
 pub(crate) fn peer_unreachable(snapshot: &Snapshot) -> Option<Finding<FailingPeer>> {
-let failing = |(standing, peer): (&Standing, &Peer)| {
-// While this master fails too, the fault is the cluster's and not that peer's.
-let serves_here = standing.managed.test == Test::ApiReady && snapshot.host.api == Some(Health::Ready);
-let unready = match &peer.health {
-_ if peer.silent_for.is_some() => None,
-Some(Health::Unready(unready)) if serves_here => Some(unready.clone()),
-_ => return None,
-};
-// One that answers may be a new master that another tool has listed early.
-let may_be_starting = unready.as_ref().is_some_and(|unready| !unready.hangs);
-let finding = Finding::of(FailingPeer { peer: live_peer(standing, peer)?, unready });
-Some(finding.about_peer(peer.address).grace_if(may_be_starting, Grace::Peer))
-};
-let live = shared_peers(snapshot).filter(|(_, peer)| matches!(peer.liveness, Liveness::Live(_)));
-live.filter_map(failing).min_by_key(|finding| finding.fault.unready.as_ref().is_some_and(|unready| !unready.hangs))
+    let failing = |(standing, peer): (&Standing, &Peer)| {
+        // While this master fails too, the fault is the cluster's and not that peer's.
+        let serves_here =
+            standing.managed.test == Test::ApiReady && snapshot.host.api == Some(Health::Ready);
+        let unready = match &peer.health {
+            _ if peer.silent_for.is_some() => None,
+            Some(Health::Unready(unready)) if serves_here => Some(unready.clone()),
+            _ => return None,
+        };
+        // One that answers may be a new master that another tool has listed early.
+        let may_be_starting = unready.as_ref().is_some_and(|unready| !unready.hangs);
+        let finding = Finding::of(FailingPeer {
+            peer: live_peer(standing, peer)?,
+            unready,
+        });
+        Some(
+            finding
+                .about_peer(peer.address)
+                .grace_if(may_be_starting, Grace::Peer),
+        )
+    };
+    let live =
+        shared_peers(snapshot).filter(|(_, peer)| matches!(peer.liveness, Liveness::Live(_)));
+    live.filter_map(failing).min_by_key(|finding| {
+        finding
+            .fault
+            .unready
+            .as_ref()
+            .is_some_and(|unready| !unready.hangs)
+    })
 }

@@ -216,31 +216,40 @@ pub struct Invisible {
     pub names: Names,
     /// The VPC resolver, which this host does not use, has the first of them.
     pub vpc_resolver_has_it: bool,
-/// Whose cache would be in the way.
-pub cache: Cache,
+    /// Whose cache would be in the way.
+    pub cache: Cache,
 }
 
 /// Who runs a resolver that may hold an old answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cache {
-/// This host, and the servers behind it have the new one.
-Stub,
-/// AWS.
-Amazons,
-/// The operator.
-Other,
+    /// This host, and the servers behind it have the new one.
+    Stub,
+    /// AWS.
+    Amazons,
+    /// The operator.
+    Other,
 }
 
 fn cache_in_the_way(snapshot: &Snapshot, name: &Standing) -> Cache {
-let is_stub = |server| snapshot.resolvers.iter().any(|resolver| resolver.stub && resolver.address == server);
-let mut behind = name.answers.iter().filter(|(server, answer)| !is_stub(*server) && !answer.leads_to(name.managed.address)).peekable();
-if behind.peek().is_none() {
-Cache::Stub
-} else if behind.all(|(server, _)| super::resolvers::is_amazons(snapshot, *server)) {
-Cache::Amazons
-} else {
-Cache::Other
-}
+    let is_stub = |server| {
+        snapshot
+            .resolvers
+            .iter()
+            .any(|resolver| resolver.stub && resolver.address == server)
+    };
+    let mut behind = name
+        .answers
+        .iter()
+        .filter(|(server, answer)| !is_stub(*server) && !answer.leads_to(name.managed.address))
+        .peekable();
+    if behind.peek().is_none() {
+        Cache::Stub
+    } else if behind.all(|(server, _)| super::resolvers::is_amazons(snapshot, *server)) {
+        Cache::Amazons
+    } else {
+        Cache::Other
+    }
 }
 
 pub(crate) fn record_not_visible(snapshot: &Snapshot) -> Option<Finding<Invisible>> {
@@ -259,7 +268,10 @@ pub(crate) fn record_not_visible(snapshot: &Snapshot) -> Option<Finding<Invisibl
         .and_then(traced)
         .is_some_and(|answer| answer.leads_to(first.managed.address));
     let cache = cache_in_the_way(snapshot, first);
-Some(names.breaking(|names| Invisible { names, vpc_resolver_has_it, cache,
+    Some(names.breaking(|names| Invisible {
+        names,
+        vpc_resolver_has_it,
+        cache,
     }))
 }
 

@@ -1,6 +1,6 @@
 //! Faults of the host's resolvers.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 use ipnet::Ipv4Net;
 use model::dns::{Answer, Response};
@@ -9,18 +9,33 @@ use model::name::Name;
 use model::snapshot::{ResolverState, Snapshot};
 
 use crate::Finding;
-
-const LINK_LOCAL_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(169, 254, 169, 253));
+use crate::routing::{Routing, routing};
 
 fn setup(snapshot: &Snapshot) -> Option<&ResolverSetup> {
     snapshot.host.files.as_ref().map(|files| &files.resolvers)
 }
 
 pub(super) fn is_amazons(snapshot: &Snapshot, server: SocketAddr) -> bool {
-    server.ip() == LINK_LOCAL_RESOLVER
-        || snapshot
-            .vpc_resolver()
-            .is_some_and(|vpc| vpc.ip() == server.ip())
+    snapshot
+        .identity
+        .as_ref()
+        .is_some_and(|identity| identity.is_amazons_resolver(server.ip()))
+}
+
+/// Of the silent ones among `resolvers`, the first whose route is broken, or else the first.
+fn route_to_silent<'a>(
+    snapshot: &Snapshot,
+    resolvers: impl Iterator<Item = &'a ResolverState>,
+) -> Option<Routing> {
+    let (subnet, tables) = snapshot.ec2.routes.as_ref()?;
+    let silent = resolvers.filter(|resolver| {
+        !resolver.stub
+            && !is_amazons(snapshot, resolver.address)
+            && resolver.udp.as_ref().is_some_and(Answer::is_silence)
+    });
+    silent
+        .filter_map(|resolver| routing(tables, subnet, resolver.address.ip()))
+        .min_by_key(|routing| !routing.is_broken)
 }
 
 /// Every assigned resolver fails, and programs have no other that works.
@@ -63,6 +78,8 @@ pub struct DeadResolvers {
     pub all_amazons: bool,
     /// The VPC's range, if they all lie outside it.
     pub outside: Option<Ipv4Net>,
+    /// The route to a silent one, where the role may read the tables.
+    pub routing: Option<Routing>,
     /// What is left.
     pub blindness: Blindness,
 }
@@ -90,6 +107,7 @@ pub(crate) fn resolvers_unreachable(snapshot: &Snapshot) -> Option<Finding<DeadR
                 .iter()
                 .all(|&server| lies_outside(server, cidr))
         }),
+        routing: route_to_silent(snapshot, snapshot.assigned_resolvers()),
         blindness: blindness(snapshot),
     };
     Some(Finding::of(dead).breaks_if(!snapshot.names.is_empty()))
@@ -106,6 +124,8 @@ pub struct FailingResolvers {
     pub unused: bool,
     /// The first is the VPC's own.
     pub first_is_amazons: bool,
+    /// The route to a silent one, where the role may read the tables.
+    pub routing: Option<Routing>,
 }
 
 pub(crate) fn resolver_degraded(snapshot: &Snapshot) -> Option<Finding<FailingResolvers>> {
@@ -142,6 +162,7 @@ pub(crate) fn resolver_degraded(snapshot: &Snapshot) -> Option<Finding<FailingRe
     let unused = !has_stub && resolvers.iter().all(|(resolver, _)| !resolver.used);
     let first_is_amazons = is_amazons(snapshot, resolvers.first()?.0.address);
     Some(Finding::of(FailingResolvers {
+        routing: route_to_silent(snapshot, resolvers.iter().map(|(resolver, _)| resolver)),
         resolvers,
         source: setup.source.clone(),
         unused,

@@ -72,19 +72,19 @@ pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
 /// Zones that each could be the cluster's.
 #[derive(Clone, Debug)]
 pub struct Candidates {
-/// Those that the role may read.
-pub readable: Vec<Zone>,
-/// Those that it may not.
-pub denied: Vec<Zone>,
+    /// Those that the role may read.
+    pub readable: Vec<Zone>,
+    /// Those that it may not.
+    pub denied: Vec<Zone>,
 }
 
 pub(crate) fn zone_ambiguous(snapshot: &Snapshot) -> Option<Finding<Candidates>> {
-let (readable, denied) = match problem(snapshot)? {
-ZoneProblem::Ambiguous(zones) => (zones.clone(), Vec::new()),
-ZoneProblem::Unproven { readable, denied } => (readable.clone(), denied.clone()),
-_ => return None,
-};
-Some(failed_search(snapshot, Candidates { readable, denied }))
+    let (readable, denied) = match problem(snapshot)? {
+        ZoneProblem::Ambiguous(zones) => (zones.clone(), Vec::new()),
+        ZoneProblem::Unproven { readable, denied } => (readable.clone(), denied.clone()),
+        _ => return None,
+    };
+    Some(failed_search(snapshot, Candidates { readable, denied }))
 }
 
 /// A name that is written and does not resolve.
@@ -141,13 +141,17 @@ fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
     })
 }
 
-/// Every private zone has name servers that only stand in, such as `ns-0.awsdns-00.com`, or in GovCloud `ns-0.awsdns-us-gov-00.com`.
+/// Every private zone has name servers that only stand in, such as `ns-0.awsdns-00.com`, or in
+/// GovCloud `ns-0.awsdns-us-gov-00.com`.
 fn is_from_a_private_zone(answer: &Answer) -> bool {
     let servers = &answer.name_servers;
     !servers.is_empty()
-        && servers
-            .iter()
-            .all(|server| server.as_str().split('.').any(|label| label.starts_with("awsdns-") && label.ends_with("-00")))
+        && servers.iter().all(|server| {
+            server
+                .as_str()
+                .split('.')
+                .any(|label| label.starts_with("awsdns-") && label.ends_with("-00"))
+        })
 }
 
 fn is_associated(snapshot: &Snapshot, details: &ZoneDetails) -> bool {

@@ -224,7 +224,7 @@ impl Tracked {
             )
             .max(booted),
             Grace::Hang => after(timing.hold_down * 2),
-Grace::Peer => self.since + timing.stuck_after,
+            Grace::Peer => self.since + timing.stuck_after,
         }
     }
 }

@@ -16,7 +16,9 @@ fn short() -> Finding {
 
 /// It follows from `short`.
 fn boot() -> Finding {
-    Finding::of(Fault::NodeupIncomplete(Unit::default()))
+    Finding::of(Fault::NodeupIncomplete(
+        crate::detect::units::SetUp::Nodeup(Unit::default()),
+    ))
 }
 
 /// It follows from `boot`.

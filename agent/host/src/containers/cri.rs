@@ -19,31 +19,31 @@ use tonic::transport::{Channel, Endpoint};
 
 use super::RuntimeError;
 use super::run::{
-    CONTAINER_LABEL, LOG_LIMIT, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines,
+    CONTAINER_LABEL, LOG_LIMIT, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines, trouble,
 };
 use crate::Root;
 
 const EXITED: i32 = 2;
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct ListRequest {
     #[prost(message, optional, tag = 1)]
     filter: Option<Filter>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct Filter {
     #[prost(btree_map = "string, string", tag = 4)]
     label_selector: BTreeMap<String, String>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct ListResponse {
     #[prost(message, repeated, tag = 1)]
     containers: Vec<ListedContainer>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct ListedContainer {
     #[prost(string, tag = 1)]
     id: String,
@@ -57,25 +57,25 @@ struct ListedContainer {
     labels: BTreeMap<String, String>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct Metadata {
     #[prost(uint32, tag = 2)]
     attempt: u32,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct StatusRequest {
     #[prost(string, tag = 1)]
     container_id: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct StatusResponse {
     #[prost(message, optional, tag = 1)]
     status: Option<Status>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 struct Status {
     #[prost(int32, tag = 7)]
     exit_code: i32,
@@ -86,6 +86,9 @@ struct Status {
     #[prost(string, tag = 15)]
     log_path: String,
 }
+
+/// containerd before 1.6 has only the second. The fields that are used here are the same in both.
+const VERSIONS: [&str; 2] = ["v1", "v1alpha2"];
 
 pub struct Cri(Channel);
 
@@ -102,10 +105,7 @@ impl Cri {
         let request = ListRequest {
             filter: Some(Filter { label_selector }),
         };
-        let response: ListResponse = match self
-            .call("/runtime.v1.RuntimeService/ListContainers", request)
-            .await
-        {
+        let response: ListResponse = match self.call("ListContainers", request).await {
             Err(status) if status.code() == tonic::Code::Unimplemented => return Ok(None),
             result => result?,
         };
@@ -126,11 +126,9 @@ impl Cri {
         let request = StatusRequest {
             container_id: id.to_string(),
         };
-        let response: StatusResponse = self
-            .call("/runtime.v1.RuntimeService/ContainerStatus", request)
-            .await?;
+        let response: StatusResponse = self.call("ContainerStatus", request).await?;
         let status = response.status.unwrap_or_default();
-        let (root, path) = (root.clone(), status.log_path);
+        let (root, path) = (root.clone(), status.log_path.clone());
         let log = off_loop("a container's log", move || {
             read_tail(&root.locate(path), LOG_LIMIT).unwrap_or_default()
         })
@@ -142,15 +140,33 @@ impl Cri {
             container: id,
             code: status.exit_code.into(),
             oom_killed: status.reason == "OOMKilled",
+            trouble: trouble(&last_lines),
             last_lines,
+            log_path: Some(status.log_path).filter(|path| !path.is_empty()),
         })
     }
 
-    async fn call<Q: Message + 'static, R: Message + Default + 'static>(
+    async fn call<Q: Message + Clone + 'static, R: Message + Default + 'static>(
         &self,
-        method: &'static str,
+        method: &str,
         request: Q,
     ) -> Result<R, tonic::Status> {
+        match self.call_in(VERSIONS[0], method, request.clone()).await {
+            Err(status) if status.code() == tonic::Code::Unimplemented => {
+                self.call_in(VERSIONS[1], method, request).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn call_in<Q: Message + 'static, R: Message + Default + 'static>(
+        &self,
+        version: &str,
+        method: &str,
+        request: Q,
+    ) -> Result<R, tonic::Status> {
+        let path = PathAndQuery::try_from(format!("/runtime.{version}.RuntimeService/{method}"))
+            .map_err(|error| tonic::Status::internal(error.to_string()))?;
         let mut grpc = Grpc::new(self.0.clone()).max_decoding_message_size(SIZE_LIMIT);
         grpc.ready()
             .await
@@ -158,7 +174,7 @@ impl Cri {
         let reply = grpc
             .unary(
                 tonic::Request::new(request),
-                PathAndQuery::from_static(method),
+                path,
                 tonic_prost::ProstCodec::default(),
             )
             .await?;

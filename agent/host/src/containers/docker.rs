@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bollard::errors::Error;
@@ -15,24 +18,38 @@ use model::host::Exit;
 use model::id::ContainerId;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
+use tokio_util::io::InspectReader;
 
 use super::RuntimeError;
 use super::run::{
     CONTAINER_LABEL, LOG_LIMIT, LOG_LINES, NAMESPACE_LABEL, POD_LABEL, Run, SIZE_LIMIT, last_lines,
+    trouble,
 };
 
-pub struct Docker(bollard::Docker);
+pub struct Docker {
+    client: bollard::Docker,
+    /// How many bytes the last reply has brought.
+    received: Arc<AtomicUsize>,
+}
 
 impl Docker {
     pub async fn connect(socket: PathBuf) -> Result<Docker, RuntimeError> {
-        let transport = move |request| send(socket.clone(), request);
+        let received = Arc::<AtomicUsize>::default();
+        let counter = received.clone();
+        let transport = move |request| send(socket.clone(), counter.clone(), request);
         let client = bollard::Docker::connect_with_custom_transport(
             transport,
             Some("http://docker"),
             60,
             API_DEFAULT_VERSION,
         )?;
-        Ok(Docker(client.negotiate_version().await?))
+        Ok(Docker {
+            client: client
+                .negotiate_version()
+                .await
+                .map_err(|error| explain(error, &received))?,
+            received,
+        })
     }
 
     pub async fn runs(&self) -> Result<Vec<Run>, RuntimeError> {
@@ -44,7 +61,11 @@ impl Docker {
             .all(true)
             .filters(&filters)
             .build();
-        let containers = self.0.list_containers(Some(options)).await?;
+        let containers = self
+            .client
+            .list_containers(Some(options))
+            .await
+            .map_err(|error| explain(error, &self.received))?;
         let runs = containers.into_iter().filter_map(|container| {
             let labels = container.labels?;
             Some(Run {
@@ -67,7 +88,7 @@ impl Docker {
 
     pub async fn exit(&self, id: ContainerId) -> Result<Exit, RuntimeError> {
         let state = self
-            .0
+            .client
             .inspect_container(id.as_str(), None)
             .await?
             .state
@@ -77,27 +98,43 @@ impl Docker {
             .stderr(true)
             .tail(&LOG_LINES.to_string())
             .build();
-        let (mut log, mut chunks) = (String::new(), self.0.logs(id.as_str(), Some(options)));
+        let (mut log, mut chunks) = (String::new(), self.client.logs(id.as_str(), Some(options)));
         while (log.len() as u64) < LOG_LIMIT
             && let Some(Ok(chunk)) = chunks.next().await
         {
             log.push_str(&chunk.to_string());
         }
+        let last_lines = last_lines(log.lines().chain(state.error.as_deref()));
         Ok(Exit {
             container: id.clone(),
+            log_path: None,
+            trouble: trouble(&last_lines),
             code: state.exit_code.unwrap_or_default(),
             oom_killed: state.oom_killed == Some(true),
-            last_lines: last_lines(log.lines().chain(state.error.as_deref())),
+            last_lines,
         })
+    }
+}
+
+fn explain(error: Error, received: &AtomicUsize) -> RuntimeError {
+    if received.load(Relaxed) >= SIZE_LIMIT {
+        RuntimeError::TooLarge
+    } else {
+        error.into()
     }
 }
 
 /// bollard would read a reply of any size, so the socket itself ends at the limit.
 async fn send(
     socket: PathBuf,
+    received: Arc<AtomicUsize>,
     mut request: BollardRequest,
 ) -> Result<http::Response<Incoming>, Error> {
     let (reader, writer) = UnixStream::connect(socket).await?.into_split();
+    received.store(0, Relaxed);
+    let reader = InspectReader::new(reader, move |bytes| {
+        received.fetch_add(bytes.len(), Relaxed);
+    });
     let limited = TokioIo::new(tokio::io::join(reader.take(SIZE_LIMIT as u64), writer));
     let (mut sender, connection) = hyper::client::conn::http1::handshake(limited).await?;
     tokio::spawn(connection);

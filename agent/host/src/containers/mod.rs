@@ -7,14 +7,14 @@ mod run;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use model::host::{Container, Exit, Part, Runtime, RuntimeKind, StaticPod};
+use model::host::{Container, DOCKER_UNIT, Exit, Part, Runtime, RuntimeKind, StaticPod};
 use model::id::ContainerId;
 use support::disk::DiskTimeout;
 
 use self::cri::Cri;
 use self::docker::Docker;
 use self::run::Run;
-use crate::Root;
+use crate::{ProgramError, Root, systemd};
 
 const CRI_SOCKETS: [&str; 2] = ["/run/containerd/containerd.sock", "/run/crio/crio.sock"];
 const DOCKER_SOCKETS: [&str; 2] = ["/run/docker.sock", "/var/run/docker.sock"];
@@ -30,13 +30,26 @@ pub enum RuntimeError {
     #[error("{}", support::innermost(.0))]
     CriConnection(#[from] tonic::transport::Error),
     #[error("{:?}: {}", .0.code(), .0.message())]
-    Cri(#[from] tonic::Status),
+    Cri(tonic::Status),
     #[error("{}", support::causes(.0))]
     Docker(#[from] bollard::errors::Error),
     #[error(transparent)]
     Disk(#[from] DiskTimeout),
+    #[error("its reply is larger than the agent's limit of {} MiB", run::SIZE_LIMIT >> 20)]
+    TooLarge,
     #[error("no reply within {}s", DEADLINE.as_secs())]
     TimedOut,
+}
+
+impl From<tonic::Status> for RuntimeError {
+    fn from(status: tonic::Status) -> RuntimeError {
+        // tonic's code for a message past its limit.
+        if status.code() == tonic::Code::OutOfRange {
+            RuntimeError::TooLarge
+        } else {
+            RuntimeError::Cri(status)
+        }
+    }
 }
 
 /// The state of each container of `pods`.
@@ -51,7 +64,7 @@ pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
     // Both may be installed. The one with the containers counts, and else the one that fails.
     let rank = |part: &Part<Runtime>| match part {
         Part::Read(runtime) if !runtime.containers.is_empty() => 0,
-        Part::Failed(_) => 1,
+        Part::Failed(_) | Part::Unchecked(_) => 1,
         _ => 2,
     };
     cri.into_iter()
@@ -75,6 +88,13 @@ async fn ask(
         Ok(found) => found?,
         Err(timeout) => return Some(Part::Failed(format!("{}: {timeout}", sockets[0]))),
     };
+    if kind == RuntimeKind::Docker {
+        match may_ask_docker(root).await {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(why) => return Some(Part::Unchecked(format!("Docker may not be running: {why}"))),
+        }
+    }
     let read = async {
         match kind {
             RuntimeKind::Cri => {
@@ -100,8 +120,20 @@ async fn ask(
             kind,
             containers: containers?,
         })),
+        Err(why @ RuntimeError::TooLarge) => Some(Part::Unchecked(format!("{name}: {why}"))),
         Err(why) => Some(Part::Failed(format!("{name}: {why}"))),
     }
+}
+
+/// systemd holds Docker's socket, and a connection would start the daemon.
+async fn may_ask_docker(root: &Root) -> Result<bool, ProgramError> {
+    if !systemd::is_running(root).await {
+        return Ok(true);
+    }
+    let units = systemd::units(root, &[DOCKER_UNIT]).await?;
+    Ok(units
+        .iter()
+        .all(|unit| unit.name != DOCKER_UNIT || unit.is_up()))
 }
 
 async fn first_socket(

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use model::host::Trouble;
 use model::id::ContainerId;
 
 pub const NAMESPACE_LABEL: (&str, &str) = ("io.kubernetes.pod.namespace", "kube-system");
@@ -25,12 +26,19 @@ pub struct Run {
     pub created: Duration,
 }
 
+pub fn trouble(last_lines: &[String]) -> Option<Trouble> {
+    last_lines
+        .iter()
+        .rev()
+        .find_map(|line| formats::logs::trouble(line))
+}
+
 pub fn last_lines<'a>(lines: impl DoubleEndedIterator<Item = &'a str>) -> Vec<String> {
     let mut last: Vec<String> = lines
         .rev()
         .filter(|line| !line.trim().is_empty())
         .take(LOG_LINES)
-        .map(str::to_owned)
+        .map(formats::logs::redacted)
         .collect();
     last.reverse();
     last

@@ -1,14 +1,13 @@
 //! Chooses a zone's next Route 53 call: a write if one is ready, and else the read that matters
 //! most.
 
-use model::record::is_placeholder;
 use std::time::Duration;
 
 use model::aws::Failure;
 use model::id::ChangeId;
 use model::name::Name;
 use model::plan::{Batch, Read, Request, Swap};
-use model::record::{Cursor, Duty, Test, Unwritten};
+use model::record::{Cursor, Duty, Test, Unwritten, is_placeholder};
 use model::settings::{Timing, ZoneChoice};
 use model::time::Time;
 
@@ -177,7 +176,8 @@ impl Session {
         }
     }
 
-    /// A name that does not exist is never queried, so only a listing shows that another writer has made it. Nor does DNS show that another writer has given up a name.
+    /// A name that does not exist is never queried, so only a listing shows that another writer has
+    /// made it. Nor does DNS show that another writer has given up a name.
     fn audit_the_unwatched(&mut self, turn: &mut Turn, timing: &Timing) {
         for index in 0..self.records.len() {
             let record = &self.records[index];
@@ -195,8 +195,13 @@ impl Session {
                     && !self.records.iter().any(exists);
                 let wait = (listed_at.since(record.watch.changed_at) / 2)
                     .clamp(timing.intervals(2), timing.slow());
-                let may_be_handed_over = record.is_foreign() && !record.managed.advisory && record.addresses().iter().any(|&address| is_placeholder(address));
-(awaited || may_be_handed_over).then(|| listed_at + wait)
+                let may_be_handed_over = record.is_foreign()
+                    && !record.managed.advisory
+                    && record
+                        .addresses()
+                        .iter()
+                        .any(|&address| is_placeholder(address));
+                (awaited || may_be_handed_over).then(|| listed_at + wait)
             };
             if due.is_some_and(|due| turn.reached(due)) {
                 self.records[index].listing.doubt_all();

@@ -1,6 +1,5 @@
 //! Finds the hosted zone, one Route 53 call at a time, with no more rights than a stock master has.
 
-use super::lookout::Lookout;
 use model::aws::{Action, AwsError, Failure, Zone, ZoneProblem};
 use model::id::ZoneId;
 use model::name::Name;
@@ -8,6 +7,8 @@ use model::observation::Reply;
 use model::plan::Read;
 use model::settings::ZoneChoice;
 use model::time::Time;
+
+use super::lookout::Lookout;
 
 /// At 100 a page, twenty times the default quota of zones.
 const PAGE_LIMIT: usize = 100;
@@ -19,8 +20,8 @@ enum Search {
         found: Found,
     },
     /// Zones of several lengths match. They are looked into, to find the one that holds the names.
-Looking(Lookout),
-/// Several zones have the best name. Each is read, to find those that the role may read.
+    Looking(Lookout),
+    /// Several zones have the best name. Each is read, to find those that the role may read.
     Reading {
         unread: Vec<Zone>,
         readable: Vec<Zone>,
@@ -63,7 +64,7 @@ impl ZoneFinder {
                 Read::Zone(unread[0].id.clone())
             }
             (Search::Looking(lookout), _) => lookout.next_read(&self.cluster),
-(Search::Listing { marker, .. }, _) => Read::Zones {
+            (Search::Listing { marker, .. }, _) => Read::Zones {
                 marker: Some(marker.clone()),
             },
             _ => Read::Zones { marker: None },
@@ -75,24 +76,27 @@ impl ZoneFinder {
         self.zone.is_none() && matches!(self.search, Search::Start)
     }
 
-    /// Returns the error unless it is itself an answer to the search. `home` is the name of the zone that the names were last found in.
+    /// Returns the error unless it is itself an answer to the search. `home` is the name of the
+    /// zone that the names were last found in.
     pub fn receive(
         &mut self,
         now: Time,
         read: &Read,
-        result: Result<Reply, AwsError>, home: Option<&Name>) -> Result<(), AwsError> {
-if let Search::Looking(lookout) = &mut self.search {
-match lookout.receive(&self.cluster, result)? {
-Some(Ok(zones)) => self.choose(zones),
-Some(Err(problem)) => {
-self.search = Search::Start;
-self.problem = Some(problem);
-}
-None => {}
-}
-return Ok(());
-}
-match (read, result) {
+        result: Result<Reply, AwsError>,
+        home: Option<&Name>,
+    ) -> Result<(), AwsError> {
+        if let Search::Looking(lookout) = &mut self.search {
+            match lookout.receive(&self.cluster, result)? {
+                Some(Ok(zones)) => self.choose(zones),
+                Some(Err(problem)) => {
+                    self.search = Search::Start;
+                    self.problem = Some(problem);
+                }
+                None => {}
+            }
+            return Ok(());
+        }
+        match (read, result) {
             (Read::Zone(id), Ok(Reply::Zone(zone))) => self.receive_zone(now, id, Ok(zone)),
             (Read::Zone(id), Err(error)) => self.receive_zone(now, id, Err(error)),
             (_, Ok(Reply::Zones { zones, next })) => self.receive_page(zones, next, home),
@@ -100,7 +104,12 @@ match (read, result) {
         }
     }
 
-    fn receive_page(&mut self, zones: Vec<Zone>, next: Option<String>, home: Option<&Name>) -> Result<(), AwsError> {
+    fn receive_page(
+        &mut self,
+        zones: Vec<Zone>,
+        next: Option<String>,
+        home: Option<&Name>,
+    ) -> Result<(), AwsError> {
         let mut found = match std::mem::replace(&mut self.search, Search::Start) {
             Search::Listing { found, .. } => found,
             _ => Found::default(),
@@ -110,10 +119,18 @@ match (read, result) {
         }
         if let Some(marker) = next {
             if found.markers.len() == PAGE_LIMIT {
-let limit = format!("the account has more than {} zones, and the agent's limit is {} pages of them", found.zones, PAGE_LIMIT + 1);
-return Err(AwsError::new(Failure::Limit, Action::ListHostedZones, limit));
-}
-if found.markers.contains(&marker) {
+                let limit = format!(
+                    "the account has more than {} zones, and the agent's limit is {} pages of them",
+                    found.zones,
+                    PAGE_LIMIT + 1
+                );
+                return Err(AwsError::new(
+                    Failure::Limit,
+                    Action::ListHostedZones,
+                    limit,
+                ));
+            }
+            if found.markers.contains(&marker) {
                 return Err(AwsError::new(
                     Failure::Server,
                     Action::ListHostedZones,
@@ -123,26 +140,32 @@ if found.markers.contains(&marker) {
             found.markers.push(marker.clone());
             self.search = Search::Listing { marker, found };
         } else if found.matching.is_empty() {
-self.problem = Some(ZoneProblem::NoMatch { zones: found.zones, examples: found.examples });
-} else {
-let lookout = Lookout::new(found.matching);
-match lookout.foregone(home) {
-Some(zones) => self.choose(zones),
-None => self.search = Search::Looking(lookout),
-}
-}
-Ok(())
-}
+            self.problem = Some(ZoneProblem::NoMatch {
+                zones: found.zones,
+                examples: found.examples,
+            });
+        } else {
+            let lookout = Lookout::new(found.matching);
+            match lookout.foregone(home) {
+                Some(zones) => self.choose(zones),
+                None => self.search = Search::Looking(lookout),
+            }
+        }
+        Ok(())
+    }
 
-/// `zones` all have one name.
-fn choose(&mut self, mut zones: Vec<Zone>) {
-self.search = Search::Start;
-if zones.len() > 1 {
-self.search = Search::Reading { unread: zones, readable: Vec::new() };
-} else if let Some(zone) = zones.pop() {
-self.settle(zone);
-}
-}
+    /// `zones` all have one name.
+    fn choose(&mut self, mut zones: Vec<Zone>) {
+        self.search = Search::Start;
+        if zones.len() > 1 {
+            self.search = Search::Reading {
+                unread: zones,
+                readable: Vec::new(),
+            };
+        } else if let Some(zone) = zones.pop() {
+            self.settle(zone);
+        }
+    }
 
     fn receive_zone(
         &mut self,
@@ -239,8 +262,8 @@ impl Found {
             _ => cluster.is_within(name),
         };
         if matches {
-self.matching.push(zone);
-}
+            self.matching.push(zone);
+        }
     }
 }
 

@@ -149,20 +149,20 @@ impl Session {
         self.search_again_at = Time::BOOT;
         self.finder.read_at = None;
         self.list_again(writable);
-for record in &mut self.records {
-record.watch.hurry();
-record.contest.hurry();
-}
-}
+        for record in &mut self.records {
+            record.watch.hurry();
+            record.contest.hurry();
+        }
+    }
 
-/// A write that is due goes first. It needs a young listing in any case.
-pub fn list_again(&mut self, writable: bool) {
-for record in &mut self.records {
-if !writable || record.proposal().is_none() || record.refusal.is_some() {
-record.listing.doubt_all();
-}
-}
-}
+    /// A write that is due goes first. It needs a young listing in any case.
+    pub fn list_again(&mut self, writable: bool) {
+        for record in &mut self.records {
+            if !writable || record.proposal().is_none() || record.refusal.is_some() {
+                record.listing.doubt_all();
+            }
+        }
+    }
 
     /// Such a master may use the budget's reserve.
     pub fn is_leaving(&self, evidence: &Evidence<'_>) -> bool {

@@ -45,7 +45,10 @@ impl Session {
         let Some(mut search) = self.second_search.take() else {
             return;
         };
-        let going_on = search.receive(now, read, result, self.home.as_ref()).is_ok() && !search.gave_up();
+        let going_on = search
+            .receive(now, read, result, self.home.as_ref())
+            .is_ok()
+            && !search.gave_up();
         match search.zone.as_ref().map(|zone| self.uses(&zone.id)) {
             Some(false) => {
                 self.forget_listings();
@@ -84,7 +87,9 @@ impl Session {
             (Read::Sets { start, .. }, Ok(Reply::Sets(page))) if !searching => {
                 self.receive_page(at, start, page, synced)
             }
-            (_, result) => self.finder.receive(at.now, read, result, self.home.as_ref()),
+            (_, result) => self
+                .finder
+                .receive(at.now, read, result, self.home.as_ref()),
         };
         match outcome {
             Ok(()) => {

@@ -96,7 +96,8 @@ pub fn instance(address: IpAddr) -> Instance {
     let id = format!("i-{}", address.to_string().replace('.', "-"))
         .parse()
         .unwrap();
-    Instance { subnet: None,
+    Instance {
+        subnet: None,
         id,
         running: true,
         primary: Some(address),

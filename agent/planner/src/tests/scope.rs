@@ -24,7 +24,8 @@ fn name(label: &str) -> Name {
 }
 
 fn kube_env(cluster: &str, role: Role) -> Option<KubeEnv> {
-    Some(KubeEnv { instance_group: None,
+    Some(KubeEnv {
+        instance_group: None,
         cluster: Some(Name::unchecked(cluster)),
         role: Some(role),
     })
@@ -66,7 +67,8 @@ fn names_after(change: fn(&mut Host)) -> String {
         &host.fleet,
     );
     let volumes = volumes_of(scope.cluster.as_ref(), &host.fleet);
-    let names = expected(&Sources { pods: &[],
+    let names = expected(&Sources {
+        pods: &[],
         scope: &scope,
         settings: &host.settings,
         identity: &host.identity,

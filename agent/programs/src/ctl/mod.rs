@@ -127,10 +127,16 @@ enum ConfigCommand {
 /// The whole of the `agentctl` program.
 pub fn main() -> ExitCode {
     cli::run(|Arguments { command, places }| {
-        if matches!(command, Command::Check { .. } | Command::Dns { .. } | Command::IamPolicy | Command::Bundle { .. }) {
-environment::adopt_the_daemons(&places)?;
-}
-let client = Client::new(&places.socket);
+        if matches!(
+            command,
+            Command::Check { .. }
+                | Command::Dns { .. }
+                | Command::IamPolicy
+                | Command::Bundle { .. }
+        ) {
+            environment::adopt_the_daemons(&places)?;
+        }
+        let client = Client::new(&places.socket);
         match command {
             Command::Status { json, watch: true } => watch::watch(&client, json),
             Command::Status { json, watch: false } => Ok(show(&client.status()?, json, true)),

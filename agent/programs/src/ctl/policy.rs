@@ -1,12 +1,11 @@
 //! `agentctl iam-policy`: the least rights that this cluster's masters need.
 
-use model::status::Condition;
 use std::collections::BTreeSet;
 
 use diagnosis::Code;
-use model::partition::{Partition};
+use model::partition::Partition;
 use model::settings::{Mode, Settings, ZoneChoice};
-use model::status::{RecordState, Status};
+use model::status::{Condition, RecordState, Status};
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -40,11 +39,12 @@ fn route53_statements(settings: &Settings, status: &Status) -> Result<Vec<Value>
     } else {
         None
     };
-    let is_ambiguous = |condition: &Condition| Code::parse(&condition.code) == Some(Code::ZoneAmbiguous);
-if configured.is_none() && status.conditions.iter().any(is_ambiguous) {
-return Err(CliError::ZoneAmbiguous);
-}
-let zone = configured
+    let is_ambiguous =
+        |condition: &Condition| Code::parse(&condition.code) == Some(Code::ZoneAmbiguous);
+    if configured.is_none() && status.conditions.iter().any(is_ambiguous) {
+        return Err(CliError::ZoneAmbiguous);
+    }
+    let zone = configured
         .or(status.zone.as_ref().map(|zone| zone.id.as_str()))
         .unwrap_or_else(|| {
             eprintln!(

@@ -1,11 +1,11 @@
 //! Writes to the serial console.
 
-use model::settings::Timing;
-use model::time::Time;
 use std::io::Write;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
+use model::settings::Timing;
 use model::status::Status;
+use model::time::Time;
 use report::console::ConsoleView;
 use support::files::without_waiting;
 
@@ -17,7 +17,8 @@ pub struct Console {
 }
 
 impl Console {
-    /// A slow or stopped terminal holds up only this thread. What finds the queue full is offered again.
+    /// A slow or stopped terminal holds up only this thread. What finds the queue full is offered
+    /// again.
     pub fn new(root: host::Root) -> Console {
         let (lines, queued) = sync_channel::<String>(QUEUE);
         std::thread::spawn(move || {
@@ -36,8 +37,10 @@ impl Console {
     }
 
     pub fn follow(&mut self, status: &Status, timing: &Timing, now: Time) {
-if let Some(text) = self.view.follow(status, timing, now) && self.lines.try_send(text).is_err() {
-self.view.forget();
-}
+        if let Some(text) = self.view.follow(status, timing, now)
+            && self.lines.try_send(text).is_err()
+        {
+            self.view.forget();
+        }
     }
 }

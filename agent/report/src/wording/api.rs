@@ -1,18 +1,22 @@
 //! This master's API server.
 
-use model::host::Program;
-use crate::wording::steps::RELOAD;
 use diagnosis::detect::api::{NotReady, Probed};
+use model::host::Program;
 use model::text::shell_word;
 
 use super::host::version_skew;
 use super::{Wording, seen};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
+use crate::wording::steps::RELOAD;
 
 fn about_probe(probed: &Probed, site: &Site<'_>) -> Wording {
-let Probed { url, outcome } = probed;
-seen(format!("{url}: {outcome}")).look_with(site, Program::Curl, format!("-sk {}", shell_word(&url.to_string())))
+    let Probed { url, outcome } = probed;
+    seen(format!("{url}: {outcome}")).look_with(
+        site,
+        Program::Curl,
+        format!("-sk {}", shell_word(&url.to_string())),
+    )
 }
 
 pub const API_NOT_READY: RunbookEntry = RunbookEntry {
@@ -28,25 +32,36 @@ pub const API_NOT_READY: RunbookEntry = RunbookEntry {
 };
 
 pub fn api_not_ready(api: &NotReady, site: &Site<'_>) -> Wording {
-let wording = about_probe(&api.probed, site)
-.seen_each(api.skew.as_ref().map(version_skew))
-.effect(if api.is_listed { "this master stays in the API names until a listed peer is steadily ready" } else { "this master is not added to the API names" });
-if api.blames_etcd {
-return pod_log(wording, site, "etcd")
-.likely("etcd has no quorum: too few masters are up, or a security group closes ports 2380 and 2381")
-.admin_advise("bring more than half of the masters up, and let them reach each other on TCP ports 2380 and 2381");
-}
-pod_log(wording, site, "kube-apiserver")
-.likely("the API server is still starting, or waits for something that its log names")
-.advise("mend what its last errors name; the kubelet starts it again by itself")
+    let wording = about_probe(&api.probed, site)
+        .seen_each(api.skew.as_ref().map(version_skew))
+        .seen_each(api.etcd.as_ref().map(super::host::etcd_port))
+        .effect(if api.is_listed {
+            "this master stays in the API names until a listed peer is steadily ready"
+        } else {
+            "this master is not added to the API names"
+        });
+    if api.blames_etcd {
+        return pod_log(wording, site, "etcd")
+            .likely(
+                "etcd has no quorum: too few masters are up, or a security group closes ports \
+                 2380 and 2381",
+            )
+            .admin_advise(
+                "bring more than half of the masters up, and let them reach each other on TCP \
+                 ports 2380 and 2381",
+            );
+    }
+    pod_log(wording, site, "kube-apiserver")
+        .likely("the API server is still starting, or waits for something that its log names")
+        .advise("mend what its last errors name; the kubelet starts it again by itself")
 }
 
 /// kOps has each part of the control plane write a log of its own. Elsewhere the kubelet keeps it.
 pub fn pod_log(wording: Wording, site: &Site<'_>, pod: &str) -> Wording {
-wording.look(match site.kops {
-Some(_) => format!("tail -n 50 /var/log/{pod}.log"),
-None => format!("tail -n 50 /var/log/pods/kube-system_{pod}-*/*/*.log"),
-})
+    wording.look(match site.kops {
+        Some(_) => format!("tail -n 50 /var/log/{pod}.log"),
+        None => format!("tail -n 50 /var/log/pods/kube-system_{pod}-*/*/*.log"),
+    })
 }
 
 pub const API_READINESS_UNKNOWN: RunbookEntry = RunbookEntry {
@@ -61,12 +76,14 @@ pub const API_READINESS_UNKNOWN: RunbookEntry = RunbookEntry {
 };
 
 pub fn api_readiness_unknown(probed: &Probed, site: &Site<'_>) -> Wording {
-about_probe(probed, site)
-.likely(match site.kops {
-Some(_) => "the health sidecar is down, or this cluster is older than kOps 1.18 and has none",
-None => "that URL is closed, or wants credentials",
-})
-.effect("this master neither joins nor leaves the API names")
-.advise("set [api] ready_url to a URL that answers with no credentials")
-.mend(RELOAD)
+    about_probe(probed, site)
+        .likely(match site.kops {
+            Some(_) => {
+                "the health sidecar is down, or this cluster is older than kOps 1.18 and has none"
+            }
+            None => "that URL is closed, or wants credentials",
+        })
+        .effect("this master neither joins nor leaves the API names")
+        .advise("set [api] ready_url to a URL that answers with no credentials")
+        .mend(RELOAD)
 }

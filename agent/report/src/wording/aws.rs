@@ -1,13 +1,11 @@
 //! The way to Route 53 and EC2.
 
-use model::aws::Detail;
-use model::aws::Policy;
-use model::host::Program;
-use model::identity::Role;
 use std::time::Duration;
 
 use diagnosis::detect::aws::{Denial, Ec2Failure, Skew, Throttling};
-use model::aws::{Action, AwsError, Failure};
+use model::aws::{Action, AwsError, Detail, Failure, Policy};
+use model::host::Program;
+use model::identity::Role;
 use model::text::shell_word;
 use model::time::brief;
 
@@ -37,16 +35,20 @@ pub fn clock_skew(skew: &Skew, site: &Site<'_>) -> Wording {
         .error
         .iter()
         .fold(seen_each(measured), Wording::aws_error);
-    let wording = wording.likely("time sync is not running; the credentials are not at fault")
-.effect("AWS refuses signatures from tools that do not correct for it, and certificates may look invalid")
-.look_with(site, Program::Timedatectl, "status");
-if site.has(Program::Chronyc) {
-wording.mend("systemctl restart chronyd && chronyc makestep 1 1")
-} else if site.has(Program::Timedatectl) {
-wording.mend("timedatectl set-ntp true")
-} else {
-wording.advise("start a time service, with 169.254.169.123 as its server")
-}
+    let wording = wording
+        .likely("time sync is not running; the credentials are not at fault")
+        .effect(
+            "AWS refuses signatures from tools that do not correct for it, and certificates may \
+             look invalid",
+        )
+        .look_with(site, Program::Timedatectl, "status");
+    if site.has(Program::Chronyc) {
+        wording.mend("systemctl restart chronyd && chronyc makestep 1 1")
+    } else if site.has(Program::Timedatectl) {
+        wording.mend("timedatectl set-ntp true")
+    } else {
+        wording.advise("start a time service, with 169.254.169.123 as its server")
+    }
 }
 
 pub const ROUTE53_UNREACHABLE: RunbookEntry = RunbookEntry {
@@ -59,85 +61,211 @@ pub const ROUTE53_UNREACHABLE: RunbookEntry = RunbookEntry {
         "For a proxy, set `HTTPS_PROXY` in `/etc/master-dns-agent/environment`, and \
          `AWS_CA_BUNDLE` if it intercepts TLS.",
         "A 5xx is AWS's own, and passes.",
-"An account with more zones than the agent searches needs `zone` set to an id.",
+        "An account with more zones than the agent searches needs `zone` set to an id.",
     ],
 };
 
 pub fn route53_unreachable(error: &AwsError, site: &Site<'_>) -> Wording {
-let step = match error.failure {
-Failure::Resolve => "resolve",
-Failure::Connect => "connect",
-Failure::Proxy => "proxy",
-Failure::Tls => "TLS",
-Failure::Timeout | Failure::Limit => "reply",
-_ => "reply (5xx or unreadable)",
-};
-let wording = seen(format!("failed at the step: {step}")).aws_error(error).effect("no record can be changed; those that exist still resolve").in_zone(site);
-if error.failure == Failure::Limit && error.action == Action::ListHostedZones {
-let wording = wording.titled("the account has too many zones to search").likely("only a zone that is given by its id needs no search");
-return super::zone::choose_zone(wording, site);
-}
-call_failure(wording, Service::Route53, error.failure, site)
+    let step = match error.failure {
+        Failure::Resolve => "resolve",
+        Failure::Connect => "connect",
+        Failure::Proxy => "proxy",
+        Failure::Tls => "TLS",
+        Failure::Timeout | Failure::Limit => "reply",
+        _ => "reply (5xx or unreadable)",
+    };
+    let wording = seen(format!("failed at the step: {step}"))
+        .aws_error(error)
+        .effect("no record can be changed; those that exist still resolve")
+        .in_zone(site);
+    if error.failure == Failure::Limit && error.action == Action::ListHostedZones {
+        let wording = wording
+            .titled("the account has too many zones to search")
+            .likely("only a zone that is given by its id needs no search");
+        return super::zone::choose_zone(wording, site);
+    }
+    call_failure(wording, Service::Route53, error.failure, site)
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Service { Route53, Ec2, Sts }
+pub enum Service {
+    Route53,
+    Ec2,
+    Sts,
+}
 
 /// For every class of failure but a denial, which each service has its own cure for.
-pub fn call_failure(wording: Wording, service: Service, failure: Failure, site: &Site<'_>) -> Wording {
-let (name, code, [unreachable, failing, throttling]) = match service {
-Service::Route53 => ("Route 53", "route53", [ROUTE53_UNREACHABLE.title, "Route 53's API is failing", ROUTE53_THROTTLED.title]),
-Service::Ec2 => ("EC2", "ec2", ["the EC2 API cannot be reached", "the EC2 API is failing", "EC2 is throttling the account"]),
-Service::Sts => ("STS", "sts", ["STS cannot be reached", "STS is failing", "STS is throttling the account"]),
-};
-let host = match service {
-Service::Route53 => site.route53_host.to_string(),
-_ => site.partition().regional_host(code, site.region(), site.variant),
-};
-let proxy = site.aws.proxy.as_deref();
-let routes = format!("{} {}", site.aws("ec2", "describe-route-tables"), site.in_vpc());
-let wording = wording.titled(unreachable);
-match failure {
-Failure::Throttled => {
-let trail_region = if service == Service::Route53 { site.partition().route53_region } else { site.region() };
-wording.titled(throttling)
-.likely(format!("the account is throttled: another tool in it{} is using up {name}'s rate limit", if service == Service::Route53 { ", often external-dns," } else { "" }))
-.admin_look(format!("{} --max-results 50 --lookup-attributes AttributeKey=EventSource,AttributeValue={code}.amazonaws.com", site.aws_in("cloudtrail", "lookup-events", trail_region)))
-.admin_advise("slow down the caller that fills that list")
-}
-Failure::Resolve => wording.likely("the resolvers do not forward AWS's names").look(format!("agentctl dns {host}"))
-.admin_advise(format!("have those resolvers forward {host} to {}", site.vpc_resolver())),
-Failure::Connect => wording.likely("this subnet has no NAT gateway, endpoint or proxy, or egress on 443 is filtered").admin_look(routes)
-.admin_advise(format!("give the subnet a default route to a NAT gateway, or the VPC an endpoint for {name}; or put HTTPS_PROXY in /etc/master-dns-agent/environment, and restart the agent")),
-Failure::Proxy => wording.likely(format!("{} is down, or does not allow {host}", proxy.unwrap_or("the proxy")))
-.look_with(site, Program::Curl, format!("-sSI --proxy {} https://{host}/", shell_word(proxy.unwrap_or("PROXY"))))
-.admin_advise(format!("start the proxy, and let this host reach {host}:443 through it")),
-Failure::Tls => wording.likely("something intercepts TLS and its CA is not in AWS_CA_BUNDLE, or the clock is far off")
-.look_with(site, Program::Openssl, format!("s_client -brief -connect {host}:443"))
-.advise("set AWS_CA_BUNDLE to a file with that CA, in /etc/master-dns-agent/environment")
-.mend("systemctl restart master-dns-agent"),
-Failure::Timeout => wording.likely(format!("{name} is slow, or the path to it drops packets")).admin_look(routes)
-.admin_advise("if AWS's Health Dashboard shows no event, mend the NAT gateway, firewall or proxy on that path"),
-Failure::Limit => wording.titled("AWS's answer is past one of the agent's limits").likely(format!("{name} is well, and the answer is larger than the agent takes"))
-.admin_advise("bring what is listed under that limit; for instances, give only this cluster's masters its cluster and role tags"),
-_ => wording.titled(failing).likely(format!("an outage of {name}'s API, which passes by itself")).admin_advise("wait; AWS's Health Dashboard shows how long"),
-}
+pub fn call_failure(
+    wording: Wording,
+    service: Service,
+    failure: Failure,
+    site: &Site<'_>,
+) -> Wording {
+    let (name, code, [unreachable, failing, throttling]) = match service {
+        Service::Route53 => (
+            "Route 53",
+            "route53",
+            [
+                ROUTE53_UNREACHABLE.title,
+                "Route 53's API is failing",
+                ROUTE53_THROTTLED.title,
+            ],
+        ),
+        Service::Ec2 => (
+            "EC2",
+            "ec2",
+            [
+                "the EC2 API cannot be reached",
+                "the EC2 API is failing",
+                "EC2 is throttling the account",
+            ],
+        ),
+        Service::Sts => (
+            "STS",
+            "sts",
+            [
+                "STS cannot be reached",
+                "STS is failing",
+                "STS is throttling the account",
+            ],
+        ),
+    };
+    let host = match service {
+        Service::Route53 => site.route53_host.to_string(),
+        _ => site
+            .partition()
+            .regional_host(code, site.region(), site.variant),
+    };
+    let proxy = site.aws.proxy.as_deref();
+    let routes = format!(
+        "{} {}",
+        site.aws("ec2", "describe-route-tables"),
+        site.in_vpc()
+    );
+    let wording = wording.titled(unreachable);
+    match failure {
+        Failure::Throttled => {
+            let trail_region = if service == Service::Route53 {
+                site.partition().route53_region
+            } else {
+                site.region()
+            };
+            wording
+                .titled(throttling)
+                .likely(format!(
+                    "the account is throttled: another tool in it{} is using up {name}'s rate \
+                     limit",
+                    if service == Service::Route53 {
+                        ", often external-dns,"
+                    } else {
+                        ""
+                    }
+                ))
+                .admin_look(format!(
+                    "{} --max-results 50 --lookup-attributes \
+                     AttributeKey=EventSource,AttributeValue={code}.amazonaws.com",
+                    site.aws_in("cloudtrail", "lookup-events", trail_region)
+                ))
+                .admin_advise("slow down the caller that fills that list")
+        }
+        Failure::Resolve => wording
+            .likely("the resolvers do not forward AWS's names")
+            .look(format!("agentctl dns {host}"))
+            .admin_advise(format!(
+                "have those resolvers forward {host} to {}",
+                site.vpc_resolver()
+            )),
+        Failure::Connect => wording
+            .likely(
+                "this subnet has no NAT gateway, endpoint or proxy, or egress on 443 is filtered",
+            )
+            .admin_look(routes)
+            .admin_advise(format!(
+                "give the subnet a default route to a NAT gateway, or the VPC an endpoint for \
+                 {name}; or put HTTPS_PROXY in /etc/master-dns-agent/environment, and restart the \
+                 agent"
+            )),
+        Failure::Proxy => wording
+            .likely(format!(
+                "{} is down, or does not allow {host}",
+                proxy.unwrap_or("the proxy")
+            ))
+            .look_with(
+                site,
+                Program::Curl,
+                format!(
+                    "-sSI --proxy {} https://{host}/",
+                    shell_word(proxy.unwrap_or("PROXY"))
+                ),
+            )
+            .admin_advise(format!(
+                "start the proxy, and let this host reach {host}:443 through it"
+            )),
+        Failure::Tls => wording
+            .likely(
+                "something intercepts TLS and its CA is not in AWS_CA_BUNDLE, or the clock is far \
+                 off",
+            )
+            .look_with(
+                site,
+                Program::Openssl,
+                format!("s_client -brief -connect {host}:443"),
+            )
+            .advise(
+                "set AWS_CA_BUNDLE to a file with that CA, in /etc/master-dns-agent/environment",
+            )
+            .mend("systemctl restart master-dns-agent"),
+        Failure::Timeout => wording
+            .likely(format!("{name} is slow, or the path to it drops packets"))
+            .admin_look(routes)
+            .admin_advise(
+                "if AWS's Health Dashboard shows no event, mend the NAT gateway, firewall or \
+                 proxy on that path",
+            ),
+        Failure::Limit => wording
+            .titled("AWS's answer is past one of the agent's limits")
+            .likely(format!(
+                "{name} is well, and the answer is larger than the agent takes"
+            ))
+            .admin_advise(
+                "bring what is listed under that limit; for instances, give only this cluster's \
+                 masters its cluster and role tags",
+            ),
+        _ => wording
+            .titled(failing)
+            .likely(format!("an outage of {name}'s API, which passes by itself"))
+            .admin_advise("wait; AWS's Health Dashboard shows how long"),
+    }
 }
 
 /// The right is granted, unless AWS says that something else takes it away.
 fn grant(wording: Wording, error: &AwsError, lacking: &str, site: &Site<'_>) -> Wording {
-let action = error.action;
-if let Some(Detail::DeniedBy(policy)) = error.detail {
-let (policy, owner) = match policy {
-Policy::Organisation => ("a policy of the organisation", "have the organisation's admin change it"),
-Policy::Boundary => ("the role's permissions boundary", "change the boundary"),
-Policy::Endpoint => ("the VPC endpoint's policy", "change that policy"),
-Policy::ExplicitDeny => ("a Deny statement of the role", "change that statement"),
-};
-return wording.likely(format!("{policy} forbids it, so granting the right would not help")).admin_advise(format!("{owner}, so that {} may call {action}", site.principal()));
-}
-let role = if site.aws.instance_role { shell_word(site.principal()) } else { "ROLE".to_owned() };
-wording.likely(lacking)
+    let action = error.action;
+    if let Some(Detail::DeniedBy(policy)) = error.detail {
+        let (policy, owner) = match policy {
+            Policy::Organisation => (
+                "a policy of the organisation",
+                "have the organisation's admin change it",
+            ),
+            Policy::Boundary => ("the role's permissions boundary", "change the boundary"),
+            Policy::Endpoint => ("the VPC endpoint's policy", "change that policy"),
+            Policy::ExplicitDeny => ("a Deny statement of the role", "change that statement"),
+        };
+        return wording
+            .likely(format!(
+                "{policy} forbids it, so granting the right would not help"
+            ))
+            .admin_advise(format!(
+                "{owner}, so that {} may call {action}",
+                site.principal()
+            ));
+    }
+    let role = if site.aws.instance_role {
+        shell_word(site.principal())
+    } else {
+        "ROLE".to_owned()
+    };
+    wording.likely(lacking)
 .mend("agentctl iam-policy > policy.json")
 .admin_advise("copy policy.json from the host")
 .admin_mend(format!("{} --role-name {role} --policy-name master-dns-agent --policy-document file://policy.json", site.aws("iam", "put-role-policy")))
@@ -147,7 +275,8 @@ pub const ROUTE53_DENIED: RunbookEntry = RunbookEntry {
     title: "Route 53 denies this role",
     message_id: "1a7d7237a5614cda97f3dd6a9f9cf5dc",
     meaning: "IAM refuses a Route 53 call. The status keeps AWS's text, which says whether an \
-              organisation policy is the reason. kOps gives no Route 53 rights to API-server-only nodes, nor from 1.37 on to masters under IRSA.",
+              organisation policy is the reason. kOps gives no Route 53 rights to API-server-only \
+              nodes, nor from 1.37 on to masters under IRSA.",
     steps: &[
         "Add the output of `agentctl iam-policy` to the masters' role, then run `agentctl \
          recheck`.",
@@ -160,16 +289,29 @@ pub fn route53_denied(denial: &Denial, site: &Site<'_>) -> Wording {
         Some(zone) => format!("arn:{}:route53:::hostedzone/{zone}", site.partition().id),
         None => "the account's zones".to_owned(),
     };
-    let mut wording = seen(format!("{} may not call {} on {resource}", site.principal(), denial.error.action)).aws_error(&denial.error);
-if denial.error.action == Action::ListHostedZones {
-wording = wording.advise("if only this action is denied, set zone = \"ZONE_ID\" in the configuration, and skip the rest");
-}
-let lacking = match (site.kops, site.role) {
-(None, _) => "the role lacks the right",
-(_, Some(Role::ApiServer)) => "the role lacks the right, which kOps never gives to API-server-only nodes",
-_ => "the role lacks the right: it is a custom one, or the cluster uses IRSA with kOps 1.37 or later",
-};
-let wording = grant(wording, &denial.error, lacking, site);
+    let mut wording = seen(format!(
+        "{} may not call {} on {resource}",
+        site.principal(),
+        denial.error.action
+    ))
+    .aws_error(&denial.error);
+    if denial.error.action == Action::ListHostedZones {
+        wording = wording.advise(
+            "if only this action is denied, set zone = \"ZONE_ID\" in the configuration, and skip \
+             the rest",
+        );
+    }
+    let lacking = match (site.kops, site.role) {
+        (None, _) => "the role lacks the right",
+        (_, Some(Role::ApiServer)) => {
+            "the role lacks the right, which kOps never gives to API-server-only nodes"
+        }
+        _ => {
+            "the role lacks the right: it is a custom one, or the cluster uses IRSA with kOps 1.37 \
+             or later"
+        }
+    };
+    let wording = grant(wording, &denial.error, lacking, site);
     match &denial.names {
         Some(denied) => wording
             .effect(format!("{} cannot be written", names(denied)))
@@ -194,17 +336,21 @@ pub const ROUTE53_THROTTLED: RunbookEntry = RunbookEntry {
 pub fn route53_throttled(throttling: &Throttling, site: &Site<'_>) -> Wording {
     let (calls, uptime) = (throttling.calls, brief(throttling.uptime));
     let wording = aws_error(&throttling.error)
-.seen(format!("{calls} of the account's calls in {uptime} were this agent's; the limit is 10 a second"))
-.effect("changes are delayed; the agent backs off and keeps trying")
-.in_zone(site);
-call_failure(wording, Service::Route53, Failure::Throttled, site)
+        .seen(format!(
+            "{calls} of the account's calls in {uptime} were this agent's; the limit is 10 a \
+             second"
+        ))
+        .effect("changes are delayed; the agent backs off and keeps trying")
+        .in_zone(site);
+    call_failure(wording, Service::Route53, Failure::Throttled, site)
 }
 
 pub const EC2_UNAVAILABLE: RunbookEntry = RunbookEntry {
     title: "the EC2 API is unavailable",
     message_id: "5bdc03204af74ea0a24344f8430cfe82",
-    meaning: "`DescribeInstances` or `DescribeVolumes` is denied, throttled, unreachable or failing, and the status says which. The agent then removes \
-              no peer, takes over no etcd name, and cannot learn its members from its volumes.",
+    meaning: "`DescribeInstances` or `DescribeVolumes` is denied, throttled, unreachable or \
+              failing, and the status says which. The agent then removes no peer, takes over no \
+              etcd name, and cannot learn its members from its volumes.",
     steps: &[
         "Allow both actions, and give the subnet a path to the EC2 endpoint.",
         "Meanwhile, `agentctl evict` removes a silent peer, and `etcd.members` names the members.",
@@ -219,12 +365,18 @@ pub fn ec2_unavailable(failed: &Ec2Failure, site: &Site<'_>) -> Wording {
             wording.effect("this master's etcd names are unknown; [etcd] members can give them");
     }
     for address in failed.silent_peers.iter().take(4) {
-wording = wording.seen(format!("{address} is listed, and silent"))
-.advise(format!("meanwhile, if you know that {address} is gone:"))
-.mend(format!("agentctl evict {address}"));
-}
-match failed.error.failure {
-Failure::Denied => grant(wording.titled("EC2 denies this role"), &failed.error, &format!("{} lacks the right", site.principal()), site),
-failure => call_failure(wording, Service::Ec2, failure, site),
-}
+        wording = wording
+            .seen(format!("{address} is listed, and silent"))
+            .advise(format!("meanwhile, if you know that {address} is gone:"))
+            .mend(format!("agentctl evict {address}"));
+    }
+    match failed.error.failure {
+        Failure::Denied => grant(
+            wording.titled("EC2 denies this role"),
+            &failed.error,
+            &format!("{} lacks the right", site.principal()),
+            site,
+        ),
+        failure => call_failure(wording, Service::Ec2, failure, site),
+    }
 }

@@ -1,13 +1,10 @@
 //! Who this host is, and the states that an operator chose.
 
-use model::identity::Notice;
-use crate::wording::steps::RELOAD;
-use diagnosis::detect::identity::{
-    Leaving, MissingAddress, UnreadableFiles, WrongRegion,
-};
-use model::aws::{AwsError};
-use model::partition::{region_of_zone};
+use diagnosis::detect::identity::{Leaving, MissingAddress, UnreadableFiles, WrongRegion};
+use model::aws::AwsError;
 use model::host::UnreadableFile;
+use model::identity::Notice;
+use model::partition::region_of_zone;
 use model::plan::Departure;
 use model::record::Family;
 use model::text::{listed, shell_word};
@@ -15,6 +12,7 @@ use model::text::{listed, shell_word};
 use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
+use crate::wording::steps::RELOAD;
 
 const CONFIG: &str = "/etc/master-dns-agent/config.toml";
 
@@ -30,7 +28,8 @@ pub const HOST_FILE_UNREADABLE: RunbookEntry = RunbookEntry {
 
 pub fn host_file_unreadable(unreadable: &UnreadableFiles, _: &Site<'_>) -> Wording {
     let hangs = unreadable.files.iter().any(|file| file.hangs);
-seen_each(unreadable.files.iter().take(4).map(ToString::to_string)).likely(if hangs {
+    seen_each(unreadable.files.iter().take(4).map(ToString::to_string))
+        .likely(if hangs {
             "it lies on a mount that hangs"
         } else {
             "the file was damaged, or something else lies in its place"
@@ -43,7 +42,11 @@ seen_each(unreadable.files.iter().take(4).map(ToString::to_string)).likely(if ha
             "the agent goes on without what the file would tell"
         })
         .look(format!("ls -ld {}", shell_word(&unreadable.files[0].path)))
-.advise(if hangs { "repair or unmount that mount, or put a plain file in the link's place" } else { "restore the file from another master, or remove it if it does not belong there" })
+        .advise(if hangs {
+            "repair or unmount that mount, or put a plain file in the link's place"
+        } else {
+            "restore the file from another master, or remove it if it does not belong there"
+        })
 }
 
 pub const STATE_UNREADABLE: RunbookEntry = RunbookEntry {
@@ -62,8 +65,11 @@ pub fn state_unreadable(file: &UnreadableFile, _: &Site<'_>) -> Wording {
     seen(file.to_string())
         .likely("the file was damaged, or a newer release wrote it")
         .effect("it may hide a drain or a pause, so the agent writes nothing")
-        .advise("this keeps the old file and writes a new one; if the master should be drained or paused, run agentctl drain or pause instead")
-.mend("agentctl undrain")
+        .advise(
+            "this keeps the old file and writes a new one; if the master should be drained or \
+             paused, run agentctl drain or pause instead",
+        )
+        .mend("agentctl undrain")
 }
 
 pub const CONFIG_INVALID: RunbookEntry = RunbookEntry {
@@ -82,7 +88,7 @@ pub fn config_invalid(message: &str, _: &Site<'_>) -> Wording {
         .likely("a mistake in the last edit")
         .effect("the old settings stay in force; after a restart the agent would not start")
         .advise("correct that line")
-.mend(format!("agentctl config check && {RELOAD}"))
+        .mend(format!("agentctl config check && {RELOAD}"))
 }
 
 pub const CLUSTER_UNKNOWN: RunbookEntry = RunbookEntry {
@@ -97,7 +103,9 @@ pub const CLUSTER_UNKNOWN: RunbookEntry = RunbookEntry {
 };
 
 pub fn cluster_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
-    unknown_host(tags_error.as_ref(), site).advise(format!("set cluster = \"NAME\" in {CONFIG}")).mend(RELOAD)
+    unknown_host(tags_error.as_ref(), site)
+        .advise(format!("set cluster = \"NAME\" in {CONFIG}"))
+        .mend(RELOAD)
 }
 
 pub const ROLE_UNKNOWN: RunbookEntry = RunbookEntry {
@@ -109,14 +117,19 @@ pub const ROLE_UNKNOWN: RunbookEntry = RunbookEntry {
 };
 
 pub fn role_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
-    unknown_host(tags_error.as_ref(), site).advise("set role = \"master\" as below, or \"worker\" if that is what it is").configure("role", "master")
+    unknown_host(tags_error.as_ref(), site)
+        .advise("set role = \"master\" as below, or \"worker\" if that is what it is")
+        .configure("role", "master")
 }
 
 fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>) -> Wording {
     let wording = seen("neither the configuration nor kube_env.yaml gives it")
-        .likely(if site.kops.is_some() { "this release of kOps leaves it out of kube_env.yaml" } else { "kOps has not set this host up" })
-        .effect("the agent makes no Route 53 call")
-        ;
+        .likely(if site.kops.is_some() {
+            "this release of kOps leaves it out of kube_env.yaml"
+        } else {
+            "kOps has not set this host up"
+        })
+        .effect("the agent makes no Route 53 call");
     match tags_error {
         Some(error) => wording.aws_error(error),
         None => wording.seen(format!("nor do the tags of {}", site.instance_id())),
@@ -138,7 +151,8 @@ pub fn api_name_unknown(api_port: &u16, _: &Site<'_>) -> Wording {
     )
     .likely("kubeadm or another tool set this master up")
     .effect("this master is in no API name")
-    .look("grep -s server: /etc/kubernetes/admin.conf").advise(format!(
+    .look("grep -s server: /etc/kubernetes/admin.conf")
+    .advise(format!(
         "add [[records.extra]] to {CONFIG}, with that name and ready_port = {api_port}"
     ))
     .mend(RELOAD)
@@ -181,11 +195,13 @@ pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
     .likely("the [records] settings or the service CIDR do not fit this subnet")
     .effect(effect)
     .look("agentctl config show")
-.advise(match missing {
-MissingAddress::Private(_) => "set [records] family to the one that this instance has",
-MissingAddress::Public(_) => "give that name address = \"private\", or the instance an Elastic IP",
-})
-.mend(RELOAD)
+    .advise(match missing {
+        MissingAddress::Private(_) => "set [records] family to the one that this instance has",
+        MissingAddress::Public(_) => {
+            "give that name address = \"private\", or the instance an Elastic IP"
+        }
+    })
+    .mend(RELOAD)
 }
 
 pub const PAUSED: RunbookEntry = RunbookEntry {
@@ -220,35 +236,60 @@ pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
             listed(names)
         ),
     };
-    let wording = seen(leaving.departure.describe()).likely("the master is about to be replaced").effect(effect);
-if leaving.departure == Departure::Drain {
-wording.advise("replace it, or if it is to stay:").mend("agentctl undrain")
-} else {
-wording.advise("nothing to do")
-}
+    let wording = seen(leaving.departure.describe())
+        .likely("the master is about to be replaced")
+        .effect(effect);
+    if leaving.departure == Departure::Drain {
+        wording
+            .advise("replace it, or if it is to stay:")
+            .mend("agentctl undrain")
+    } else {
+        wording.advise("nothing to do")
+    }
 }
 
 pub const LAST_MASTER_LEAVING: RunbookEntry = RunbookEntry {
-title: "AWS is ending the only serving master",
-message_id: "5f2c8a61d93e47b0a4c17e08b6d3f295",
-meaning: "This master has a spot or a lifecycle notice, and no other listed address serves. It stays in the API names, and once it has gone they lead nowhere until a successor is ready.",
-steps: &["See that its group launches a successor, with on-demand capacity if spot has none.", "Keep masters off spot capacity, or run three."],
+    title: "AWS is ending the only serving master",
+    message_id: "5f2c8a61d93e47b0a4c17e08b6d3f295",
+    meaning: "This master has a spot or a lifecycle notice, and no other listed address serves. \
+              It stays in the API names, and once it has gone they lead nowhere until a successor \
+              is ready.",
+    steps: &[
+        "See that its group launches a successor, with on-demand capacity if spot has none.",
+        "Keep masters off spot capacity, or run three.",
+    ],
 };
 
 pub fn last_master_leaving(leaving: &Leaving, site: &Site<'_>) -> Wording {
-let names = listed(&leaving.stays_in);
-let group = site.group().map_or_else(|| "GROUP".to_owned(), |group| format!("{group}.masters.{}", site.cluster()));
-let wording = seen(leaving.departure.describe())
-.seen(format!("no other listed address is serving in {names}"))
-.effect("the API is down from this instance's end until a successor is ready")
-.admin_look(format!("{} --auto-scaling-group-name {group} --max-items 3", site.aws("autoscaling", "describe-scaling-activities")));
-if leaving.departure == Departure::Notice(Notice::Spot) {
-wording.likely("the master runs on spot capacity, which AWS takes back within two minutes")
-.change_group(site, "have its successor launched on demand", "maxPrice and mixedInstancesPolicy")
-.update_cluster(site)
-} else {
-wording.likely("its group is scaling in or replacing it").admin_advise("unless the cluster is being deleted, see that the group's desired capacity is at least 1")
-}
+    let names = listed(&leaving.stays_in);
+    let group = site.group().map_or_else(
+        || "GROUP".to_owned(),
+        |group| format!("{group}.masters.{}", site.cluster()),
+    );
+    let wording = seen(leaving.departure.describe())
+        .seen(format!("no other listed address is serving in {names}"))
+        .effect("the API is down from this instance's end until a successor is ready")
+        .admin_look(format!(
+            "{} --auto-scaling-group-name {group} --max-items 3",
+            site.aws("autoscaling", "describe-scaling-activities")
+        ));
+    if leaving.departure == Departure::Notice(Notice::Spot) {
+        wording
+            .likely("the master runs on spot capacity, which AWS takes back within two minutes")
+            .change_group(
+                site,
+                "have its successor launched on demand",
+                "maxPrice and mixedInstancesPolicy",
+            )
+            .update_cluster(site)
+    } else {
+        wording
+            .likely("its group is scaling in or replacing it")
+            .admin_advise(
+                "unless the cluster is being deleted, see that the group's desired capacity is at \
+                 least 1",
+            )
+    }
 }
 
 pub const REGION_INVALID: RunbookEntry = RunbookEntry {
@@ -279,6 +320,8 @@ pub fn region_invalid(wrong: &WrongRegion, _: &Site<'_>) -> Wording {
         "the agent uses {region}; other tools with this environment call the wrong host"
     ))
     .look("systemctl cat master-dns-agent")
-.advise(format!("set {variable}={region}, or unset it, in the file that sets it"))
-.mend("systemctl restart master-dns-agent")
+    .advise(format!(
+        "set {variable}={region}, or unset it, in the file that sets it"
+    ))
+    .mend("systemctl restart master-dns-agent")
 }

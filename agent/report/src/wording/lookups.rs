@@ -1,8 +1,7 @@
 //! The way that the host's own programs look names up.
 
-use model::host::Program;
 use diagnosis::detect::lookups::{BrokenLookups, Symptom};
-use model::host::RESOLV_CONF;
+use model::host::{Program, RESOLV_CONF};
 use model::text::{joined, listed};
 
 use super::resolvers::losses;
@@ -25,11 +24,14 @@ pub fn local_stub_broken(broken: &BrokenLookups, site: &Site<'_>) -> Wording {
         "{RESOLV_CONF} points at it, while its upstream {upstream} answers"
     ));
     match &broken.symptom {
-_ if !broken.behind_resolved && !site.has(Program::Resolvectl) => point_at_dhcp(wording
-.likely("the forwarder on this host is stopped, or asks the wrong servers")
-.look_with(site, Program::Ss, "-lunp 'sport = :53'")
-.advise("repair that forwarder, or bypass it:"), broken),
-Symptom::FailsFor(name, _) if name.as_str().ends_with(".local") => wording
+        _ if !broken.behind_resolved && !site.has(Program::Resolvectl) => point_at_dhcp(
+            wording
+                .likely("the forwarder on this host is stopped, or asks the wrong servers")
+                .look_with(site, Program::Ss, "-lunp 'sport = :53'")
+                .advise("repair that forwarder, or bypass it:"),
+            broken,
+        ),
+        Symptom::FailsFor(name, _) if name.as_str().ends_with(".local") => wording
             .likely(
                 "systemd-resolved takes names under .local for multicast DNS, and sends them to \
                  no server",
@@ -46,8 +48,13 @@ Symptom::FailsFor(name, _) if name.as_str().ends_with(".local") => wording
                 "the stub sends this domain to another server, or fails to validate it with DNSSEC",
             )
             .look_with(site, Program::Resolvectl, format!("query {name}"))
-.advise("take away the routing domain or the DNSSEC setting that catches it, or bypass the stub:")
-.mend(format!("ln -sf /run/systemd/resolve/resolv.conf {RESOLV_CONF}")),
+            .advise(
+                "take away the routing domain or the DNSSEC setting that catches it, or bypass \
+                 the stub:",
+            )
+            .mend(format!(
+                "ln -sf /run/systemd/resolve/resolv.conf {RESOLV_CONF}"
+            )),
         _ => wording
             .likely("systemd-resolved is stopped, or its stub listener is off")
             .look("systemctl status systemd-resolved")
@@ -87,7 +94,8 @@ pub fn host_resolver_broken(broken: &BrokenLookups, site: &Site<'_>) -> Wording 
 }
 
 fn point_at_dhcp(wording: Wording, broken: &BrokenLookups) -> Wording {
-if broken.behind_resolved { return wording.mend(format!(
+    if broken.behind_resolved {
+        return wording.mend(format!(
             "ln -sf /run/systemd/resolve/resolv.conf {RESOLV_CONF}"
         ));
     }

@@ -14,11 +14,14 @@ mod others;
 mod peers;
 mod records;
 mod resolvers;
+mod routing;
 mod steps;
+mod units;
+mod vitals;
 mod zone;
 
-use model::advice::NextStep;
 use diagnosis::{Code, Fault};
+use model::advice::NextStep;
 use model::aws::AwsError;
 use model::status::Subject;
 use model::text::clean;
@@ -50,8 +53,8 @@ diagnosis::fault_table!(look_up);
 #[derive(Debug, Default)]
 pub struct Wording {
     /// In place of the runbook entry's title, where that would not be true.
-pub title: Option<&'static str>,
-/// What was measured.
+    pub title: Option<&'static str>,
+    /// What was measured.
     pub seen: String,
     /// A guess at why.
     pub likely: String,
@@ -104,9 +107,9 @@ impl Wording {
     }
 
     fn titled(mut self, title: &'static str) -> Wording {
-self.title = Some(title);
-self
-}
+        self.title = Some(title);
+        self
+    }
 
     fn in_zone(mut self, site: &Site<'_>) -> Wording {
         self.subject.zone_id = site.zone.map(ToString::to_string);

@@ -1,6 +1,5 @@
 //! Names that this master does not write, or no longer does.
 
-use crate::wording::steps::RELOAD;
 use diagnosis::detect::records::Names;
 use model::record::{Duty, Foreign, Unwritten};
 use model::standing::Standing;
@@ -10,6 +9,7 @@ use super::records::{holding, names, removal};
 use super::{Wording, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
+use crate::wording::steps::RELOAD;
 
 /// Why another tool, or nobody, has to write the name, and what makes that happen.
 pub fn unwritten(wording: Wording, standing: &Standing, site: &Site<'_>) -> Wording {
@@ -18,17 +18,22 @@ pub fn unwritten(wording: Wording, standing: &Standing, site: &Site<'_>) -> Word
         (Some(Foreign::ExternalDns), _) => wording
             .likely("external-dns owns the name, and has not written it")
             .admin_look("kubectl -n kube-system logs deployment/external-dns")
-.admin_advise("mend what its log names, or exclude the name in external-dns and delete its ownership TXT, and the agent writes it"),
+            .admin_advise(
+                "mend what its log names, or exclude the name in external-dns and delete its \
+                 ownership TXT, and the agent writes it",
+            ),
         (Some(_), _) => wording
             .likely("the load balancer or the name that it points at is gone")
             .look(format!("agentctl dns {name}"))
-.admin_advise("make it again, or delete the record so that the agent writes the name")
-.update_cluster(site),
+            .admin_advise("make it again, or delete the record so that the agent writes the name")
+            .update_cluster(site),
         (_, Duty::Watch(Unwritten::NoPublicAddress)) => wording
             .likely("this master has no public address, so no agent can write the name")
             .admin_advise("give the masters public addresses, or the API a load balancer")
-.advise(format!("or if nobody needs the name, add \"{name}\" to [records] skip"))
-.mend(RELOAD),
+            .advise(format!(
+                "or if nobody needs the name, add \"{name}\" to [records] skip"
+            ))
+            .mend(RELOAD),
         (_, Duty::Watch(Unwritten::OtherFamily)) => wording
             .likely(
                 "the set is left from the cluster's creation, in a family that no master is \
@@ -43,7 +48,8 @@ pub fn unwritten(wording: Wording, standing: &Standing, site: &Site<'_>) -> Word
             .admin_mend(format!("kops update cluster {} --yes", site.cluster())),
         _ => wording
             .likely("the name is in [records] skip, and nothing else has written it")
-            .advise(format!("take \"{name}\" out of [records] skip")).mend(RELOAD),
+            .advise(format!("take \"{name}\" out of [records] skip"))
+            .mend(RELOAD),
     }
 }
 
@@ -81,7 +87,8 @@ pub fn record_unresolvable(unresolvable: &Names, site: &Site<'_>) -> Wording {
     match first.managed.test {
         model::record::Test::Port(port) if first.is_unused() => wording
             .likely(format!("nothing has answered on port {port} yet"))
-            .advise(format!("start what listens on port {port}, or remove the name from [[records.extra]]"
+            .advise(format!(
+                "start what listens on port {port}, or remove the name from [[records.extra]]"
             )),
         _ => unwritten(wording, first, site),
     }
@@ -123,11 +130,13 @@ pub fn record_left_behind(left: &Names, site: &Site<'_>) -> Wording {
         .record(&first.managed.name, site);
     wording.subject.zone_id = first.zone.as_ref().map(ToString::to_string);
     if first.held.is_none() {
-        return wording
-            .admin_advise("give the role its rights in that zone back, or remove the address by hand");
+        return wording.admin_advise(
+            "give the role its rights in that zone back, or remove the address by hand",
+        );
     }
     wording = wording.admin_advise("once no client uses it:");
-for name in left.all().iter().take(6).filter(|name| name.lists_me()) { wording = wording.admin_mend(removal(
+    for name in left.all().iter().take(6).filter(|name| name.lists_me()) {
+        wording = wording.admin_mend(removal(
             name,
             |address| address == name.managed.address,
             site,

@@ -1,7 +1,6 @@
 //! Other instances.
 
-use diagnosis::detect::peers::FailingPeer;
-use diagnosis::detect::peers::{LivePeer, Rival, Signs, StalePeer};
+use diagnosis::detect::peers::{FailingPeer, LivePeer, Rival, Signs, StalePeer};
 use model::time::brief;
 
 use super::{Wording, seen};
@@ -44,7 +43,8 @@ pub fn etcd_member_conflict(rival: &Rival, site: &Site<'_>) -> Wording {
     ))
     .likely(likely)
     .effect("the agent leaves the name with its holder")
-    .admin_look(format!("{} --instance-ids {instance}",
+    .admin_look(format!(
+        "{} --instance-ids {instance}",
         site.aws("ec2", "describe-instances")
     ))
     .admin_advise(fix)
@@ -107,7 +107,9 @@ pub fn peer_stale(peer: &StalePeer, site: &Site<'_>) -> Wording {
 pub const PEER_UNREACHABLE: RunbookEntry = RunbookEntry {
     title: "a live peer does not answer",
     message_id: "586a52fe131f43a5b23de9dad752aa9e",
-    meaning: "A listed master is live in EC2 and does not answer this host, or its API server hangs. It stays listed, since the fault may be on either side. One that answers as unready and stays listed is reported after `stuck_after`.",
+    meaning: "A listed master is live in EC2 and does not answer this host, or its API server \
+              hangs. It stays listed, since the fault may be on either side. One that answers as \
+              unready and stays listed is reported after `stuck_after`.",
     steps: &[
         "Check the security groups and network ACLs between the masters.",
         "If that host hangs, terminate it. Its address then goes by itself.",
@@ -115,23 +117,43 @@ pub const PEER_UNREACHABLE: RunbookEntry = RunbookEntry {
 };
 
 pub fn peer_unreachable(failing: &FailingPeer, site: &Site<'_>) -> Wording {
-let LivePeer { name, address, instance, silent_for } = &failing.peer;
-let does = match &failing.unready {
-None => format!("has not answered for {}", brief(*silent_for)),
-Some(unready) => format!("takes connections and does not serve: {unready}"),
-};
-let wording = seen(format!("{address}, listed in {name}, {does}"))
-.seen(format!("EC2 shows it live, as {instance}"))
-.effect("it stays listed, so some clients try it first; etcd may lose its quorum")
-.record(name, site)
-.admin_look(format!("{} --latest --instance-id {instance} --output text", site.aws("ec2", "get-console-output")));
-let wording = match &failing.unready {
-None => wording
-.likely("a security group or network ACL is closed between the masters, or that host hangs")
-.admin_advise("if that host is well, let the masters reach each other's health and API ports; if it hangs:"),
-Some(unready) => (if unready.hangs { wording } else { wording.titled("a listed peer is not ready") })
-.likely("its API server fails, and no agent there takes it out of the name")
-.admin_advise("mend what agentctl check on that host names; if it cannot be reached:"),
-};
-wording.admin_mend(format!("{} --instance-ids {instance}", site.aws("ec2", "reboot-instances")))
+    let LivePeer {
+        name,
+        address,
+        instance,
+        silent_for,
+    } = &failing.peer;
+    let does = match &failing.unready {
+        None => format!("has not answered for {}", brief(*silent_for)),
+        Some(unready) => format!("takes connections and does not serve: {unready}"),
+    };
+    let wording = seen(format!("{address}, listed in {name}, {does}"))
+        .seen(format!("EC2 shows it live, as {instance}"))
+        .effect("it stays listed, so some clients try it first; etcd may lose its quorum")
+        .record(name, site)
+        .admin_look(format!(
+            "{} --latest --instance-id {instance} --output text",
+            site.aws("ec2", "get-console-output")
+        ));
+    let wording = match &failing.unready {
+        None => wording
+            .likely(
+                "a security group or network ACL is closed between the masters, or that host hangs",
+            )
+            .admin_advise(
+                "if that host is well, let the masters reach each other's health and API ports; \
+                 if it hangs:",
+            ),
+        Some(unready) => (if unready.hangs {
+            wording
+        } else {
+            wording.titled("a listed peer is not ready")
+        })
+        .likely("its API server fails, and no agent there takes it out of the name")
+        .admin_advise("mend what agentctl check on that host names; if it cannot be reached:"),
+    };
+    wording.admin_mend(format!(
+        "{} --instance-ids {instance}",
+        site.aws("ec2", "reboot-instances")
+    ))
 }

@@ -1,13 +1,12 @@
 //! The names themselves.
 
-use diagnosis::detect::records::Cache;
-use model::host::Program;
-use crate::wording::steps::RELOAD;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use diagnosis::detect::records::{Contested, Invisible, Names, Override, ReadOnly, WrongNames};
-use model::host::HostsEntry;
+use diagnosis::detect::records::{
+    Cache, Contested, Invisible, Names, Override, ReadOnly, WrongNames,
+};
+use model::host::{HostsEntry, Program};
 use model::id::ZoneId;
 use model::record::{AddressSet, Foreign, Managed, Service, Test};
 use model::standing::{Refusal, Standing};
@@ -18,6 +17,7 @@ use model::time::brief;
 use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
+use crate::wording::steps::RELOAD;
 
 pub fn names(names: &Names) -> String {
     listed(names.all().iter().map(|name| &name.managed.name))
@@ -51,7 +51,8 @@ pub fn removal(standing: &Standing, goes: impl Fn(IpAddr) -> bool, site: &Site<'
         .as_ref()
         .map_or(site.zone_id(), ZoneId::as_str);
     format!(
-        "{} --hosted-zone-id {zone} --change-batch 'Changes=[{}]'", site.aws("route53", "change-resource-record-sets"),
+        "{} --hosted-zone-id {zone} --change-batch 'Changes=[{}]'",
+        site.aws("route53", "change-resource-record-sets"),
         changes.join(",")
     )
 }
@@ -111,20 +112,26 @@ fn wrong_names(wrong: &WrongNames, site: &Site<'_>, usual_effect: &str) -> Wordi
     match (wrong.read_only, &first.step, first.managed.test) {
         (Some(ReadOnly::Observing), ..) => wording
             .likely("the agent is set to mode = \"observe\", and nothing else has written the name")
-            .advise("set mode = \"manage\" in the file that agentctl config show names for it").mend(RELOAD),
+            .advise("set mode = \"manage\" in the file that agentctl config show names for it")
+            .mend(RELOAD),
         (Some(ReadOnly::SinglePass), ..) => wording
             .likely("the daemon is not running, or cannot write")
-            .look("systemctl status master-dns-agent").advise("if it runs, agentctl status says why it does not write; if not:").mend("systemctl start master-dns-agent"),
+            .look("systemctl status master-dns-agent")
+            .advise("if it runs, agentctl status says why it does not write; if not:")
+            .mend("systemctl start master-dns-agent"),
         (_, Step::Hold(Hold::Foreign(_) | Hold::Watched), _) => {
             super::others::unwritten(wording, first, site)
         }
-        (_, Step::Hold(Hold::NotReady), Test::Port(port)) => closed_port(wording, first.managed.service, port, site),
+        (_, Step::Hold(Hold::NotReady), Test::Port(port)) => {
+            closed_port(wording, first.managed.service, port, site)
+        }
         (_, Step::Hold(Hold::NotReady), _) => wording
             .likely("no master's API server is ready")
             .advise("wait; the name is written as soon as one has been steadily ready"),
         (_, Step::Hold(Hold::Unproven(holder)), _) => wording
             .likely(format!("nothing proves yet that {holder} is gone"))
-            .advise("if you know that it is:").mend(format!("agentctl evict {holder}")),
+            .advise("if you know that it is:")
+            .mend(format!("agentctl evict {holder}")),
         _ if !wrong.budget_wait.is_zero() => wording
             .likely(format!(
                 "the agent has spent its own budget of 12 Route 53 calls a minute; its next call \
@@ -134,18 +141,30 @@ fn wrong_names(wrong: &WrongNames, site: &Site<'_>, usual_effect: &str) -> Wordi
             .advise("wait; each command and each recheck spends more of it"),
         _ => wording
             .likely("the write is still to come")
-            .mend("agentctl recheck"), } }
+            .mend("agentctl recheck"),
+    }
+}
 
 fn closed_port(wording: Wording, service: Service, port: u16, site: &Site<'_>) -> Wording {
-if service != Service::KopsController {
-return wording.likely(format!("nothing answers on port {port} of any master")).advise(format!("start what listens on port {port}"));
-}
-wording
-.likely(format!("nothing answers on port {port} of any master: the kops-controller pod is not scheduled, or does not start"))
-.admin_look("kubectl -n kube-system describe pods -l k8s-app=kops-controller")
-.admin_look("kubectl get nodes -o 'custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key'")
-.admin_advise("mend what the pod's events name, or remove the taint that keeps it off the masters; if there is no such pod, have kOps install it")
-.update_cluster(site)
+    if service != Service::KopsController {
+        return wording
+            .likely(format!("nothing answers on port {port} of any master"))
+            .advise(format!("start what listens on port {port}"));
+    }
+    wording
+        .likely(format!(
+            "nothing answers on port {port} of any master: the kops-controller pod is not \
+             scheduled, or does not start"
+        ))
+        .admin_look("kubectl -n kube-system describe pods -l k8s-app=kops-controller")
+        .admin_look(
+            "kubectl get nodes -o 'custom-columns=NAME:.metadata.name,TAINTS:.spec.taints[*].key'",
+        )
+        .admin_advise(
+            "mend what the pod's events name, or remove the taint that keeps it off the masters; \
+             if there is no such pod, have kOps install it",
+        )
+        .update_cluster(site)
 }
 
 pub const RECORD_MANAGED_ELSEWHERE: RunbookEntry = RunbookEntry {
@@ -206,8 +225,14 @@ pub fn record_rejected(rejected: &Names, site: &Site<'_>) -> Wording {
             "{} cannot be written; the other names can",
             names(rejected)
         ))
-        .admin_look(format!("{} --hosted-zone-id {} --query \"ResourceRecordSets[?Name=='{name}.']\"", site.aws("route53", "list-resource-record-sets"), site.zone_id()))
-.admin_advise("lift the protection or the guardrail, or delete the record, that AWS's message names")
+        .admin_look(format!(
+            "{} --hosted-zone-id {} --query \"ResourceRecordSets[?Name=='{name}.']\"",
+            site.aws("route53", "list-resource-record-sets"),
+            site.zone_id()
+        ))
+        .admin_advise(
+            "lift the protection or the guardrail, or delete the record, that AWS's message names",
+        )
         .record(name, site)
 }
 
@@ -236,8 +261,19 @@ pub fn record_contested(contested: &Contested, site: &Site<'_>) -> Wording {
         names(&contested.names),
         brief(contested.back_off)
     ))
-    .admin_look(format!("{} --max-results 10 --lookup-attributes AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets", site.aws_in("cloudtrail", "lookup-events", site.partition().route53_region)))
-.admin_advise(format!("take the name out of that writer's hands, or add \"{name}\" to [records] skip on every master"))
+    .admin_look(format!(
+        "{} --max-results 10 --lookup-attributes \
+         AttributeKey=EventName,AttributeValue=ChangeResourceRecordSets",
+        site.aws_in(
+            "cloudtrail",
+            "lookup-events",
+            site.partition().route53_region
+        )
+    ))
+    .admin_advise(format!(
+        "take the name out of that writer's hands, or add \"{name}\" to [records] skip on every \
+         master"
+    ))
     .record(name, site)
 }
 
@@ -263,35 +299,65 @@ pub fn record_not_visible(hidden: &Invisible, site: &Site<'_>) -> Wording {
         .answers
         .iter()
         .any(|(_, answer)| answer.addresses.is_empty());
-    let (name, resolvers) = (&first.managed.name, listed(first.answers.iter().map(|(server, _)| server.ip())));
-let wording = Wording::default().look(format!("agentctl dns {name}"));
-let wording = match cached.map(|ttl| brief(Duration::from_secs(ttl.into()))) {
-_ if !first.is_served => wording.likely("Route 53 has not finished spreading the change").advise("wait; that takes about a minute"),
-_ if hidden.vpc_resolver_has_it && negative => wording
-.likely("the DHCP resolvers do not forward this private zone to the VPC resolver")
-.admin_advise(format!("on {resolvers}, forward {} to {}; from another VPC, that takes a Resolver inbound endpoint", site.cluster(), site.vpc_resolver())),
-Some(left) => {
-let wording = wording.likely(if negative { format!("it was queried before it existed, and that answer is cached for {left} more") } else { format!("an old answer is cached for {left} more") });
-match hidden.cache {
-Cache::Stub if site.has(Program::Resolvectl) => wording.mend("resolvectl flush-caches"),
-Cache::Stub => wording.advise(format!("wait {left}, or flush the cache of the forwarder on this host")),
-Cache::Amazons => wording.advise(format!("wait {left}; the VPC resolver's cache cannot be flushed")),
-Cache::Other => wording.admin_advise(format!("wait {left}, or flush {name} from the cache of {resolvers}")),
-}
-}
-None => wording.likely("the resolvers cannot reach the zone's name servers").admin_advise(format!("let {resolvers} reach them on port 53, or remove a DS record that no longer fits the zone")),
-};
-    wording.seen(format!("in Route 53, {}", holding(first)))
+    let (name, resolvers) = (
+        &first.managed.name,
+        listed(first.answers.iter().map(|(server, _)| server.ip())),
+    );
+    let wording = Wording::default().look(format!("agentctl dns {name}"));
+    let wording = match cached.map(|ttl| brief(Duration::from_secs(ttl.into()))) {
+        _ if !first.is_served => wording
+            .likely("Route 53 has not finished spreading the change")
+            .advise("wait; that takes about a minute"),
+        _ if hidden.vpc_resolver_has_it && negative => wording
+            .likely("the DHCP resolvers do not forward this private zone to the VPC resolver")
+            .admin_advise(format!(
+                "on {resolvers}, forward {} to {}; from another VPC, that takes a Resolver \
+                 inbound endpoint",
+                site.cluster(),
+                site.vpc_resolver()
+            )),
+        Some(left) => {
+            let wording = wording.likely(if negative {
+                format!(
+                    "it was queried before it existed, and that answer is cached for {left} more"
+                )
+            } else {
+                format!("an old answer is cached for {left} more")
+            });
+            match hidden.cache {
+                Cache::Stub if site.has(Program::Resolvectl) => {
+                    wording.mend("resolvectl flush-caches")
+                }
+                Cache::Stub => wording.advise(format!(
+                    "wait {left}, or flush the cache of the forwarder on this host"
+                )),
+                Cache::Amazons => wording.advise(format!(
+                    "wait {left}; the VPC resolver's cache cannot be flushed"
+                )),
+                Cache::Other => wording.admin_advise(format!(
+                    "wait {left}, or flush {name} from the cache of {resolvers}"
+                )),
+            }
+        }
+        None => wording
+            .likely("the resolvers cannot reach the zone's name servers")
+            .admin_advise(format!(
+                "let {resolvers} reach them on port 53, or remove a DS record that no longer fits \
+                 the zone"
+            )),
+    };
+    wording
+        .seen(format!("in Route 53, {}", holding(first)))
         .seen_each(
             first
                 .answers
                 .iter()
                 .map(|(server, answer)| format!("{} answers {answer}", server.ip())),
         )
-        .effect(format!("this host does not find itself in {} yet",
+        .effect(format!(
+            "this host does not find itself in {} yet",
             names(&hidden.names)
         ))
-        
         .record(&first.managed.name, site)
 }
 
@@ -319,6 +385,9 @@ pub fn hosts_override(overridden: &Override, site: &Site<'_>) -> Wording {
     .likely("an entry left from an earlier master, or from a manual fix")
     .effect("programs on this host use that address, whatever DNS says")
     .look(format!("grep -n -i {name} /etc/hosts"))
-.mend(format!(r"sed -i -E '{line}s/\s{}\.?(\s|$)/\1/I' /etc/hosts", name.as_str().replace('.', r"\.")))
+    .mend(format!(
+        r"sed -i -E '{line}s/\s{}\.?(\s|$)/\1/I' /etc/hosts",
+        name.as_str().replace('.', r"\.")
+    ))
     .record(name, site)
 }

@@ -3,11 +3,15 @@
 use diagnosis::detect::resolvers::{
     Blindness, DeadResolvers, Disagreement, Drops, FailingResolvers, GluedDomain, NoTcp,
 };
+use diagnosis::routing::Routing;
+use ipnet::IpNet;
 use model::dns::Response;
-use model::host::RESOLV_CONF;
+use model::host::{Program, RESOLV_CONF};
+use model::routes::TargetKind;
 use model::snapshot::{Loss, ResolverState};
 use model::text::listed;
 
+use super::routing::{add_route, route_taken};
 use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
@@ -21,12 +25,105 @@ fn blind_effect(blindness: &Blindness) -> String {
     }
 }
 
-fn find_dhcp_options(site: &Site<'_>) -> String {
-    format!(
-        "{} --vpc-ids {} --query 'Vpcs[].DhcpOptionsId'",
-        site.aws("ec2", "describe-vpcs"),
-        site.vpc_id()
-    )
+/// An option set cannot be changed, and a host takes a new one only with its next lease.
+fn new_dhcp_options(wording: Wording, site: &Site<'_>) -> Wording {
+    let domain = if site.region() == "us-east-1" {
+        "ec2.internal".to_owned()
+    } else {
+        format!("{}.compute.internal", site.region())
+    };
+    let wording = wording
+        .admin_look(format!(
+            "{} --vpc-ids {} --query 'Vpcs[].DhcpOptionsId'",
+            site.aws("ec2", "describe-vpcs"),
+            site.vpc_id()
+        ))
+        .admin_advise(
+            "make a new option set for the whole VPC, with any other options that the present one \
+             has",
+        )
+        .admin_mend(format!(
+            "{} --dhcp-configurations Key=domain-name-servers,Values=AmazonProvidedDNS \
+             Key=domain-name,Values={domain}",
+            site.aws("ec2", "create-dhcp-options")
+        ))
+        .admin_mend(format!(
+            "{} --vpc-id {} --dhcp-options-id NEW_ID",
+            site.aws("ec2", "associate-dhcp-options"),
+            site.vpc_id()
+        ));
+    if site.has(Program::Networkctl) {
+        wording.mend("systemctl restart systemd-networkd")
+    } else {
+        wording.advise("renew this host's lease")
+    }
+}
+
+/// For resolvers that give no reply, and are not the VPC's own.
+fn silence(
+    wording: Wording,
+    resolvers: &str,
+    routing: Option<&Routing>,
+    site: &Site<'_>,
+) -> Wording {
+    let open = format!(
+        "start {resolvers}, and let this subnet reach port 53 there, UDP and TCP, in the security \
+         group and the network ACLs both ways"
+    );
+    match routing {
+        Some(routing) if routing.is_broken => add_route(
+            wording
+                .seen(route_taken(routing))
+                .likely("the route to the resolvers' network is missing from this subnet's table"),
+            routing,
+            site,
+        ),
+        Some(routing)
+            if routing
+                .route
+                .as_ref()
+                .is_some_and(|route| route.kind() != TargetKind::Local) =>
+        {
+            wording
+                .seen(route_taken(routing))
+                .likely(
+                    "the far side has no route back, port 53 is filtered, or the resolver is down",
+                )
+                .admin_advise(format!(
+                    "give the resolvers' subnet a route back to this VPC; {open}"
+                ))
+        }
+        _ => wording
+            .likely("the resolver is down, or a security group filters port 53")
+            .admin_look(format!(
+                "{} {}",
+                site.aws("ec2", "describe-security-groups"),
+                site.in_vpc()
+            ))
+            .admin_advise(open),
+    }
+}
+
+/// For resolvers that answer with an error.
+fn error_answer(wording: Wording, resolvers: &str, refused: bool, site: &Site<'_>) -> Wording {
+    let wording = wording.look(ask_again(site));
+    if refused {
+        let range = site
+            .identity
+            .and_then(|identity| identity.cidr)
+            .map_or_else(|| "this VPC".to_owned(), |cidr| cidr.to_string());
+        return wording
+            .likely("the resolver does not allow queries from this subnet")
+            .admin_advise(format!(
+                "on {resolvers}, allow recursive queries from {range}"
+            ));
+    }
+    wording
+        .likely("the resolver is up, and cannot reach its own upstream servers")
+        .admin_advise(format!(
+            "on {resolvers}, mend the forwarders or the path to them; each VPC's own resolver \
+             will do as one"
+        ))
 }
 
 fn ask_again(site: &Site<'_>) -> String {
@@ -60,10 +157,11 @@ pub const NO_RESOLVERS: RunbookEntry = RunbookEntry {
 };
 
 pub fn no_resolvers(blindness: &Blindness, site: &Site<'_>) -> Wording {
-    seen("no DHCP lease, nor resolved's uplink file, nor /etc/resolv.conf names a server")
-        .likely("the VPC's DHCP option set has no domain-name-servers")
-        .effect(blind_effect(blindness))
-        .advise(find_dhcp_options(site))
+    let wording =
+        seen("no DHCP lease, nor resolved's uplink file, nor /etc/resolv.conf names a server")
+            .likely("the VPC's DHCP option set has no domain-name-servers")
+            .effect(blind_effect(blindness));
+    new_dhcp_options(wording, site)
 }
 
 pub const RESOLVERS_UNREACHABLE: RunbookEntry = RunbookEntry {
@@ -87,47 +185,59 @@ pub fn resolvers_unreachable(dead: &DeadResolvers, site: &Site<'_>) -> Wording {
             .flat_map(|resolver| &resolver.udp)
             .any(|answer| answer.response == response)
     };
-    let (likely, next) = if replies(Response::Refused) {
-        (
-            "the resolver does not allow queries from this subnet",
-            ask_again(site),
-        )
-    } else if replies(Response::ServFail) {
-        (
-            "the resolver is up, and cannot reach its own upstream servers",
-            ask_again(site),
-        )
-    } else if dead.all_amazons {
-        let describe = site.aws("ec2", "describe-vpc-attribute");
-        (
-            "DNS support is off for the VPC, or a firewall on this host drops port 53",
-            format!(
-                "{describe} --vpc-id {} --attribute enableDnsSupport",
-                site.vpc_id()
-            ),
-        )
-    } else if dead.outside.is_some() {
-        (
-            "no route to the peered VPC, or port 53 is filtered",
-            format!("{} {}", site.aws("ec2", "describe-route-tables"), site.in_vpc()),
-        )
-    } else {
-        (
-            "the resolver is down, or a security group filters port 53",
-            format!("{} {}", site.aws("ec2", "describe-security-groups"), site.in_vpc()),
-        )
-    };
-    seen_each(dead.resolvers.iter().map(losses))
+    let resolvers = listed(dead.resolvers.iter().map(|resolver| resolver.address.ip()));
+    let wording = seen_each(dead.resolvers.iter().map(losses))
         .seen(match dead.outside {
             Some(cidr) => format!("assigned in {}, and outside {cidr}", dead.source),
             None => format!("assigned in {}", dead.source),
         })
-        .likely(likely)
         .effect(blind_effect(&dead.blindness))
-        .advise(next)
-        .resolver(listed(
-            dead.resolvers.iter().map(|resolver| resolver.address.ip()),
-        ))
+        .resolver(&resolvers);
+    if replies(Response::Refused) || replies(Response::ServFail) {
+        error_answer(
+            wording.titled("the DHCP resolvers answer with errors"),
+            &resolvers,
+            replies(Response::Refused),
+            site,
+        )
+    } else if dead.all_amazons {
+        let vpc = site.vpc_id();
+        wording
+            .likely("DNS support is off for the VPC, or a firewall on this host drops port 53")
+            .admin_look(format!(
+                "{} --vpc-id {vpc} --attribute enableDnsSupport",
+                site.aws("ec2", "describe-vpc-attribute")
+            ))
+            .admin_advise("if that is on, look for the rule on the host; if it is off:")
+            .admin_mend(format!(
+                "{} --vpc-id {vpc} --enable-dns-support",
+                site.aws("ec2", "modify-vpc-attribute")
+            ))
+    } else if let (None, Some(_), Some(first)) =
+        (&dead.routing, dead.outside, dead.resolvers.first())
+    {
+        // The role may not read the tables, so the operator has to.
+        wording
+            .likely("no route to the peered VPC, or port 53 is filtered")
+            .admin_look(format!(
+                "{} {}",
+                site.aws("ec2", "describe-route-tables"),
+                site.in_vpc()
+            ))
+            .admin_mend(format!(
+                "{} --route-table-id TABLE_ID --destination-{}-block {} \
+                 --vpc-peering-connection-id PEERING_ID",
+                site.aws("ec2", "create-route"),
+                if first.address.is_ipv4() {
+                    "cidr"
+                } else {
+                    "ipv6-cidr"
+                },
+                IpNet::from(first.address.ip())
+            ))
+    } else {
+        silence(wording, &resolvers, dead.routing.as_ref(), site)
+    }
 }
 
 pub const RESOLVER_DEGRADED: RunbookEntry = RunbookEntry {
@@ -148,7 +258,8 @@ pub fn resolver_degraded(failing: &FailingResolvers, site: &Site<'_>) -> Wording
         _ => losses(resolver),
     };
     let (first, first_lacks_aws) = &failing.resolvers[0];
-    seen_each(failing.resolvers.iter().map(line))
+    let address = first.address.ip().to_string();
+    let wording = seen_each(failing.resolvers.iter().map(line))
         .seen(format!(
             "named in {}",
             if first.assigned {
@@ -157,19 +268,38 @@ pub fn resolver_degraded(failing: &FailingResolvers, site: &Site<'_>) -> Wording
                 RESOLV_CONF
             }
         ))
-        .likely(if *first_lacks_aws {
-            "it does not forward AWS's names"
-        } else {
-            "that resolver is down or overloaded, or the path to it loses packets"
-        })
         .effect(if failing.unused {
             "none today: /etc/resolv.conf names other servers. A master that follows DHCP would \
              use it"
         } else {
             "lookups that go to it are slow or fail"
         })
-        .advise(ask_again(site))
-        .resolver(first.address.ip())
+        .resolver(&address);
+    match first.udp.as_ref().map(|answer| &answer.response) {
+        _ if *first_lacks_aws => wording
+            .likely("it does not forward AWS's names")
+            .look(ask_again(site))
+            .admin_advise(format!(
+                "on {address}, forward {} to {}",
+                site.route53_host,
+                site.vpc_resolver()
+            )),
+        Some(response @ (Response::Refused | Response::ServFail)) => {
+            error_answer(wording, &address, *response == Response::Refused, site)
+        }
+        Some(Response::Timeout | Response::Failed(_)) if !failing.first_is_amazons => {
+            silence(wording, &address, failing.routing.as_ref(), site)
+        }
+        _ if failing.first_is_amazons => wording
+            .likely("this host sends it more than its allowance, or a firewall here drops packets")
+            .advise("move CoreDNS off this host, or run a node-local cache"),
+        _ => wording
+            .likely("that resolver is overloaded, or the path to it loses packets")
+            .look(ask_again(site))
+            .admin_advise(format!(
+                "give {address} more capacity, or take it out of the DHCP option set"
+            )),
+    }
 }
 
 pub const RESOLVER_TCP_BLOCKED: RunbookEntry = RunbookEntry {
@@ -187,7 +317,11 @@ pub fn resolver_tcp_blocked(blocked: &NoTcp, site: &Site<'_>) -> Wording {
     ))
     .likely("a security group or network ACL allows port 53 for UDP only")
     .effect("large answers fail, and so does CoreDNS with force_tcp")
-    .advise(ask_again(site))
+    .look(ask_again(site))
+    .admin_advise(format!(
+        "open TCP port 53 of {} to this subnet",
+        blocked.resolver
+    ))
     .resolver(blocked.resolver)
 }
 
@@ -214,7 +348,12 @@ pub fn resolvers_disagree(disagreement: &Disagreement, site: &Site<'_>) -> Wordi
         "{lacking} does not forward the cluster's zone to the VPC resolver, or holds an old answer"
     ))
     .effect("the name resolves or not, depending on which resolver is asked")
-    .advise(format!("agentctl dns {name}"))
+    .look(format!("agentctl dns {name}"))
+    .admin_advise(format!(
+        "on {lacking}, forward {} to {}, and flush its cache",
+        site.cluster(),
+        site.vpc_resolver()
+    ))
     .record(name, site)
     .resolver(lacking)
 }
@@ -234,7 +373,15 @@ pub fn dhcp_domain_malformed(glued: &GluedDomain, site: &Site<'_>) -> Wording {
     ))
     .likely("the DHCP option set lists several domains, and this host's client takes them as one")
     .effect("short names do not resolve, and the node may get a wrong host name")
-    .advise(find_dhcp_options(site))
+    .admin_look(format!(
+        "{} --vpc-ids {} --query 'Vpcs[].DhcpOptionsId'",
+        site.aws("ec2", "describe-vpcs"),
+        site.vpc_id()
+    ))
+    .admin_advise(
+        "give the VPC a copy of that option set with one domain, and set the other search domains \
+         on the hosts",
+    )
 }
 
 pub const LINKLOCAL_THROTTLED: RunbookEntry = RunbookEntry {
@@ -248,7 +395,7 @@ pub const LINKLOCAL_THROTTLED: RunbookEntry = RunbookEntry {
     ],
 };
 
-pub fn linklocal_throttled(drops: &Drops, _: &Site<'_>) -> Wording {
+pub fn linklocal_throttled(drops: &Drops, site: &Site<'_>) -> Wording {
     let Drops {
         interface,
         new,
@@ -259,6 +406,10 @@ pub fn linklocal_throttled(drops: &Drops, _: &Site<'_>) -> Wording {
     ))
     .likely("pods on this host send more than 1,024 packets a second to the VPC resolver")
     .effect("DNS, IMDS and time sync lose packets together")
-    .advise(format!("ethtool -S {interface} | grep linklocal"))
-    .advise("move CoreDNS off this host, or run a node-local cache")
+    .look_with(
+        site,
+        Program::Ethtool,
+        format!("-S {interface} | grep linklocal"),
+    )
+    .admin_advise("move CoreDNS off this host, or run a node-local cache")
 }

@@ -13,7 +13,11 @@ pub const RELOAD: &str = "systemctl reload master-dns-agent";
 impl Wording {
     fn step(mut self, place: Place, kind: StepKind, text: &str) -> Wording {
         // Half a command is worse than a long one.
-        let text = if kind == StepKind::Advice { clean(text) } else { spelled_out(text) };
+        let text = if kind == StepKind::Advice {
+            clean(text)
+        } else {
+            spelled_out(text)
+        };
         self.steps.push(NextStep { place, text, kind });
         self
     }
@@ -24,8 +28,17 @@ impl Wording {
     }
 
     /// Left out on a host that lacks the program.
-    pub(super) fn look_with(self, site: &Site<'_>, program: Program, arguments: impl AsRef<str>) -> Wording {
-        if site.has(program) { self.look(format!("{program} {}", arguments.as_ref())) } else { self }
+    pub(super) fn look_with(
+        self,
+        site: &Site<'_>,
+        program: Program,
+        arguments: impl AsRef<str>,
+    ) -> Wording {
+        if site.has(program) {
+            self.look(format!("{program} {}", arguments.as_ref()))
+        } else {
+            self
+        }
     }
 
     pub(super) fn mend(self, command: impl AsRef<str>) -> Wording {
@@ -50,7 +63,10 @@ impl Wording {
 
     /// Sets a top-level key, in a file that is read after the usual ones.
     pub(super) fn configure(self, key: &str, value: &str) -> Wording {
-        self.mend(format!("echo '{key} = \"{value}\"' > /etc/master-dns-agent/conf.d/{key}.toml")).mend(RELOAD)
+        self.mend(format!(
+            "echo '{key} = \"{value}\"' > /etc/master-dns-agent/conf.d/{key}.toml"
+        ))
+        .mend(RELOAD)
     }
 
     /// `options` are further ones of `kops rolling-update`.
@@ -64,12 +80,22 @@ impl Wording {
             // Every release knows the role by this name.
             (None, _) => "--instance-group-roles master".to_owned(),
         };
-        self.admin_mend(format!("kops rolling-update cluster {} {which} {options}", site.cluster()))
+        self.admin_mend(format!(
+            "kops rolling-update cluster {} {which} {options}",
+            site.cluster()
+        ))
     }
 
     /// Carries a change of kOps's spec to this master. With no API server, kOps cannot validate.
     pub(super) fn roll_out(self, site: &Site<'_>, api_fails: bool) -> Wording {
-        self.update_cluster(site).replace_master(site, if api_fails { "--cloudonly --force --yes" } else { "--force --yes" })
+        self.update_cluster(site).replace_master(
+            site,
+            if api_fails {
+                "--cloudonly --force --yes"
+            } else {
+                "--force --yes"
+            },
+        )
     }
 
     pub(super) fn update_cluster(self, site: &Site<'_>) -> Wording {
@@ -85,7 +111,8 @@ impl Wording {
             return self.admin_advise(change);
         }
         let (group, cluster) = (site.group().unwrap_or("GROUP"), site.cluster());
-        self.admin_advise(format!("{change}, with {key} here:")).admin_mend(format!("kops edit instancegroup {group} --name {cluster}"))
+        self.admin_advise(format!("{change}, with {key} here:"))
+            .admin_mend(format!("kops edit instancegroup {group} --name {cluster}"))
     }
 
     /// Shows the zone of the cluster's spec, which is filled in only with `--full`.
@@ -93,6 +120,9 @@ impl Wording {
         if site.kops.is_none() {
             return self;
         }
-        self.admin_look(format!("kops get cluster {} --full -o yaml | grep dnsZone", site.cluster()))
+        self.admin_look(format!(
+            "kops get cluster {} --full -o yaml | grep dnsZone",
+            site.cluster()
+        ))
     }
 }

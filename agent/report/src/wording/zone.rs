@@ -1,9 +1,7 @@
 //! Finding the zone, and the resolvers' finding it too.
 
-use diagnosis::detect::zone::Candidates;
-use crate::wording::steps::RELOAD;
 use diagnosis::detect::zone::{
-    NoZone, Shadowed, Unassociated, Undelegated, Unserved, UnservedByVpc,
+    Candidates, NoZone, Shadowed, Unassociated, Undelegated, Unserved, UnservedByVpc,
 };
 use model::aws::Zone;
 use model::name::Name;
@@ -13,9 +11,13 @@ use model::text::listed;
 use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
 use crate::site::Site;
+use crate::wording::steps::RELOAD;
 
 pub fn choose_zone(wording: Wording, site: &Site<'_>) -> Wording {
-wording.find_zone(site).advise("set zone = \"ZONE_ID\" as below, with the id of the cluster's zone").configure("zone", "ZONE_ID")
+    wording
+        .find_zone(site)
+        .advise("set zone = \"ZONE_ID\" as below, with the id of the cluster's zone")
+        .configure("zone", "ZONE_ID")
 }
 
 fn unserved(unserved: &Unserved, site: &Site<'_>) -> Wording {
@@ -73,23 +75,31 @@ pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
             ))
             .likely("the name belongs to another zone, and the agent writes to one")
             .effect("that name is not registered; the others are")
-            .advise(format!("correct the name, or add \"{name}\" to [records] skip")).mend(RELOAD)
+            .advise(format!(
+                "correct the name, or add \"{name}\" to [records] skip"
+            ))
+            .mend(RELOAD)
             .record(name, site);
         }
     };
-    let list = format!("{} --output table", site.aws("route53", "list-hosted-zones"));
-choose_zone(wording.effect("nothing is written").admin_look(list), site)
+    let list = format!(
+        "{} --output table",
+        site.aws("route53", "list-hosted-zones")
+    );
+    choose_zone(wording.effect("nothing is written").admin_look(list), site)
 }
 
 pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
     title: "several hosted zones match",
     message_id: "2bd42507ac304f2ea60a315320572d40",
-    meaning: "Several zones have the same name, often a public and a private one, and the role may read more than one. Or the role may not read the zone with the longest suffix, and no shorter one holds the cluster's names. The agent writes to none.",
+    meaning: "Several zones have the same name, often a public and a private one, and the role \
+              may read more than one. Or the role may not read the zone with the longest suffix, \
+              and no shorter one holds the cluster's names. The agent writes to none.",
     steps: &["Set `zone` to the id in the `dnsZone` of the cluster's spec."],
 };
 
 pub fn zone_ambiguous(candidates: &Candidates, site: &Site<'_>) -> Wording {
-let Candidates { readable, denied } = candidates;
+    let Candidates { readable, denied } = candidates;
     let line = |zone: &Zone| {
         let kind = if zone.private == Some(true) {
             "private"
@@ -99,20 +109,37 @@ let Candidates { readable, denied } = candidates;
         format!("{} is {} ({kind})", zone.id, listed(&zone.name))
     };
     let wording = seen_each(readable.iter().take(6).map(line))
-.seen_each(denied.iter().take(6).map(|zone| format!("{}, which this role may not read", line(zone))))
-.effect("nothing is written");
-if denied.is_empty() {
-return choose_zone(wording.likely("zones share a name, and this role may read each of them"), site);
-}
-let wording = wording.seen("none is seen to hold the cluster's names");
-match readable.as_slice() {
-[only] => wording
-.likely(format!("{} is the cluster's, since that is the one that the role was given; the longer one is a stray", only.id))
-.find_zone(site)
-.advise("if that is the cluster's zone:")
-.configure("zone", only.id.as_str()),
-_ => choose_zone(wording.likely("the zone with the longest suffix may be a stray, so rights in it could do harm"), site),
-}
+        .seen_each(
+            denied
+                .iter()
+                .take(6)
+                .map(|zone| format!("{}, which this role may not read", line(zone))),
+        )
+        .effect("nothing is written");
+    if denied.is_empty() {
+        return choose_zone(
+            wording.likely("zones share a name, and this role may read each of them"),
+            site,
+        );
+    }
+    let wording = wording.seen("none is seen to hold the cluster's names");
+    match readable.as_slice() {
+        [only] => wording
+            .likely(format!(
+                "{} is the cluster's, since that is the one that the role was given; the longer \
+                 one is a stray",
+                only.id
+            ))
+            .find_zone(site)
+            .advise("if that is the cluster's zone:")
+            .configure("zone", only.id.as_str()),
+        _ => choose_zone(
+            wording.likely(
+                "the zone with the longest suffix may be a stray, so rights in it could do harm",
+            ),
+            site,
+        ),
+    }
 }
 
 pub const ZONE_NOT_DELEGATED: RunbookEntry = RunbookEntry {
@@ -150,8 +177,13 @@ pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording
         .likely(
             "the parent zone or the registrar lacks this zone's NS records, or has an older zone's",
         )
-        .admin_look(format!("{} --id {zone} --query DelegationSet", site.aws("route53", "get-hosted-zone")))
-.admin_advise(format!("make those the NS records of {apex} in its parent zone, or at the registrar"))
+        .admin_look(format!(
+            "{} --id {zone} --query DelegationSet",
+            site.aws("route53", "get-hosted-zone")
+        ))
+        .admin_advise(format!(
+            "make those the NS records of {apex} in its parent zone, or at the registrar"
+        ))
         .resolver(resolver)
 }
 
@@ -184,8 +216,14 @@ pub fn zone_shadowed(shadowed: &Shadowed, site: &Site<'_>) -> Wording {
         .seen(format!("{name} is written in {zone}"))
         .seen(format!("{resolver} takes it from {kind} {other}"))
         .likely("a child zone, a delegation or a private zone takes precedence")
-        .admin_look(format!("{} --dns-name {other} --max-items 3", site.aws("route53", "list-hosted-zones-by-name")))
-.admin_advise("if that zone is a stray, delete it and the NS records that lead to it; if it is the right one, put its id in the cluster's dnsZone and in the agent's zone")
+        .admin_look(format!(
+            "{} --dns-name {other} --max-items 3",
+            site.aws("route53", "list-hosted-zones-by-name")
+        ))
+        .admin_advise(
+            "if that zone is a stray, delete it and the NS records that lead to it; if it is the \
+             right one, put its id in the cluster's dnsZone and in the agent's zone",
+        )
 }
 
 pub const ZONE_NOT_ASSOCIATED: RunbookEntry = RunbookEntry {
@@ -210,7 +248,10 @@ pub fn zone_not_associated(unassociated: &Unassociated, site: &Site<'_>) -> Word
         ))
         .seen(format!("this host is in {vpc}"))
         .likely(format!("the zone was made for another VPC{or_profile}"))
-        .admin_mend(format!("{} --hosted-zone-id {zone} --vpc VPCRegion={region},VPCId={vpc}", site.aws("route53", "associate-vpc-with-hosted-zone")))
+        .admin_mend(format!(
+            "{} --hosted-zone-id {zone} --vpc VPCRegion={region},VPCId={vpc}",
+            site.aws("route53", "associate-vpc-with-hosted-zone")
+        ))
 }
 
 pub const VPC_DNS_DISABLED: RunbookEntry = RunbookEntry {

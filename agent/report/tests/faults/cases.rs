@@ -41,7 +41,8 @@ fn imds(status: u16) -> Option<ImdsError> {
     Some(ImdsError::Status {
         request: "PUT /token".into(),
         status,
-        reason: "why", body: String::new(),
+        reason: "why",
+        body: String::new(),
     })
 }
 
@@ -67,7 +68,7 @@ pub fn of(code: Code) -> Case {
                 s.identity = None;
             },
         ),
-        Code::HostFileUnreadable => case(Degraded, "ls -l '/etc/a b'", |s| {
+        Code::HostFileUnreadable => case(Degraded, "ls -ld '/etc/a b'", |s| {
             files(s).unreadable = vec![unreadable("/etc/a b")]
         }),
         Code::StateUnreadable => case(Degraded, "state.json: damaged", |s| {
@@ -95,11 +96,15 @@ pub fn of(code: Code) -> Case {
             s.departure = Some(Departure::Drain);
             s.names[0].step = Step::Hold(Hold::NoServingPeer);
         }),
-        Code::LastMasterLeaving => case(Degraded, "--auto-scaling-group-name cp-a.masters.c.test", |s| {
-s.departure = Some(Departure::Notice(model::identity::Notice::Spot));
-s.names[0].step = Step::Hold(Hold::NoServingPeer);
-}),
-Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
+        Code::LastMasterLeaving => case(
+            Degraded,
+            "--auto-scaling-group-name cp-a.masters.c.test",
+            |s| {
+                s.departure = Some(Departure::Notice(model::identity::Notice::Spot));
+                s.names[0].step = Step::Hold(Hold::NoServingPeer);
+            },
+        ),
+        Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
             Arc::make_mut(&mut s.environment).regions = vec![("AWS_REGION", "eu-west-1a".into())];
         }),
 
@@ -193,6 +198,11 @@ Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
             s.names.clear();
         }),
 
+        Code::DiskFull => case(Degraded, "/var is 97% full", |s| disk(s, "/var", [3, 50])),
+        Code::EtcdDown => case(Stuck, "its volume vol-1 is mounted", |s| {
+            exits(s, 1, false);
+            etcd_is_silent(s, &["vol-1"]);
+        }),
         Code::NodeupIncomplete => case(Stuck, "kops-configuration.service is failed", |s| {
             unit_fails(s, NODEUP_UNIT);
             api_is_silent(s);
@@ -212,10 +222,15 @@ Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
             s.ec2.etcd_volumes = Some(0);
             exits(s, 1, false);
         }),
-        Code::ContainerMissing => case(Stuck, "pull kube-apiserver:v1.34.3", |s| {
-            containers(s).pop();
-            api_is_silent(s);
-        }),
+        Code::ContainerMissing => case(
+            Stuck,
+            "ctr -n k8s.io images pull kube-apiserver:v1.34.3",
+            |s| {
+                vitals(s).programs = vec![Program::Ctr];
+                containers(s).pop();
+                api_is_silent(s);
+            },
+        ),
         Code::ContainerCrashLooping => case(Stuck, "| bad flag", |s| {
             s.ec2.etcd_volumes = Some(0);
             exits(s, 0, false);
@@ -233,7 +248,8 @@ Code::RegionInvalid => case(Degraded, "an availability zone was put", |s| {
         Code::ApiNotReady => case(Stuck, "etcd has no quorum", |s| {
             s.host.api = Some(Health::Unready(Unready {
                 why: "500".into(),
-                failing_checks: vec!["etcd".into()], hangs: false,
+                failing_checks: vec!["etcd".into()],
+                hangs: false,
             }));
         }),
         Code::ApiReadinessUnknown => case(Degraded, "neither joins nor leaves", |s| {

@@ -104,7 +104,9 @@ fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing
 }
 
 fn host() -> HostState {
-    let pod = |pod: &str| StaticPod { name: pod.into(), internal_names: Vec::new(),
+    let pod = |pod: &str| StaticPod {
+        name: pod.into(),
+        internal_names: Vec::new(),
         containers: vec![PodContainer {
             name: pod.into(),
             image: format!("{pod}:v1.34.3"),
@@ -132,16 +134,20 @@ fn host() -> HostState {
         },
         api_manifest: Manifest::Read(ApiManifest::default()),
         pods: pods.map(pod).into(),
-kube_env: Some(KubeEnv { instance_group: Some("cp-a".into()), ..KubeEnv::default() }),
+        kube_env: Some(KubeEnv {
+            instance_group: Some("cp-a".into()),
+            ..KubeEnv::default()
+        }),
         ..HostFiles::default()
     };
     HostState {
         files: Some(files.into()),
-        units: Some(Part::Read(
-            [NODEUP_UNIT, RUNTIME_UNITS[0], KUBELET_UNIT]
+        units: Some(Part::Read(Units {
+            installed: [NODEUP_UNIT, RUNTIME_UNITS[0], KUBELET_UNIT]
                 .map(unit)
                 .into(),
-        )),
+            user_data: None,
+        })),
         containers: Some(Part::Read(Runtime {
             kind: RuntimeKind::Cri,
             containers: pods.map(container).into(),
@@ -225,15 +231,54 @@ pub fn containers(snapshot: &mut Snapshot) -> &mut Vec<Container> {
     &mut runtime.containers
 }
 
-pub fn unit_fails(snapshot: &mut Snapshot, name: &str) {
+pub fn units(snapshot: &mut Snapshot) -> &mut Units {
     let Some(Part::Read(units)) = &mut snapshot.host.units else {
         panic!("no units")
     };
     units
+}
+
+pub fn unit_fails<'a>(snapshot: &'a mut Snapshot, name: &str) -> &'a mut Unit {
+    let unit = units(snapshot)
+        .installed
         .iter_mut()
         .find(|unit| unit.name == name)
-        .unwrap()
-        .active_state = ActiveState::Failed;
+        .unwrap();
+    unit.active_state = ActiveState::Failed;
+    unit
+}
+
+pub fn etcd_is_silent(snapshot: &mut Snapshot, mounted: &[&str]) {
+    api_is_silent(snapshot);
+    snapshot.ec2.main_volume = "vol-1".parse().ok();
+    snapshot.host.etcd = Some(Etcd {
+        url: ReadyUrl {
+            tls: true,
+            address: ([127, 0, 0, 1], 4001).into(),
+            path: "/health".into(),
+        },
+        health: Health::Silent("refused".into()),
+        mounted: Some(mounted.iter().map(|id| id.parse().unwrap()).collect()),
+        last_lines: vec!["waiting for peers".into()],
+    });
+}
+
+/// `free` is in percent: of the space, and of the inodes.
+pub fn disk(snapshot: &mut Snapshot, path: &str, free: [u64; 2]) {
+    vitals(snapshot).disks = vec![Disk {
+        path: path.into(),
+        volume: path
+            .strip_prefix("/mnt/master-")
+            .map(|id| id.parse().unwrap()),
+        bytes: Share {
+            free: free[0] * (200 << 20),
+            total: 20_000 << 20,
+        },
+        inodes: Share {
+            free: free[1] * 1000,
+            total: 100_000,
+        },
+    }];
 }
 
 pub fn api_is_silent(snapshot: &mut Snapshot) {
@@ -246,6 +291,8 @@ pub fn exits(snapshot: &mut Snapshot, container: usize, oom_killed: bool) {
         code: 1,
         oom_killed,
         last_lines: vec!["bad flag".into()],
+        trouble: None,
+        log_path: Some("/var/log/pods/a/0.log".into()),
     };
     containers(snapshot)[container].exit = Some(exit);
     api_is_silent(snapshot);
@@ -315,4 +362,12 @@ pub fn with_peer(standing: &mut Standing, liveness: Liveness, silent_seconds: Op
 
 pub fn live() -> Liveness {
     Liveness::Live("i-2".parse().unwrap())
+}
+
+pub fn complaint(trouble: Trouble) -> Complaint {
+    Complaint {
+        line: "its words".into(),
+        trouble: Some(trouble),
+        repeats: true,
+    }
 }

@@ -1,7 +1,9 @@
 //! Every fault, from a hand-written snapshot to the words that an operator reads.
 
+mod advice;
 mod cases;
 mod healthy;
+mod timing;
 
 use std::time::Duration;
 

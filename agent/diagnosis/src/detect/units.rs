@@ -1,0 +1,160 @@
+//! Faults of what sets the host up and runs its pods: user data, nodeup, the runtime and the
+//! kubelet.
+
+use model::condition::Grace;
+use model::host::{
+    ActiveState, Health, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Trouble, Unit, UserData,
+};
+use model::snapshot::{HostState, Snapshot};
+
+use super::host::{VersionSkew, version_skew};
+use crate::Finding;
+
+fn installed<'a>(host: &'a HostState, name: &str) -> Option<&'a Unit> {
+    host.units().iter().find(|unit| unit.name == name)
+}
+
+fn unit_down<'a>(host: &'a HostState, name: &str) -> Option<&'a Unit> {
+    installed(host, name).filter(|unit| !unit.is_up())
+}
+
+/// nodeup has ended, the API server is down, and none of these units exists.
+fn were_never_installed(host: &HostState, names: &[&str]) -> bool {
+    installed(host, NODEUP_UNIT).is_some_and(Unit::is_up)
+        && host.api_fails()
+        && names.iter().all(|name| installed(host, name).is_none())
+}
+
+/// Whether it keeps failing in a way that waiting cannot cure. A kubelet is refused by others for a
+/// while in any boot, so only its own settings count.
+pub(crate) fn is_incurable(unit: &Unit) -> bool {
+    unit.last_error.as_ref().is_some_and(|complaint| {
+        let counts = |trouble: Trouble| {
+            trouble == Trouble::BadSetting || (unit.name == NODEUP_UNIT && trouble.is_incurable())
+        };
+        complaint.trouble.is_some_and(counts) && (complaint.repeats || unit.restarts >= 2)
+    })
+}
+
+/// Once systemd has given up on a unit, waiting for the boot to end cannot help.
+fn about_unit<F>(unit: Option<&Unit>, evidence: F) -> Finding<F> {
+    Finding::of(evidence)
+        .grace_if(
+            unit.is_some_and(|unit| unit.active_state == ActiveState::Failed),
+            Grace::Short,
+        )
+        .grace_if(unit.is_some_and(is_incurable), Grace::Certain)
+}
+
+/// How far the set-up of a kOps host has come.
+#[derive(Clone, Debug)]
+pub enum SetUp {
+    /// nodeup's unit is not installed. With cloud-init's state, if the host has that.
+    UserData(Option<UserData>),
+    /// It is, and has not run to its end.
+    Nodeup(Unit),
+}
+
+pub(crate) fn nodeup_incomplete(snapshot: &Snapshot) -> Option<Finding<SetUp>> {
+    let host = &snapshot.host;
+    if let Some(unit) = unit_down(host, NODEUP_UNIT) {
+        return Some(about_unit(Some(unit), SetUp::Nodeup(unit.clone())));
+    }
+    let units = host.units.as_ref()?.read()?;
+    let is_set_up = [NODEUP_UNIT, KUBELET_UNIT]
+        .iter()
+        .any(|name| installed(host, name).is_some())
+        || host.api.as_ref().is_some_and(Health::answers);
+    let user_data = units.user_data.as_ref();
+    // The script writes kube_env.yaml before it fetches nodeup.
+    let has_begun = host.files.as_ref()?.kube_env.is_some();
+    let failed_early = user_data.is_some_and(|data| {
+        data.errors
+            .as_ref()
+            .is_some_and(|errors| !errors.is_empty())
+    }) && snapshot.settings.role.is_none()
+        && snapshot.scope.is_master();
+    if is_set_up || !(has_begun || failed_early) {
+        return None;
+    }
+    let is_hopeless = user_data.is_some_and(|data| {
+        let repeated = data
+            .complaint
+            .as_ref()
+            .filter(|complaint| complaint.repeats);
+        data.errors.is_some()
+            || repeated
+                .and_then(|complaint| complaint.trouble)
+                .is_some_and(Trouble::is_incurable)
+    });
+    Some(
+        Finding::of(SetUp::UserData(user_data.cloned()))
+            .grace_if(is_hopeless && host.api_fails(), Grace::Certain),
+    )
+}
+
+/// A runtime that does not serve. With neither of the first two, none is installed.
+#[derive(Clone, Debug)]
+pub struct DeadRuntime {
+    /// Its unit, if that is not up.
+    pub unit: Option<Unit>,
+    /// What its socket did.
+    pub socket_error: Option<String>,
+    /// The units of the runtimes that the host has.
+    pub installed: Vec<String>,
+    /// The API server is down too.
+    pub api_fails: bool,
+}
+
+pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> {
+    let host = &snapshot.host;
+    let socket_error = match host.containers.as_ref()? {
+        Part::Read(_) | Part::Unchecked(_) => return None,
+        Part::Failed(why) => Some(why.clone()),
+        Part::NotApplicable => None,
+    };
+    let unit = RUNTIME_UNITS.iter().find_map(|name| unit_down(host, name));
+    (unit.is_some() || socket_error.is_some() || were_never_installed(host, &RUNTIME_UNITS)).then(
+        || {
+            let installed = RUNTIME_UNITS
+                .iter()
+                .filter_map(|name| Some(installed(host, name)?.name.clone()))
+                .collect();
+            about_unit(
+                unit,
+                DeadRuntime {
+                    unit: unit.cloned(),
+                    socket_error,
+                    installed,
+                    api_fails: host.api_fails(),
+                },
+            )
+        },
+    )
+}
+
+/// A kubelet that is not up.
+#[derive(Clone, Debug)]
+pub struct DeadKubelet {
+    /// Its unit, unless nodeup never installed it.
+    pub unit: Option<Unit>,
+    /// A possible reason.
+    pub skew: Option<VersionSkew>,
+    /// The API server is down too.
+    pub api_fails: bool,
+}
+
+pub(crate) fn kubelet_down(snapshot: &Snapshot) -> Option<Finding<DeadKubelet>> {
+    let host = &snapshot.host;
+    let unit = unit_down(host, KUBELET_UNIT);
+    (unit.is_some() || were_never_installed(host, &[KUBELET_UNIT])).then(|| {
+        about_unit(
+            unit,
+            DeadKubelet {
+                unit: unit.cloned(),
+                skew: version_skew(host),
+                api_fails: host.api_fails(),
+            },
+        )
+    })
+}

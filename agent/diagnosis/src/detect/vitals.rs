@@ -1,0 +1,109 @@
+//! Faults of what the control plane runs on: memory, disks and certificates.
+
+use std::time::{Duration, SystemTime};
+
+use model::host::{Container, Disk, Memory, RECENT_OOM};
+use model::snapshot::Snapshot;
+
+use super::host::exited;
+use crate::Finding;
+
+const CERTIFICATE_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// kOps's and the kubelet's own thresholds for evicting pods.
+const LEAST_FREE_SPACE: u64 = 10;
+const LEAST_FREE_INODES: u64 = 5;
+
+/// Kills for want of memory. One of the first two is set, at least.
+#[derive(Clone, Debug)]
+pub struct OomKills {
+    /// A container that the runtime says was killed.
+    pub victim: Option<Container>,
+    /// By how much the kernel's count last rose, and how long ago.
+    pub kills: Option<(u64, Duration)>,
+    /// What the host has.
+    pub memory: Option<Memory>,
+    /// The API server is down.
+    pub api_fails: bool,
+}
+
+pub(crate) fn out_of_memory(snapshot: &Snapshot) -> Option<Finding<OomKills>> {
+    let host = &snapshot.host;
+    let victim = exited(host)
+        .into_iter()
+        .find(|container| container.exit.as_ref().is_some_and(|exit| exit.oom_killed));
+    let kills = host
+        .oom_kills
+        .map(|rise| (rise.by, snapshot.now.since(rise.at)));
+    let kills = kills.filter(|(_, age)| *age < RECENT_OOM && host.api_fails());
+    let memory = host.vitals.as_ref().and_then(|vitals| vitals.memory);
+    (victim.is_some() || kills.is_some()).then(|| {
+        Finding::of(OomKills {
+            victim: victim.cloned(),
+            kills,
+            memory,
+            api_fails: host.api_fails(),
+        })
+    })
+}
+
+/// The control-plane certificate that ends first.
+#[derive(Clone, Debug)]
+pub struct Expiry {
+    /// Its file.
+    pub path: String,
+    /// Its end.
+    pub ends: SystemTime,
+    /// Zero once that has passed.
+    pub left: Duration,
+    /// The API server is down.
+    pub api_fails: bool,
+}
+
+pub(super) fn expiry(snapshot: &Snapshot) -> Option<Expiry> {
+    let (path, ends) = snapshot.host.vitals.as_ref()?.certificate.clone()?;
+    Some(Expiry {
+        path,
+        ends,
+        api_fails: snapshot.host.api_fails(),
+        left: ends
+            .duration_since(snapshot.process.wall)
+            .unwrap_or_default(),
+    })
+}
+
+pub(crate) fn certificate_expiring(snapshot: &Snapshot) -> Option<Finding<Expiry>> {
+    expiry(snapshot)
+        .filter(|expiry| expiry.left < CERTIFICATE_WARNING)
+        .map(Finding::of)
+}
+
+/// A file system that is nearly out of space, of inodes, or of both.
+#[derive(Clone, Debug)]
+pub struct FullDisk {
+    /// Which one.
+    pub disk: Disk,
+    /// It lacks space, and not only inodes.
+    pub lacks_space: bool,
+    /// The API server is down.
+    pub api_fails: bool,
+}
+
+pub(crate) fn disk_full(snapshot: &Snapshot) -> Option<Finding<FullDisk>> {
+    snapshot
+        .host
+        .vitals
+        .as_ref()?
+        .disks
+        .iter()
+        .find_map(|disk| {
+            let lacks_space = disk.bytes.is_under(LEAST_FREE_SPACE);
+            (lacks_space || disk.inodes.is_under(LEAST_FREE_INODES)).then(|| {
+                Finding::of(FullDisk {
+                    disk: disk.clone(),
+                    lacks_space,
+                    api_fails: snapshot.host.api_fails(),
+                })
+            })
+        })
+}

@@ -1,0 +1,178 @@
+//! Finds what is wrong in the end of a log. Logs have no codes, so this is the one place that goes
+//! by their words.
+
+use model::host::{Complaint, Trouble};
+
+/// An error that this many lines have followed is no longer what holds things up.
+const RECENT_LINES: usize = 12;
+const ERROR_WORDS: [&str; 5] = ["error", "fatal", "failed", "err=", "panic"];
+
+/// In lower case. The first row that matches counts.
+const TROUBLES: [(Trouble, &[&str]); 7] = [
+    (Trouble::NoSpace, &["no space left on device"]),
+    (
+        Trouble::Denied,
+        &[
+            "accessdenied",
+            "access denied",
+            "unauthorizedoperation",
+            "not authorized to perform",
+            "error: 403",
+            "error 403",
+        ],
+    ),
+    (
+        Trouble::NotFound,
+        &[
+            "nosuchbucket",
+            "nosuchkey",
+            "error: 404",
+            "error 404",
+            "404 not found",
+        ],
+    ),
+    (
+        Trouble::BadHash,
+        &[
+            "hash validation of",
+            "failed to validate hash",
+            "doesn't match expected",
+            "hash did not match",
+        ],
+    ),
+    (
+        Trouble::BadSetting,
+        &[
+            "unknown flag",
+            "flag provided but not defined",
+            "unrecognized feature gate",
+            "failed to load toml",
+            "invalid argument \"",
+        ],
+    ),
+    (
+        Trouble::NoName,
+        &[
+            "no such host",
+            "could not resolve",
+            "unable to resolve",
+            "failure in name resolution",
+        ],
+    ),
+    (
+        Trouble::NoConnection,
+        &[
+            "i/o timeout",
+            "timed out",
+            "connection refused",
+            "network is unreachable",
+            "no route to host",
+            "failed to connect",
+        ],
+    ),
+];
+
+/// The kind of error that a line reports.
+pub fn trouble(line: &str) -> Option<Trouble> {
+    let line = line.to_ascii_lowercase();
+    let found = TROUBLES
+        .iter()
+        .find(|(_, signs)| signs.iter().any(|sign| line.contains(sign)));
+    found.map(|(trouble, _)| *trouble)
+}
+
+/// The last recent error of a known kind, or else the last error, or else the last line.
+pub fn complaint(log: &str) -> Option<Complaint> {
+    let newest_first = || log.lines().rev().filter(|line| !line.trim().is_empty());
+    let is_error = |line: &&str| {
+        let lower = line.to_ascii_lowercase();
+        trouble(line).is_some() || ERROR_WORDS.iter().any(|word| lower.contains(word))
+    };
+    let recent = newest_first()
+        .take(RECENT_LINES)
+        .find(|line| trouble(line).is_some());
+    let line = recent
+        .or_else(|| newest_first().find(is_error))
+        .or_else(|| newest_first().next())?;
+    let kind = trouble(line);
+    Some(Complaint {
+        line: redacted(line),
+        trouble: kind,
+        repeats: recent.is_some()
+            && newest_first()
+                .filter(|other| trouble(other) == kind)
+                .count()
+                > 1,
+    })
+}
+
+/// The same for kOps's user data, which tries each mirror in turn before it has failed.
+pub fn download_complaint(log: &str) -> Option<Complaint> {
+    let since_a_success = log.rsplit("== Downloaded ").next().unwrap_or(log);
+    let found = complaint(since_a_success)?;
+    Some(Complaint {
+        repeats: found.trouble.is_some() && since_a_success.contains("All downloads failed"),
+        ..found
+    })
+}
+
+/// The line without the password and the query of any URL in it, where a signature would be.
+pub fn redacted(line: &str) -> String {
+    let word = |word: &str| {
+        let Some((scheme, rest)) = word.split_once("://") else {
+            return word.to_owned();
+        };
+        let (rest, query) = rest
+            .split_once('?')
+            .map_or((rest, ""), |(rest, _)| (rest, "?[secret]"));
+        let host_starts = rest
+            .split('/')
+            .next()
+            .and_then(|authority| authority.rfind('@'))
+            .map_or(0, |at| at + 1);
+        format!("{scheme}://{}{query}", &rest[host_starts..])
+    };
+    line.split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DENIED: &str = "W1 error reading s3://state/c: AccessDenied\n";
+
+    #[test]
+    fn an_error_repeats_only_while_it_is_what_holds_things_up() {
+        let repeats = |log: String| complaint(&log).unwrap().repeats;
+        assert!(!repeats(DENIED.to_owned()));
+        assert!(repeats(format!("{DENIED}retrying\n{DENIED}sleeping\n")));
+        assert!(!repeats(
+            DENIED.repeat(2) + &"I1 installing\n".repeat(RECENT_LINES)
+        ));
+        assert_eq!(
+            complaint(&DENIED.repeat(2)).unwrap().trouble,
+            Some(Trouble::Denied)
+        );
+    }
+
+    #[test]
+    fn one_mirror_that_fails_is_no_failed_download() {
+        let mirror = "curl: (22) The requested URL returned error: 404\n".repeat(4);
+        let all = format!("{mirror}== All downloads failed; sleeping before retrying ==\n");
+        assert!(!download_complaint(&mirror).unwrap().repeats);
+        assert!(download_complaint(&all).unwrap().repeats);
+        assert!(
+            !download_complaint(&format!("{all}== Downloaded nodeup ==\n"))
+                .unwrap()
+                .repeats
+        );
+    }
+
+    #[test]
+    fn a_url_loses_its_password_and_its_signature() {
+        assert_eq!(
+            redacted("get https://me:pw@host/a@b?Signature=x failed"),
+            "get https://host/a@b?[secret] failed"
+        );
+    }
+}

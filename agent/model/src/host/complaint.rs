@@ -1,0 +1,41 @@
+//! What a log says is wrong.
+
+/// The last error in a log.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Complaint {
+    /// As it was logged, less any secret of a URL.
+    pub line: String,
+    /// Its kind, if that is a known one.
+    pub trouble: Option<Trouble>,
+    /// It has come more than once, and nothing much has been logged since.
+    pub repeats: bool,
+}
+
+/// The kinds of error that have a cure of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trouble {
+    /// AWS or a download server refuses.
+    Denied,
+    /// A bucket, an object or a download does not exist.
+    NotFound,
+    /// A download is not what its hash says.
+    BadHash,
+    /// A flag or a setting is unknown or malformed.
+    BadSetting,
+    /// The disk is full.
+    NoSpace,
+    /// A name does not resolve.
+    NoName,
+    /// No connection comes about.
+    NoConnection,
+}
+
+impl Trouble {
+    /// Trying again gives the same, however long one waits.
+    pub fn is_incurable(self) -> bool {
+        matches!(
+            self,
+            Trouble::Denied | Trouble::NotFound | Trouble::BadHash | Trouble::BadSetting
+        )
+    }
+}

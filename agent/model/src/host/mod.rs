@@ -1,0 +1,231 @@
+//! What the host's own files, units and containers say.
+
+use crate::dns::Proxy;
+mod complaint;
+mod health;
+mod runtime;
+mod units;
+mod vitals;
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+
+pub use self::complaint::*;
+pub use self::health::*;
+pub use self::runtime::*;
+pub use self::units::*;
+pub use self::vitals::*;
+use crate::identity::Role;
+use crate::name::Name;
+use crate::record::Family;
+
+/// What the host's files say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HostFiles {
+    /// From the leases and `resolv.conf`.
+    pub resolvers: ResolverSetup,
+    /// From `/etc/hosts`.
+    pub hosts: Vec<HostsEntry>,
+    /// From `/etc/environment`.
+    pub proxy: Option<Proxy>,
+    /// From nodeup's file, if the host has one.
+    pub kube_env: Option<KubeEnv>,
+    /// From the API server's manifest.
+    pub api_manifest: Manifest,
+    /// The control plane's static pods.
+    pub pods: Vec<StaticPod>,
+    /// Those that are there and cannot be used.
+    pub unreadable: Vec<UnreadableFile>,
+}
+
+/// A file that is there and cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{path}: {why}")]
+pub struct UnreadableFile {
+    /// Where it is.
+    pub path: String,
+    /// What is wrong with it.
+    pub why: String,
+    /// Reading it never ends.
+    pub hangs: bool,
+}
+
+impl UnreadableFile {
+    /// One that answers at once.
+    pub fn new(path: &str, why: impl fmt::Display) -> UnreadableFile {
+        UnreadableFile {
+            path: path.to_owned(),
+            why: why.to_string(),
+            hangs: false,
+        }
+    }
+}
+
+/// The host's own table of names.
+pub const HOSTS: &str = "/etc/hosts";
+/// Where the kubelet finds the static pods.
+pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
+/// What the host's programs resolve through.
+pub const RESOLV_CONF: &str = "/etc/resolv.conf";
+
+/// Which resolvers the host has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ResolverSetup {
+    /// By DHCP, as far as a file tells.
+    pub assigned: Vec<SocketAddr>,
+    /// The file that gave `assigned`.
+    pub source: String,
+    /// The servers of `/etc/resolv.conf`, in the order in which the host's programs try them.
+    pub used: Vec<SocketAddr>,
+    /// Something lies at that path.
+    pub resolv_conf_exists: bool,
+    /// systemd-resolved runs here.
+    pub behind_resolved: bool,
+    /// The search domains of `/etc/resolv.conf`.
+    pub search: Vec<Name>,
+    /// A search domain that is really several, and the file that holds it.
+    pub glued_domain: Option<(String, String)>,
+}
+
+impl ResolverSetup {
+    /// Whether the server is a forwarder on this host.
+    pub fn is_stub(&self, server: SocketAddr) -> bool {
+        server.ip().is_loopback() && !self.assigned.contains(&server)
+    }
+}
+
+/// One name on one line of `/etc/hosts`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HostsEntry {
+    /// The name.
+    pub name: Name,
+    /// What it is given.
+    pub address: IpAddr,
+    /// Counted from 1.
+    pub line: usize,
+    /// It lies in the block that kOps writes.
+    pub managed_by_kops: bool,
+}
+
+/// What `kube_env.yaml` says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KubeEnv {
+    /// The cluster's name.
+    pub cluster: Option<Name>,
+    /// This host's role.
+    pub role: Option<Role>,
+    /// The name of its instance group, which is safe in a shell.
+    pub instance_group: Option<String>,
+}
+
+/// The API server's manifest.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Manifest {
+    /// The host has none.
+    #[default]
+    Absent,
+    /// It has one, which has never been read.
+    Unreadable,
+    /// What it said when it was last read.
+    Read(ApiManifest),
+}
+
+impl Manifest {
+    /// What it says, if it could be read.
+    pub fn read(&self) -> Option<&ApiManifest> {
+        match self {
+            Manifest::Read(manifest) => Some(manifest),
+            _ => None,
+        }
+    }
+}
+
+/// What the API server's manifest says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ApiManifest {
+    /// Those that get the private address.
+    pub internal_names: Vec<Name>,
+    /// Those that get the public one.
+    pub external_names: Vec<Name>,
+    /// From its probe.
+    pub ready_url: Option<ReadyUrl>,
+    /// `--secure-port`.
+    pub port: Option<u16>,
+    /// The health endpoint of the first of `--etcd-servers` that is given by its address.
+    pub etcd_url: Option<Box<ReadyUrl>>,
+    /// Of the service CIDR.
+    pub family: Option<Family>,
+    /// Its file ends in `.manifest`.
+    pub named_as_by_kops: bool,
+    /// The files that its flags name.
+    pub certificates: Vec<String>,
+}
+
+/// One manifest of the control plane.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StaticPod {
+    /// The pod's, without the node's.
+    pub name: String,
+    /// What it asks to have run.
+    pub containers: Vec<PodContainer>,
+    /// The names that its annotation asks for. etcd-manager has one where API servers run apart.
+    pub internal_names: Vec<Name>,
+}
+
+impl StaticPod {
+    /// The tag of its main container's image.
+    pub fn version(&self) -> Option<&str> {
+        let main = self
+            .containers
+            .iter()
+            .find(|container| container.name == self.name)
+            .or(self.containers.first())?;
+        let (_, tag) = main
+            .image
+            .split('@')
+            .next()?
+            .rsplit('/')
+            .next()?
+            .split_once(':')?;
+        Some(tag)
+    }
+}
+
+/// A container as a manifest asks for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodContainer {
+    /// Its name in the pod.
+    pub name: String,
+    /// With its registry and tag.
+    pub image: String,
+}
+
+impl PodContainer {
+    /// etcd-manager needs no DNS name, unlike legacy etcd.
+    pub fn is_etcd_manager(&self) -> bool {
+        self.name == ETCD_MANAGER
+    }
+}
+
+/// A part that the host may not have at all.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part<T> {
+    /// The host has none.
+    NotApplicable,
+    /// It could not be read, for this reason.
+    Failed(String),
+    /// It may be well, and the agent cannot read it, for this reason.
+    Unchecked(String),
+    /// What it said.
+    Read(T),
+}
+
+impl<T> Part<T> {
+    /// What was read, if anything was.
+    pub fn read(&self) -> Option<&T> {
+        match self {
+            Part::Read(value) => Some(value),
+            _ => None,
+        }
+    }
+}

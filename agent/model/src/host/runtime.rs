@@ -1,0 +1,99 @@
+//! The control plane's containers.
+
+use std::time::Duration;
+
+use super::{PodContainer, StaticPod, Trouble};
+use crate::id::ContainerId;
+
+/// How a runtime is spoken to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuntimeKind {
+    /// Docker Engine's API.
+    Docker,
+    /// The Container Runtime Interface.
+    Cri,
+}
+
+/// What the container runtime says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Runtime {
+    /// Which one answered.
+    pub kind: RuntimeKind,
+    /// The newest run of each control-plane container.
+    pub containers: Vec<Container>,
+}
+
+impl Runtime {
+    /// What the manifests ask for and the runtime has never started.
+    pub fn missing<'a>(
+        &'a self,
+        pods: &'a [StaticPod],
+    ) -> impl Iterator<Item = (&'a StaticPod, &'a PodContainer)> {
+        let wanted = pods
+            .iter()
+            .flat_map(|pod| pod.containers.iter().map(move |container| (pod, container)));
+        wanted.filter(|(pod, wanted)| {
+            !self
+                .containers
+                .iter()
+                .any(|found| found.pod == pod.name && found.name == wanted.name)
+        })
+    }
+}
+
+/// The links of the control plane, each of which needs those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Component {
+    /// etcd, or etcd-manager.
+    Etcd,
+    /// The API server.
+    ApiServer,
+    /// The scheduler or the controller manager.
+    Other,
+}
+
+impl Component {
+    /// By the name of its static pod.
+    pub fn of(pod: &str) -> Component {
+        match pod {
+            "kube-apiserver" => Component::ApiServer,
+            _ if pod.starts_with("etcd") => Component::Etcd,
+            _ => Component::Other,
+        }
+    }
+}
+
+/// The name of etcd-manager's container.
+pub const ETCD_MANAGER: &str = "etcd-manager";
+/// For how long an OOM kill may explain a failing API server.
+pub const RECENT_OOM: Duration = Duration::from_secs(15 * 60);
+
+/// A container of the control plane, as the runtime has it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Container {
+    /// The manifest's name for its pod.
+    pub pod: String,
+    /// Its name in the pod.
+    pub name: String,
+    /// How often the kubelet has started it again.
+    pub restarts: u32,
+    /// Set unless it has been running steadily since it last ended.
+    pub exit: Option<Exit>,
+}
+
+/// How a run of a container ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exit {
+    /// That run.
+    pub container: ContainerId,
+    /// Its exit status.
+    pub code: i64,
+    /// The kernel killed it for want of memory.
+    pub oom_killed: bool,
+    /// The end of its log.
+    pub last_lines: Vec<String>,
+    /// The kind of error in those lines.
+    pub trouble: Option<Trouble>,
+    /// Where the runtime keeps that log, if it says.
+    pub log_path: Option<String>,
+}

@@ -1,0 +1,83 @@
+//! The units that a control plane needs, and the user data that installs them.
+
+use super::Complaint;
+
+/// The unit that sets a kOps host up.
+pub const NODEUP_UNIT: &str = "kops-configuration.service";
+/// The kubelet's unit.
+pub const KUBELET_UNIT: &str = "kubelet.service";
+/// The units of the container runtimes.
+pub const RUNTIME_UNITS: [&str; 2] = ["containerd.service", DOCKER_UNIT];
+/// Docker Engine's.
+pub const DOCKER_UNIT: &str = "docker.service";
+
+/// How far the host has been set up.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Units {
+    /// Those of the units that exist.
+    pub installed: Vec<Unit>,
+    /// Read only while nodeup's is not among them, on a host that has cloud-init.
+    pub user_data: Option<UserData>,
+}
+
+/// How cloud-init has done.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UserData {
+    /// Its errors once it has ended, and `None` until then.
+    pub errors: Option<Vec<String>>,
+    /// From its log.
+    pub complaint: Option<Complaint>,
+}
+
+/// A unit that is installed on the host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unit {
+    /// With its `.service`.
+    pub name: String,
+    /// systemd's `ActiveState`.
+    pub active_state: ActiveState,
+    /// systemd's `SubState`.
+    pub sub_state: String,
+    /// How its last run ended.
+    pub result: String,
+    /// How often systemd has started it again.
+    pub restarts: u32,
+    /// Its main process has ended at least once in this boot.
+    pub exited: bool,
+    /// A one-shot unit that has run to its end.
+    pub finished: bool,
+    /// Its last complaint in the journal, while it is down.
+    pub last_error: Option<Complaint>,
+}
+
+impl Unit {
+    /// It runs, or has done its one job.
+    pub fn is_up(&self) -> bool {
+        matches!(
+            self.active_state,
+            ActiveState::Active | ActiveState::Reloading
+        ) || self.finished
+    }
+}
+
+/// systemd's `ActiveState`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum ActiveState {
+    /// It runs.
+    Active,
+    /// It runs, and is reading its settings again.
+    #[strum(to_string = "reloading", serialize = "refreshing")]
+    Reloading,
+    /// It is starting, or waits to be restarted.
+    Activating,
+    /// It is stopping.
+    Deactivating,
+    /// It has not been started, or has ended well.
+    Inactive,
+    /// It has ended badly, and systemd has given up on it.
+    Failed,
+    /// A state that this release does not know.
+    #[default]
+    Unknown,
+}

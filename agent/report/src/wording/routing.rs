@@ -1,0 +1,78 @@
+//! A subnet's route to an address, and the command that makes one.
+
+use diagnosis::routing::Routing;
+use ipnet::IpNet;
+use model::routes::{Route, TargetKind};
+
+use super::Wording;
+use crate::site::Site;
+
+/// What the table does with packets for the address.
+pub fn route_taken(routing: &Routing) -> String {
+    let Routing {
+        subnet,
+        table,
+        address,
+        ..
+    } = routing;
+    let finding = match &routing.route {
+        None => format!("has no route to {address}"),
+        Some(Route {
+            target,
+            is_blackhole: true,
+            ..
+        }) => format!("routes {address} to {target}, which is a blackhole"),
+        Some(Route { target, .. }) if routing.is_broken => {
+            format!("has no route to {address} but the way out, {target}")
+        }
+        Some(Route { target, .. }) => format!("routes {address} to {target}"),
+    };
+    format!("{table}, the table of {subnet}, {finding}")
+}
+
+/// For a route that is broken.
+pub fn add_route(wording: Wording, routing: &Routing, site: &Site<'_>) -> Wording {
+    let dead = routing
+        .route
+        .as_ref()
+        .filter(|route| route.is_blackhole && !route.leads_out());
+    let range = dead
+        .or(routing.elsewhere.as_ref())
+        .and_then(|route| route.destination)
+        .filter(|range| dead.is_some() || range.prefix_len() > 0);
+    let range = range.unwrap_or(IpNet::from(routing.address));
+    let (wording, target) = match &routing.elsewhere {
+        Some(route) => {
+            let option = match route.kind() {
+                TargetKind::Peering => "--vpc-peering-connection-id",
+                TargetKind::Transit => "--transit-gateway-id",
+                _ => "--gateway-id",
+            };
+            (wording, format!("{option} {}", route.target))
+        }
+        None => {
+            let peerings = format!(
+                "{} --filters Name=status-code,Values=active",
+                site.aws("ec2", "describe-vpc-peering-connections")
+            );
+            (
+                wording.admin_look(peerings),
+                "--vpc-peering-connection-id PEERING_ID".to_owned(),
+            )
+        }
+    };
+    let command = if dead.is_some() {
+        site.aws("ec2", "replace-route")
+    } else {
+        site.aws("ec2", "create-route")
+    };
+    let family = if range.addr().is_ipv4() {
+        "cidr"
+    } else {
+        "ipv6-cidr"
+    };
+    wording.admin_mend(format!(
+        "{command} --route-table-id {} --destination-{family}-block {range} {target}",
+        routing.table
+    ))
+}

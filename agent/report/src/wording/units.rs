@@ -1,0 +1,218 @@
+//! User data, nodeup, the runtime and the kubelet.
+
+use diagnosis::detect::units::{DeadKubelet, DeadRuntime, SetUp};
+use model::host::{Complaint, NODEUP_UNIT, Trouble, Unit, UserData};
+use model::text::{joined, shell_word};
+
+use super::host::{NOT_DNS, bad_setting, version_skew};
+use super::{Wording, seen};
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+
+const CLOUD_INIT_LOG: &str = "/var/log/cloud-init-output.log";
+
+fn quoted(complaint: &Complaint) -> String {
+    format!("| {}", complaint.line)
+}
+
+fn trouble(unit: Option<&Unit>) -> Option<Trouble> {
+    unit?.last_error.as_ref()?.trouble
+}
+
+fn about_unit(unit: &Unit) -> Wording {
+    let Unit {
+        name,
+        active_state,
+        sub_state,
+        restarts,
+        result,
+        ..
+    } = unit;
+    seen(format!(
+        "{name} is {active_state} ({sub_state}), after {restarts} restarts; result: {result}"
+    ))
+    .seen_each(unit.last_error.as_ref().map(quoted))
+    .look(format!("journalctl -u {} -n 50", shell_word(name)))
+}
+
+fn never_installed(what: &str, site: &Site<'_>) -> Wording {
+    seen(format!("nodeup has ended, and {what} is installed"))
+        .likely("nodeup was cut short, or the unit was removed")
+        .look(format!("journalctl -u {NODEUP_UNIT} -n 50"))
+        .advise("have nodeup run again, or if that does not help, replace the master:")
+        .mend(format!("systemctl restart {NODEUP_UNIT}"))
+        .replace_master(site, "--cloudonly --force --yes")
+}
+
+pub const NODEUP_INCOMPLETE: RunbookEntry = RunbookEntry {
+    title: "nodeup has not finished",
+    message_id: "3a547a3e094448eaa633d3e0dc06c6ac",
+    meaning: "User data has not installed `kops-configuration.service`, or that has not finished. \
+              Both retry for ever when they cannot download a file or read the state bucket. A \
+              denial, a missing file or a wrong hash that repeats is reported at once, and so is \
+              a cloud-init that has ended with no nodeup.",
+    steps: &[
+        "Read `/var/log/cloud-init-output.log` or `journalctl -u kops-configuration`; the status \
+         quotes the last error.",
+        "Mend what that names. The next retry then goes on by itself.",
+    ],
+};
+
+pub fn nodeup_incomplete(set_up: &SetUp, site: &Site<'_>) -> Wording {
+    let wording = match set_up {
+        SetUp::Nodeup(unit) => failed_fetch(about_unit(unit), trouble(Some(unit)), site),
+        SetUp::UserData(user_data) => no_nodeup(user_data.as_ref(), site),
+    };
+    wording.effect("the host is not set up, so nothing that kOps runs can start")
+}
+
+fn no_nodeup(user_data: Option<&UserData>, site: &Site<'_>) -> Wording {
+    let wording = seen(format!("{NODEUP_UNIT} is not installed"))
+        .titled("user data has not installed nodeup");
+    let Some(UserData { errors, complaint }) = user_data else {
+        return failed_fetch(wording.look("journalctl -b -p warning -n 50"), None, site);
+    };
+    let state = match errors.as_deref() {
+        None => "cloud-init is still running".to_owned(),
+        Some([]) => "cloud-init has ended".to_owned(),
+        Some([error, ..]) => format!("cloud-init has ended with an error: {error}"),
+    };
+    let wording = wording
+        .seen(state)
+        .seen_each(complaint.as_ref().map(quoted))
+        .look(format!("tail -n 50 {CLOUD_INIT_LOG}"));
+    let wording = failed_fetch(
+        wording,
+        complaint.as_ref().and_then(|complaint| complaint.trouble),
+        site,
+    );
+    if errors.is_some() {
+        wording
+            .admin_advise("user data runs only once, so then:")
+            .replace_master(site, "--cloudonly --force --yes")
+    } else {
+        wording
+    }
+}
+
+fn failed_fetch(wording: Wording, trouble: Option<Trouble>, site: &Site<'_>) -> Wording {
+    match trouble {
+        Some(Trouble::Denied) => wording
+            .likely("it is denied what that line names, and waiting cannot cure that")
+            .admin_advise(format!(
+                "let {} read it: see the role, and the policies of the bucket, its KMS key and \
+                 any S3 endpoint",
+                site.principal()
+            ))
+            .update_cluster(site),
+        Some(Trouble::NotFound) => wording
+            .likely("what that line names does not exist, and waiting cannot cure that")
+            .admin_advise(
+                "put the file there, or correct the state store or assets.fileRepository in the \
+                 cluster's spec",
+            )
+            .roll_out(site, true),
+        Some(Trouble::BadHash) => wording
+            .likely(
+                "a mirror or a proxy serves another file than the spec names, and waiting cannot \
+                 cure that",
+            )
+            .admin_advise(
+                "put the right file there; kops get assets --copy does that for a mirror",
+            ),
+        Some(Trouble::BadSetting) => bad_setting(wording, "nodeup", true, site),
+        Some(Trouble::NoSpace) => wording
+            .likely("the disk is full")
+            .change_group(site, "give the root volume more space", "rootVolume.size")
+            .roll_out(site, true),
+        Some(Trouble::NoName) => wording
+            .likely("the name in that line does not resolve here")
+            .admin_advise(format!(
+                "have the resolvers forward it to {}",
+                site.vpc_resolver()
+            )),
+        Some(Trouble::NoConnection) => wording
+            .likely("this subnet has no way out to the host in that line")
+            .admin_look(format!(
+                "{} {}",
+                site.aws("ec2", "describe-route-tables"),
+                site.in_vpc()
+            ))
+            .admin_advise(
+                "give it a default route to a NAT gateway, or the cluster an egressProxy",
+            ),
+        None => wording
+            .likely("it is still at work, or cannot read the state bucket or download a file")
+            .advise("if it stays at one step, mend what its last error names"),
+    }
+}
+
+pub const RUNTIME_DOWN: RunbookEntry = RunbookEntry {
+    title: "the container runtime is down",
+    message_id: "8a9bf1088bf44a01aea75add9216e133",
+    meaning: "containerd or Docker is stopped or missing, or its socket does not answer. Docker \
+              is asked only while its unit runs, since a connection would start it.",
+    steps: &["Read the unit's journal, mend what it names, and restart the unit."],
+};
+
+pub fn runtime_down(runtime: &DeadRuntime, site: &Site<'_>) -> Wording {
+    let DeadRuntime {
+        unit,
+        socket_error,
+        installed,
+        api_fails,
+    } = runtime;
+    let wording = match unit {
+        Some(unit) if trouble(Some(unit)) == Some(Trouble::BadSetting) => {
+            bad_setting(about_unit(unit), "the runtime", *api_fails, site)
+        }
+        Some(unit) => about_unit(unit)
+            .likely("the runtime was stopped or has crashed")
+            .mend(format!("systemctl restart {}", shell_word(&unit.name))),
+        None if socket_error.is_none() => never_installed("no container runtime", site),
+        None if installed.is_empty() => Wording::default()
+            .likely("the runtime hangs, or is not running")
+            .advise("start it again"),
+        None => Wording::default()
+            .likely("the runtime hangs")
+            .mend(format!("systemctl restart {}", joined(installed, " "))),
+    };
+    wording
+        .seen_each(socket_error.clone())
+        .effect(if *api_fails {
+            NOT_DNS
+        } else {
+            "a container that ends will not be started again"
+        })
+}
+
+pub const KUBELET_DOWN: RunbookEntry = RunbookEntry {
+    title: "the kubelet is down",
+    message_id: "4f3a1770494b4c0481c69c16e45e1725",
+    meaning: "The kubelet is stopped, missing or keeps exiting, so no static pod starts. A flag \
+              that it keeps refusing is reported at once.",
+    steps: &[
+        "Read `journalctl -u kubelet`. An unknown flag points to a kOps and a Kubernetes version \
+         that do not fit.",
+    ],
+};
+
+pub fn kubelet_down(kubelet: &DeadKubelet, site: &Site<'_>) -> Wording {
+    let wording = match &kubelet.unit {
+        None => never_installed("no kubelet.service", site),
+        Some(unit) if trouble(Some(unit)) == Some(Trouble::BadSetting) => {
+            bad_setting(about_unit(unit), "the kubelet", kubelet.api_fails, site)
+        }
+        Some(unit) => about_unit(unit)
+            .likely("it was stopped, or exits for what its last line says")
+            .advise("mend what that names, and then:")
+            .mend("systemctl restart kubelet"),
+    };
+    wording
+        .seen_each(kubelet.skew.as_ref().map(version_skew))
+        .effect(if kubelet.api_fails {
+            NOT_DNS
+        } else {
+            "a control-plane pod that ends will not be started again"
+        })
+}

@@ -1,0 +1,173 @@
+//! Memory, disks and certificates.
+
+use std::time::Duration;
+
+use diagnosis::detect::vitals::{Expiry, FullDisk, OomKills};
+use model::host::{Disk, Memory, Program};
+use model::text::shell_word;
+use model::time::brief;
+
+use super::host::NOT_DNS;
+use super::{Wording, seen, seen_each};
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+use crate::timestamp;
+
+pub const DISK_FULL: RunbookEntry = RunbookEntry {
+    title: "a disk is nearly full",
+    message_id: "a81d4f07c62b4e3e9b5d20c7f1e6a948",
+    meaning: "A file system under `/var`, or an etcd volume, has less than 10% of its space or 5% \
+              of its inodes free. There the kubelet begins to evict pods and delete images, and \
+              etcd stops once it cannot write.",
+    steps: &[
+        "Find what fills it, and remove that.",
+        "Give the volume more space.",
+    ],
+};
+
+pub fn disk_full(full: &FullDisk, site: &Site<'_>) -> Wording {
+    let Disk {
+        path,
+        volume,
+        bytes,
+        inodes,
+    } = &full.disk;
+    let place = shell_word(path);
+    let wording = if full.lacks_space {
+        seen(format!(
+            "{path} is {}% full: {} MiB of {} MiB are free",
+            bytes.percent_used(),
+            bytes.free >> 20,
+            bytes.total >> 20
+        ))
+        .look(format!("du -xh --max-depth=2 {place} | sort -h | tail"))
+    } else {
+        seen(format!(
+            "{path} has used {}% of its inodes: {} of {} are free",
+            inodes.percent_used(),
+            inodes.free,
+            inodes.total
+        ))
+        .titled("a disk is nearly out of inodes")
+        .look(format!(
+            "du -x --inodes --max-depth=2 {place} | sort -n | tail"
+        ))
+    };
+    if let Some(volume) = volume {
+        let doubled = bytes.total.div_ceil(1 << 30) * 2;
+        return wording
+            .likely("etcd's data has outgrown its volume")
+            .effect("etcd stops once it cannot write")
+            .admin_mend(format!(
+                "{} --volume-id {volume} --size {doubled}",
+                site.aws("ec2", "modify-volume")
+            ))
+            .mend(format!("resize2fs \"$(findmnt -no SOURCE {place})\""));
+    }
+    wording
+        .likely("logs, images or stray files have filled it")
+        .effect(if full.api_fails {
+            NOT_DNS
+        } else {
+            "the kubelet evicts pods and deletes images"
+        })
+        .advise("remove what does not belong there; the kubelet then starts the pods again")
+        .change_group(
+            site,
+            "if it all belongs there, give the root volume more space",
+            "rootVolume.size",
+        )
+        .roll_out(site, full.api_fails)
+}
+
+pub const OUT_OF_MEMORY: RunbookEntry = RunbookEntry {
+    title: "the control plane is out of memory",
+    message_id: "7102b4135bdd499091ced4733a7c07a7",
+    meaning: "The kernel has killed a control-plane container for memory, or killed some process \
+              in the last 15 minutes while the API server is failing.",
+    steps: &["Use a larger instance type, or raise the container's memory limit."],
+};
+
+pub fn out_of_memory(oom: &OomKills, site: &Site<'_>) -> Wording {
+    let kills = |(count, age): (u64, Duration)| {
+        format!(
+            "the kernel's count of OOM kills rose by {count}, {} ago",
+            brief(Duration::from_secs(age.as_secs()))
+        )
+    };
+    let memory = |memory: Memory| {
+        format!(
+            "{} MiB of {} MiB are available",
+            memory.available_kib / 1024,
+            memory.total_kib / 1024
+        )
+    };
+    seen_each(
+        oom.victim
+            .as_ref()
+            .map(|victim| format!("{}/{} was OOM-killed", victim.pod, victim.name)),
+    )
+    .seen_each(oom.kills.map(kills))
+    .seen_each(oom.memory.map(memory))
+    .likely("the instance type is too small, or a container's memory limit is")
+    .effect(if oom.api_fails {
+        NOT_DNS
+    } else {
+        "part of the control plane keeps being killed"
+    })
+    .look("journalctl -k | grep -i 'out of memory' | tail")
+    .change_group(
+        site,
+        "unless that shows a cgroup's own limit, use a larger instance type",
+        "machineType",
+    )
+    .roll_out(site, oom.api_fails)
+}
+
+pub const CERTIFICATE_EXPIRING: RunbookEntry = RunbookEntry {
+    title: "a certificate is about to expire",
+    message_id: "2290c193083f4ec7914dd475225d5286",
+    meaning: "One of the API server's certificates ends within 30 days, or has expired. kOps \
+              issues them when a master is created, for 455 to 485 days.",
+    steps: &[
+        "Replace the masters with a rolling update. Once a certificate has expired, that needs \
+         `--cloudonly`.",
+    ],
+};
+
+pub fn certificate_expiring(expiry: &Expiry, site: &Site<'_>) -> Wording {
+    let (path, ends) = (&expiry.path, timestamp(expiry.ends));
+    let expired = expiry.left.is_zero();
+    let wording = if expired {
+        seen(format!("{path} expired at {ends}"))
+            .titled("a certificate has expired")
+            .effect("the parts of the control plane refuse each other")
+    } else {
+        seen(format!(
+            "{path} expires in {}, at {ends}",
+            brief(expiry.left)
+        ))
+        .effect("past its end, the parts of the control plane refuse each other")
+    };
+    if site.kops.is_some() {
+        let options = if expired || expiry.api_fails {
+            "--cloudonly --force --yes"
+        } else {
+            "--force --yes"
+        };
+        return wording
+            .likely(
+                "kOps issues it for 455 to 485 days when a master is created, and this one is \
+                 that old",
+            )
+            .replace_master(site, options);
+    }
+    let wording = wording.likely("nothing has renewed it");
+    if site.has(Program::Kubeadm) {
+        wording
+            .mend("kubeadm certs renew all")
+            .advise("then restart the control plane's pods")
+    } else {
+        wording.advise("issue it again, and restart the API server")
+    }
+}

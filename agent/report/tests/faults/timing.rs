@@ -1,0 +1,89 @@
+//! How soon a fault is reported.
+
+use std::time::Duration;
+
+use diagnosis::Diagnosis;
+use model::host::*;
+use model::snapshot::Snapshot;
+use model::standing::Liveness;
+use model::status::Verdict::{self, *};
+use model::time::Time;
+
+use crate::healthy::*;
+
+/// One minute after the boot, with the API server still down.
+fn at_boot(change: impl Fn(&mut Snapshot)) -> Verdict {
+    let mut snapshot = Snapshot {
+        now: Time::BOOT + Duration::from_secs(60),
+        ..healthy()
+    };
+    api_is_silent(&mut snapshot);
+    change(&mut snapshot);
+    Diagnosis::default().assess(&snapshot).verdict
+}
+
+#[test]
+fn only_a_repeated_error_that_waiting_cannot_cure_is_stuck_at_once() {
+    for (name, trouble, repeats, verdict) in [
+        (NODEUP_UNIT, Trouble::Denied, true, Stuck),
+        (NODEUP_UNIT, Trouble::NotFound, true, Stuck),
+        (NODEUP_UNIT, Trouble::Denied, false, Starting),
+        (NODEUP_UNIT, Trouble::NoConnection, true, Starting),
+        (KUBELET_UNIT, Trouble::BadSetting, true, Stuck),
+        (KUBELET_UNIT, Trouble::Denied, true, Starting),
+    ] {
+        let found = at_boot(|s| {
+            let unit = unit_fails(s, name);
+            unit.active_state = ActiveState::Activating;
+            unit.last_error = Some(Complaint {
+                repeats,
+                ..complaint(trouble)
+            });
+        });
+        assert_eq!(found, verdict, "{name} {trouble:?} {repeats}");
+    }
+}
+
+#[test]
+fn user_data_is_waited_for_only_while_it_may_still_install_nodeup() {
+    for (errors, trouble, verdict) in [
+        (None, None, Starting),
+        (None, Some(Trouble::NoName), Starting),
+        (None, Some(Trouble::BadHash), Stuck),
+        (Some(Vec::new()), None, Stuck),
+    ] {
+        let user_data = Some(UserData {
+            errors,
+            complaint: trouble.map(complaint),
+        });
+        assert_eq!(
+            at_boot(|s| *units(s) = Units {
+                installed: Vec::new(),
+                user_data: user_data.clone()
+            }),
+            verdict,
+            "{user_data:?}"
+        );
+    }
+}
+
+#[test]
+fn a_silent_peer_is_reported_after_two_hold_downs_unless_ec2_shows_it_gone() {
+    for (liveness, seconds, verdict) in [
+        (live(), 59, Ok),
+        (live(), 60, Degraded),
+        (Liveness::Unknown, 60, Degraded),
+        (Liveness::NotLive, 120, Ok),
+    ] {
+        let (mut diagnosis, mut snapshot) = (Diagnosis::default(), healthy());
+        diagnosis.assess(&snapshot);
+        with_peer(&mut snapshot.names[0], liveness.clone(), Some(0));
+        diagnosis.assess(&snapshot);
+        snapshot.now = snapshot.now + Duration::from_secs(seconds);
+        assert_eq!(
+            diagnosis.assess(&snapshot).verdict,
+            verdict,
+            "{liveness:?} {seconds}"
+        );
+    }
+}
