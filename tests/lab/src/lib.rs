@@ -6,6 +6,7 @@
 
 mod agent;
 pub mod chaos;
+mod control_plane;
 mod host;
 pub mod scenarios;
 pub mod services;
@@ -15,7 +16,8 @@ pub mod world;
 use std::time::{Duration, Instant};
 
 pub use self::agent::{Agent, Entry, Output, Status, program};
-pub use self::host::{Api, Host, Runtime};
+pub use self::control_plane::{Api, ETCD_PORT, Runtime};
+pub use self::host::Host;
 pub use self::vpc::{Lab, Network};
 
 pub const CLUSTER: &str = "prod.k8s.example.com";
@@ -25,6 +27,9 @@ pub const CONTROLLER: &str = "kops-controller.internal.prod.k8s.example.com";
 pub const ETCD_A: &str = "etcd-a.internal.prod.k8s.example.com";
 pub const ZONE: &str = "Z0LAB0EXAMPLE";
 pub const VPC: &str = "vpc-0a1b2c3d";
+pub const SUBNET: &str = "subnet-0a1b2c3d";
+/// kOps's name for the instance group of every master.
+pub const GROUP: &str = "control-plane-a";
 pub const PLACEHOLDER: &str = "203.0.113.123";
 
 /// Far beyond what any step needs. It ends a failing test, and times nothing.

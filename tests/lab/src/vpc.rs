@@ -17,7 +17,7 @@ use crate::services::dns::{self, AWS_DOMAIN, Resolver};
 use crate::services::http::{Handler, Reply, Request, serve_tcp};
 use crate::services::zones::{Route53, Set, Zone};
 use crate::services::{auth, ec2, proxy, route53};
-use crate::world::{Shared, World};
+use crate::world::{Route, RouteTable, Shared, World};
 use crate::{API_INTERNAL, API_PUBLIC, CONTROLLER, PLACEHOLDER, ZONE, eventually};
 
 const ROUTE53_PORT: u16 = 18_053;
@@ -80,7 +80,23 @@ impl Lab {
 
     fn build(network: Network, claim: Option<std::net::TcpListener>) -> Lab {
         let resolvers = [2, 53, 200, 201].map(|host| network.address(host));
+        let routes = vec![
+            Route::new(&format!("{}/25", network.base), "local"),
+            Route::new("0.0.0.0/0", "nat-0lab"),
+            Route::new(&format!("{}/25", network.address(128)), "pcx-0lab"),
+        ];
+        let table = |id, subnet| RouteTable {
+            id,
+            subnet,
+            routes: routes.clone(),
+        };
         let world = Shared::new(World {
+            route_tables: vec![
+                table("rtb-0kops", Some(crate::SUBNET)),
+                table("rtb-0main", None),
+            ],
+            sts_trouble: None,
+            denial_reason: "because no identity-based policy allows it",
             region: "us-east-1".to_owned(),
             cidr: format!("{}/25", network.base),
             services: network.address(1),

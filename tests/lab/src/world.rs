@@ -4,6 +4,8 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
+use ipnet::IpNet;
+
 use crate::services::dns::Resolver;
 use crate::services::http::Trouble;
 use crate::services::runtime::Container;
@@ -33,6 +35,11 @@ pub struct World {
     pub instances: Vec<Instance>,
     pub volumes: Vec<Volume>,
     pub resolvers: Vec<Resolver>,
+    /// The masters' subnet's first.
+    pub route_tables: Vec<RouteTable>,
+    pub sts_trouble: Option<Trouble>,
+    /// What a denial gives as its reason.
+    pub denial_reason: &'static str,
     /// Both DNS attributes of the VPC, without which it serves no private zone.
     pub vpc_dns: bool,
     /// IAM actions that the role is denied, such as `route53:GetChange`.
@@ -81,6 +88,36 @@ pub struct Instance {
     pub health_trouble: Option<Trouble>,
     pub containers: Vec<Container>,
     pub runtime_trouble: Option<Trouble>,
+    /// The one version of CRI that its containerd serves.
+    pub cri_version: &'static str,
+    pub runtime_requests: usize,
+    /// IMDS gives an error document in place of the role's credentials.
+    pub role_withheld: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct RouteTable {
+    pub id: &'static str,
+    /// With none, it is the VPC's main table.
+    pub subnet: Option<&'static str>,
+    pub routes: Vec<Route>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub destination: IpNet,
+    pub target: String,
+    pub is_blackhole: bool,
+}
+
+impl Route {
+    pub fn new(destination: &str, target: &str) -> Route {
+        Route {
+            destination: destination.parse().expect("a range"),
+            target: target.to_owned(),
+            is_blackhole: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -106,6 +143,17 @@ impl World {
             .iter()
             .filter(|call| call.action.starts_with(prefix))
             .count()
+    }
+
+    /// Whether the masters' packets get to a private address. The lab's IPv6 has no tables.
+    pub fn has_route(&self, address: IpAddr) -> bool {
+        let matching = self.route_tables[0]
+            .routes
+            .iter()
+            .filter(|route| route.destination.contains(&address));
+        let best = matching.max_by_key(|route| route.destination.prefix_len());
+        address.is_ipv6()
+            || best.is_some_and(|route| !route.is_blackhole && !route.target.starts_with("nat-"))
     }
 
     pub fn deny(&mut self, action: &'static str, denied: bool) {

@@ -27,10 +27,12 @@ fn main() {
                 .lines()
                 .filter_map(|line| line.split(' ').next())
                 .collect();
-            assert_eq!(
-                listed,
-                SCENARIOS.iter().map(|scenario| scenario.code).collect()
-            );
+            // It takes a file system of its own, so a system test plays it.
+            let played = SCENARIOS
+                .iter()
+                .map(|scenario| scenario.code)
+                .chain(["disk_full"]);
+            assert_eq!(listed, played.collect());
         },
     ));
     let mut arguments = Arguments::from_args();

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::Scene;
 use crate::services::dns::Mode;
 use crate::services::http::Trouble;
-use crate::services::runtime::Exit;
 use crate::services::zones::{Set, Zone};
 use crate::services::{auth, imds};
+use crate::world::Route;
 use crate::{
     API_INTERNAL, API_PUBLIC, Api, CLUSTER, CONTROLLER, ETCD_A, PLACEHOLDER, Runtime, VPC, ZONE,
 };
@@ -20,6 +20,22 @@ macro_rules! faults {
     ($($(#[$note:meta])* $name:ident($scene:ident, $on:pat) $body:block)*) => {
         $($(#[$note])* pub fn $name($scene: &Scene, $on: bool) $body)*
     };
+}
+
+pub(super) use faults;
+
+fn set_route_to_the_resolvers(scene: &Scene, table: usize, state: Option<bool>) {
+    let range = format!("{}/25", scene.lab.address(128));
+    let routes = &mut scene.lab.world().route_tables[table].routes;
+    routes.retain(|route| route.destination.to_string() != range);
+    routes.extend(state.map(|works| Route {
+        is_blackhole: !works,
+        ..Route::new(&range, if works { "pcx-0lab" } else { "pcx-0gone" })
+    }));
+}
+
+fn refusal(on: bool, status: u16, code: &'static str, message: &str) -> Option<Trouble> {
+    on.then(|| Trouble::Error(status, code, message.to_owned()))
 }
 
 fn resolver_mode(scene: &Scene, hosts: &[u8], mode: Mode, on: bool) {
@@ -40,18 +56,6 @@ fn setting(scene: &Scene, name: &str, toml: &str, on: bool) {
     scene.reload();
 }
 
-fn crash(scene: &Scene, (pod, name): (&str, &str), code: u64, log: &str, on: bool) {
-    scene.master.set_container(
-        pod,
-        name,
-        Some(on.then(|| Exit {
-            code,
-            oom_killed: code == 137,
-            log: log.to_owned(),
-        })),
-    );
-}
-
 fn route53_trouble(scene: &Scene, trouble: Trouble, on: bool) {
     scene.lab.world().route53.trouble = on.then_some(trouble);
     if on {
@@ -67,7 +71,15 @@ faults! {
     members_by_config(s, on) { setting(s, "members", "[etcd]\nmembers = { main = \"a\" }", on); s.master.detach_volumes(); }
     with_tls(s, _) { s.lab.use_tls(true); }
     with_proxy(s, _) { s.lab.use_tls(true); s.master.set_variable("HTTPS_PROXY", &s.lab.set_proxy_listening(true)); }
-    with_stub(s, _) { s.master.write("etc/resolv.conf", format!("nameserver {}\n", s.lab.address(53))); }
+    with_stub(s, _) {
+        s.master.use_resolvers(&[53]);
+        s.master.write("run/systemd/resolve/resolv.conf", format!("nameserver {}\n", s.lab.address(2)));
+        s.master.set_output("resolvectl", "");
+    }
+    with_dnsmasq(s, _) { s.master.use_resolvers(&[53]); }
+    in_govcloud(s, _) { let mut world = s.lab.world(); world.region = "us-gov-west-1".to_owned(); world.route53.zone(ZONE).partition_mark = "us-gov-"; }
+    routes_unreadable(s, _) { s.lab.world().deny("ec2:DescribeRouteTables", true); }
+    under_an_organisation_policy(s, _) { s.lab.world().denial_reason = "with an explicit deny in a service control policy"; }
     with_systemd(s, _) { s.master.set_units(None); }
     with_containerd(s, _) {
         s.master.write_pod("etcd", "etcd-manager-main", "etcd-manager", "registry.k8s.io/etcd-manager:v3.0");
@@ -86,6 +98,7 @@ faults! {
     imds_hangs(s, on) { s.master.change(|instance| instance.imds_trouble = on.then_some(Trouble::Hang)); }
     imds_throttles(s, on) { s.master.change(|instance| instance.imds_trouble = on.then(|| Trouble::status(429))); }
     imds_fails(s, on) { s.master.change(|instance| instance.imds_trouble = on.then(|| Trouble::status(503))); }
+    imds_gives_a_web_page(s, on) { s.master.change(|instance| instance.imds_trouble = on.then_some(Trouble::Garbage)); }
     imds_disabled(s, on) { s.master.change(|instance| instance.imds_trouble = on.then(|| Trouble::status(403))); }
     manifest_damaged(s, on) {
         if on { s.master.write("etc/kubernetes/manifests/kube-apiserver.manifest", "metadata: [\n") } else { s.master.write_api_manifest(&[API_INTERNAL], &[API_PUBLIC]) }
@@ -122,11 +135,15 @@ faults! {
     paused(s, on) { s.master.ctl(&[if on { "pause" } else { "resume" }]).expect(0, ""); }
     drained(s, on) { s.master.ctl(if on { &["drain", "--no-wait"] } else { &["undrain"] }).expect(0, "drained"); }
     spot_notice(s, on) { s.master.change(|instance| instance.spot_notice = on); }
+    lifecycle_notice(s, on) { s.master.change(|instance| instance.lifecycle = if on { "Terminated" } else { "InService" }); }
     zone_as_region(s, on) { s.master.set_variable("AWS_REGION", if on { "us-east-1a" } else { "" }); }
     observe_mode(s, on) { setting(s, "mode", "mode = \"observe\"", on); }
 
     // Resolvers.
     no_resolvers(s, on) { s.master.assign_resolvers(if on { &[] } else { &[2] }); }
+    no_route(s, on) { set_route_to_the_resolvers(s, 0, (!on).then_some(true)); }
+    no_route_in_any_table(s, on) { no_route(s, on); set_route_to_the_resolvers(s, 1, (!on).then_some(true)); }
+    route_is_a_blackhole(s, on) { set_route_to_the_resolvers(s, 0, Some(!on)); }
     resolvers_silent(s, on) { resolver_mode(s, &[200, 201], Mode::Silent, on); }
     resolvers_servfail(s, on) { resolver_mode(s, &[200, 201], Mode::ServFail, on); }
     resolvers_refuse(s, on) { resolver_mode(s, &[200, 201], Mode::Refused, on); }
@@ -179,6 +196,13 @@ faults! {
     // AWS.
     no_instance_profile(s, on) { s.master.change(|instance| instance.has_role = !on); }
     web_identity_refused(s, on) { s.master.write("token", if on { "LABSECRET-stale-token" } else { auth::WEB_IDENTITY_TOKEN }); }
+    role_withheld(s, on) { s.master.change(|instance| instance.role_withheld = on); }
+    sts_throttles(s, on) { s.lab.world().sts_trouble = refusal(on, 400, "Throttling", "Rate exceeded"); }
+    sts_denies(s, on) { s.lab.world().sts_trouble = refusal(on, 403, "AccessDenied", "Not authorized to perform sts:AssumeRoleWithWebIdentity"); }
+    sts_outage(s, on) { s.lab.world().sts_trouble = on.then(|| Trouble::status(503)); }
+    ec2_throttles(s, on) { s.lab.world().ec2_trouble = refusal(on, 503, "RequestLimitExceeded", "Request limit exceeded."); }
+    ec2_hangs(s, on) { s.lab.world().ec2_trouble = on.then_some(Trouble::Hang); }
+    ec2_lists_too_much(s, on) { s.lab.world().ec2_trouble = on.then_some(Trouble::EndlessPages); }
     clock_behind(s, on) { s.lab.world().clock_ahead = if on { 1200 } else { 0 }; s.recheck(); }
     no_egress(s, on) { s.lab.set_aws_listening(!on); }
     tls_intercepted(s, on) { s.lab.use_tls(!on); }
@@ -208,37 +232,6 @@ faults! {
         s.master.set_file("etc/hosts", on.then_some(block));
     }
 
-    // The host.
-    api_down(s, on) { s.master.set_api(if on { Api::Down } else { Api::Ready }); }
-    no_quorum(s, on) { s.master.set_api(if on { Api::Unready } else { Api::Ready }); }
-    no_health_port(s, on) { s.master.set_api(if on { Api::NoHealthPort } else { Api::Ready }); }
-    controller_down(s, on) { s.master.set_port(3988, !on); }
-    controller_gone(s, on) { controller_down(s, on); if on { s.lab.put(CONTROLLER, &[s.lab.address(99)]) } }
-    nodeup_retries(s, on) {
-        s.master.set_units(on.then_some(("kops-configuration", "activating", "starting\nW1 error loading Cluster \"s3://state\": AccessDenied\nretrying in 30s\n")));
-        api_down(s, on);
-    }
-    runtime_stopped(s, on) {
-        s.master.set_units(on.then_some(("containerd", "failed", "containerd: failed to load TOML: invalid plugin\n")));
-        s.master.set_runtime((!on).then_some(Runtime::Containerd));
-        api_down(s, on);
-    }
-    runtime_hangs(s, on) { s.master.change(|instance| instance.runtime_trouble = on.then_some(Trouble::Hang)); }
-    kubelet_exits(s, on) { s.master.set_units(on.then_some(("kubelet", "activating", "Error: failed to parse kubelet flag: unknown flag: --network-plugin\n"))); }
-    volume_missing(s, on) { if on { s.master.detach_volumes() } else { s.master.attach_volumes("a", &["main", "events"]) } }
-    image_not_pulled(s, on) { s.master.set_container("kube-apiserver", "kube-apiserver", (!on).then_some(None)); api_down(s, on); }
-    api_crashes(s, on) { crash(s, ("kube-apiserver", "kube-apiserver"), 1, "Flag --x is deprecated\nError: unknown flag: --insecure-port\n", on); api_down(s, on); }
-    etcd_crashes(s, on) { crash(s, ("etcd-server", "etcd-container"), 2, "etcdmain: cannot resolve the advertised peer URL\n", on); }
-    etcd_manager_crashes(s, on) { crash(s, ("etcd-manager-main", "etcd-manager"), 255, "error attaching volume: VolumeInUse\n", on); }
-    api_oom_killed(s, on) { crash(s, ("kube-apiserver", "kube-apiserver"), 137, "Killed\n", on); api_down(s, on); }
-    kernel_oom_kills(s, on) {
-        s.master.write("proc/meminfo", "MemTotal:         986112 kB\nMemAvailable:      20480 kB\n");
-        s.master.write("proc/vmstat", "oom_kill 3\n");
-        api_down(s, on);
-    }
-    certificate_ends_soon(s, on) { s.master.set_certificate(if on { 12 } else { 400 }); }
-    certificate_expired(s, on) { s.master.set_certificate(if on { -2 } else { 400 }); }
-
     // Records and peers.
     alias(s, on) {
         let alias = Set { alias: true, ttl: None, ..Set::plain(API_PUBLIC, "A", 0, &[""; 0]) };
@@ -253,6 +246,12 @@ faults! {
         world.resolver(resolver).cache.clear();
         crate::services::dns::addresses(&mut world, resolver, API_INTERNAL);
     }
+    only_the_stub_holds_an_old_answer(s, on) {
+        let (mut world, stub) = (s.lab.world(), s.lab.address(53));
+        world.route53.put(Set::plain(API_INTERNAL, "A", 3600, &[PLACEHOLDER]));
+        if on { crate::services::dns::addresses(&mut world, stub, API_INTERNAL); }
+        world.route53.put(Set::plain(API_INTERNAL, "A", 1, &[PLACEHOLDER]));
+    }
     old_answer_cached(s, on) {
         if on { s.lab.world().route53.put(Set::plain(API_INTERNAL, "A", 3600, &[PLACEHOLDER])); }
         queried_too_early(s, on);
@@ -260,5 +259,7 @@ faults! {
     stale_hosts_entry(s, on) { s.master.set_file("etc/hosts", on.then(|| format!("127.0.0.1 localhost\n{} {ETCD_A}\n", s.peer.address))); }
     member_held_by_peer(s, on) { if on { s.lab.put(ETCD_A, &[s.peer.address]) } else { s.peer.terminate() } }
     peer_silent(s, on) { s.peer.set_api(if on { Api::Down } else { Api::Ready }); }
+    peer_hangs(s, on) { s.peer.change(|instance| instance.health_trouble = on.then_some(Trouble::Hang)); }
+    peer_unready(s, on) { s.peer.set_api(if on { Api::Unready } else { Api::Ready }); }
     peer_address_reused(s, on) { s.peer.tag(if on { "node" } else { "master" }); s.recheck(); }
 }

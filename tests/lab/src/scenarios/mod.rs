@@ -1,6 +1,8 @@
 //! Faults, played against a real daemon. The tests check every one, and the demo shows any.
 
 mod faults;
+mod host_faults;
+mod operator;
 mod table;
 
 pub use self::table::SCENARIOS;
@@ -30,6 +32,8 @@ pub struct Scenario {
     pub code: &'static str,
     /// What `agentctl status` must say. `{n}` is host n of the lab's subnet.
     facts: &'static [&'static str],
+    /// The printed commands are all that it takes, so they and nothing else end the fault.
+    mended_as_printed: bool,
 }
 
 pub struct Scene {
@@ -95,10 +99,21 @@ impl Scenario {
             "With the fault, agentctl status says:",
             &self.await_diagnosis(&scene),
         );
-        self.faults
-            .iter()
-            .rev()
-            .for_each(|fault| fault(&scene, false));
+        let status =
+            master.await_status("the steps", |status| status.condition(self.code).is_some());
+        let steps = status
+            .condition(self.code)
+            .and_then(|condition| condition["steps"].as_array())
+            .expect("its steps");
+        operator::check(&scene, steps);
+        if self.mended_as_printed {
+            operator::apply(&scene, steps);
+        } else {
+            self.faults
+                .iter()
+                .rev()
+                .for_each(|fault| fault(&scene, false));
+        }
         if self.when == When::Environment {
             scene.start();
         }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use ring::{digest, hmac};
 
-use super::http::{Reply, Request};
+use super::http::{Reply, Request, Trouble};
 use super::{each, tag};
 use crate::world::{Call, World};
 
@@ -40,11 +40,23 @@ pub fn sts(world: &mut World, request: &Request) -> Reply {
         action: "sts:AssumeRoleWithWebIdentity".to_owned(),
         region: String::new(),
     });
+    let refuse = |status, code, message: String| {
+        Reply::new(
+            status,
+            tag(
+                "ErrorResponse",
+                tag("Error", tag("Code", code) + &tag("Message", message)),
+            ),
+        )
+    };
     let token = request.parameter("WebIdentityToken").unwrap_or_default();
-    if token.trim() != WEB_IDENTITY_TOKEN {
-        let error =
-            tag("Code", "InvalidIdentityToken") + &tag("Message", format!("{token} is not valid"));
-        return Reply::new(400, tag("ErrorResponse", tag("Error", error)));
+    match world.sts_trouble.clone() {
+        Some(Trouble::Error(status, code, message)) => return refuse(status, code, message),
+        Some(trouble) => return Reply::troubled(trouble),
+        None if token.trim() != WEB_IDENTITY_TOKEN => {
+            return refuse(400, "InvalidIdentityToken", format!("{token} is not valid"));
+        }
+        None => {}
     }
     let fields = each(
         [
@@ -141,13 +153,13 @@ pub fn admit(
         ));
     }
     if world.denied.contains(&action) {
-        Err(denial(action, resource))
+        Err(denial(world, action, resource))
     } else {
         Ok(caller)
     }
 }
 
-pub fn denial(action: &str, resource: &str) -> Refusal {
+pub fn denial(world: &World, action: &str, resource: &str) -> Refusal {
     let user = format!("arn:aws:sts::111122223333:assumed-role/{ROLE}/i-0");
     let code = if action.starts_with("ec2:") {
         "UnauthorizedOperation"
@@ -158,8 +170,8 @@ pub fn denial(action: &str, resource: &str) -> Refusal {
         403,
         code,
         format!(
-            "User: {user} is not authorized to perform: {action} on resource: {resource} because \
-             no identity-based policy allows it"
+            "User: {user} is not authorized to perform: {action} on resource: {resource} {}",
+            world.denial_reason
         ),
     )
 }

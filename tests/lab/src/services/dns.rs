@@ -109,6 +109,9 @@ fn respond(world: &mut World, address: IpAddr, bytes: &[u8], tcp: bool) -> Optio
         .to_ascii()
         .trim_end_matches('.')
         .to_ascii_lowercase();
+    if !world.has_route(address) {
+        return None;
+    }
     let resolver = world.resolver(address);
     resolver.queries.push((name.clone(), tcp));
     if resolver.drops > 0 {

@@ -1,10 +1,10 @@
-//! `DescribeInstances` and `DescribeVolumes`, with their filters and paging.
+//! `DescribeInstances`, `DescribeVolumes` and `DescribeRouteTables`, with their filters and paging.
 
 use super::auth::{Refusal, admit, as_aws};
 use super::http::{Reply, Request, Trouble};
 use super::{each, escape, tag};
 use crate::CLUSTER;
-use crate::world::{Instance, World};
+use crate::world::{Instance, Route, RouteTable, World};
 
 type Filters = Vec<(String, Vec<String>)>;
 
@@ -65,6 +65,10 @@ fn describe(world: &World, request: &Request, action: &str) -> Reply {
                 .collect(),
         ),
         "DescribeVolumes" => ("volumeSet", volumes(world, &filters)),
+        "DescribeRouteTables" => (
+            "routeTableSet",
+            world.route_tables.iter().map(route_table).collect(),
+        ),
         _ => return refuse((400, "InvalidAction", action.to_owned())),
     };
     let start: usize = request
@@ -93,6 +97,15 @@ fn passes(instance: &Instance, filters: &Filters) -> bool {
     filters.iter().all(|(name, values)| match name.as_str() {
         "instance-id" => values.contains(&instance.id),
         "instance-state-name" => values.iter().any(|state| state == instance.state),
+        "network-interface.addresses.private-ip-address"
+        | "network-interface.ipv6-addresses.ipv6-address" => instance
+            .secondary
+            .iter()
+            .chain([&instance.private])
+            .any(|address| values.contains(&address.to_string())),
+        "network-interface.addresses.association.public-ip" => instance
+            .public
+            .is_some_and(|address| values.contains(&address.to_string())),
         "tag-key" => instance.tags.iter().any(|(key, _)| values.contains(key)),
         other => instance
             .tags
@@ -120,6 +133,7 @@ fn reservation(instance: &Instance) -> String {
     let fields = [
         tag("instanceId", &instance.id),
         tag("vpcId", instance.vpc),
+        tag("subnetId", crate::SUBNET),
         tag("instanceState", tag("name", instance.state)),
         tag(
             "networkInterfaceSet",
@@ -137,6 +151,37 @@ fn reservation(instance: &Instance) -> String {
         tag_set(&instance.tags),
     ];
     tag("instancesSet", tag("item", fields.concat()))
+}
+
+fn route_table(table: &RouteTable) -> String {
+    let association = table.subnet.map_or_else(
+        || tag("main", true),
+        |subnet| tag("subnetId", subnet) + &tag("main", false),
+    );
+    let route = |route: &Route| {
+        let field = match route.target.split('-').next() {
+            Some("nat") => "natGatewayId",
+            Some("pcx") => "vpcPeeringConnectionId",
+            Some("tgw") => "transitGatewayId",
+            _ => "gatewayId",
+        };
+        tag(
+            "item",
+            tag("destinationCidrBlock", route.destination)
+                + &tag(field, &route.target)
+                + &tag(
+                    "state",
+                    if route.is_blackhole {
+                        "blackhole"
+                    } else {
+                        "active"
+                    },
+                ),
+        )
+    };
+    tag("routeTableId", table.id)
+        + &tag("associationSet", tag("item", association))
+        + &tag("routeSet", each(&table.routes, route))
 }
 
 fn volumes(world: &World, filters: &Filters) -> Vec<String> {

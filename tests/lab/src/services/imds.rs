@@ -65,8 +65,8 @@ fn item(world: &World, index: usize, path: &str) -> Option<String> {
             .then(|| json!({ "action": "terminate", "time": "2030-01-01T00:00:00Z" }).to_string()),
         "autoscaling/target-lifecycle-state" => Some(instance.lifecycle.to_owned()),
         "iam/security-credentials/" => instance.has_role.then(|| ROLE.to_owned()),
-        role if instance.has_role
-            && role.strip_prefix("iam/security-credentials/") == Some(ROLE) =>
+        role if instance.role_withheld && role.ends_with(ROLE) => Some(json!({ "Code": "AssumeRoleUnauthorizedAccess", "Message": "EC2 cannot assume the role." }).to_string()),
+role if instance.has_role && role.strip_prefix("iam/security-credentials/") == Some(ROLE) =>
         {
             let [key, secret, token, ends] = credentials(world, index);
             Some(json!({ "Code": "Success", "AccessKeyId": key, "SecretAccessKey": secret, "Token": token, "Expiration": ends }).to_string())

@@ -39,7 +39,7 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         ("GET", ["hostedzone", id, "rrset"]) => ("ListResourceRecordSets", *id),
         ("POST", ["hostedzone", id, "rrset"]) => ("ChangeResourceRecordSets", *id),
         ("GET", ["change", id]) => ("GetChange", *id),
-        _ => return Err(denial(&request.path, "*")),
+        _ => return Err(denial(world, &request.path, "*")),
     };
     let (action, resource) = (
         format!("route53:{name}"),
@@ -68,7 +68,7 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         .find(|zone| zone.id == id && zone.in_account)
     {
         Some(zone) if zone.granted => Ok(zone),
-        Some(_) => Err(denial(&action, &resource)),
+        Some(_) => Err(denial(world, &action, &resource)),
         None => Err((
             404,
             "NoSuchHostedZone",
@@ -94,7 +94,7 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
                 .iter()
                 .any(|(_, set)| world.route53.denied_names.contains(&set.name))
             {
-                return Err(denial(&action, &resource));
+                return Err(denial(world, &action, &resource));
             }
             let number = world.route53.change(id, caller, &batch).map_err(|errors| {
                 (

@@ -83,6 +83,14 @@ pub fn cri(instance: &Instance, request: &Request) -> Reply {
     if let Some(trouble) = instance.runtime_trouble.clone() {
         return Reply::troubled(trouble).with("content-type", "application/grpc");
     }
+    if !request
+        .path
+        .starts_with(&format!("/runtime.{}.", instance.cri_version))
+    {
+        return Reply::new(200, "")
+            .with("content-type", "application/grpc")
+            .with("grpc-status", 12);
+    }
     let describe = |container: &Container| {
         let labels = container
             .labels()

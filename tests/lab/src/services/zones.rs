@@ -57,6 +57,8 @@ pub struct Zone {
     /// A private zone's VPCs. `None` for a public one.
     pub vpcs: Option<Vec<String>>,
     pub delegated: bool,
+    /// What its name servers have behind `awsdns-`, such as `us-gov-`.
+    pub partition_mark: &'static str,
     pub in_account: bool,
     /// The stock role may read and change the cluster's zone only.
     pub granted: bool,
@@ -74,6 +76,7 @@ impl Zone {
             name,
             vpcs: None,
             delegated: true,
+            partition_mark: "",
             in_account: true,
             sets: BTreeMap::new(),
             served: BTreeMap::new(),
@@ -97,8 +100,9 @@ impl Zone {
             .zip(["com", "net", "org", "co.uk"])
             .map(|(index, domain)| {
                 format!(
-                    "ns-{}.awsdns-{number:02}.{domain}",
-                    index * 512 + number * 8
+                    "ns-{}.awsdns-{}{number:02}.{domain}",
+                    index * 512 + number * 8,
+                    self.partition_mark
                 )
             })
             .collect()

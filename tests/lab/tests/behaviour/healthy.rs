@@ -132,6 +132,8 @@ fn a_slow_but_normal_boot() {
             log: "no etcd".into(),
         })),
     );
+    dwell("etcd_down");
+    master.set_port(ETCD_PORT, true);
     dwell("container_crash_looping");
     master.set_container("kube-apiserver", "kube-apiserver", Some(None));
     master.set_api(Api::Unready);
@@ -160,7 +162,13 @@ fn dns_none_before_user_data_has_installed_nodeup() {
 #[test]
 fn a_lasting_note_on_an_etcd_name_takes_no_grace_from_an_api_name() {
     let lab = Lab::start();
-    lab.world().route53.protected = vec![ETCD_A.into()];
+    lab.put(ETCD_A, &[lab.address(99)]);
+    lab.world().route53.put(Set::plain(
+        ETCD_A,
+        "TXT",
+        60,
+        &["\"heritage=external-dns\""],
+    ));
     let master = lab.master_with("a", Runtime::Containerd).start();
     master.await_ok();
     master.configure("soon", "[timing]\nstuck_after = \"1s\"");

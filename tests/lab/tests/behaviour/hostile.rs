@@ -25,9 +25,13 @@ fn refused(
         let master = inject(&lab, Some(trouble.clone()));
         let mut daemon = start_capped(&master);
         master.await_status(&format!("{code} with {words:?}"), |status| {
-            status
+            let said = status
                 .condition(code)
-                .is_some_and(|found| found["seen"].as_str().unwrap().contains(words))
+                .map(|found| &found["seen"])
+                .into_iter()
+                .chain(status.list("checks").iter().map(|check| &check["detail"]));
+            said.filter_map(|text| text.as_str())
+                .any(|text| text.contains(words))
         });
         assert!(daemon.is_running());
         lab.swaps(API_INTERNAL).len()
@@ -48,7 +52,7 @@ fn imds() {
     let cases = [
         (Trouble::Endless, "larger than 64 KiB"),
         (Trouble::Drip, "timed out"),
-        (Trouble::Garbage, "the identity document"),
+        (Trouble::Garbage, "Welcome to nginx!"),
     ];
     let writes = refused("imds_unreachable", &cases, |lab, trouble| {
         let master = lab.master("a");
@@ -81,7 +85,10 @@ fn ec2_removes_no_peer() {
         (Trouble::Endless, "larger than 4096 KiB"),
         (Trouble::Drip, "no complete reply within 6s"),
         (Trouble::Garbage, "cannot be read"),
-        (Trouble::EndlessPages, "the pages never end"),
+        (
+            Trouble::EndlessPages,
+            "100 pages, which is the agent's limit",
+        ),
     ];
     let writes = refused("ec2_unavailable", &cases, |lab, trouble| {
         lab.world().ec2_trouble = trouble;
@@ -118,7 +125,7 @@ fn the_runtime() {
     }
     let cases = |socket| {
         [
-            (Trouble::Endless, socket),
+            (Trouble::Endless, "larger than the agent's limit of 2 MiB"),
             (Trouble::Garbage, socket),
             (Trouble::Hang, "no reply within 4s"),
         ]

@@ -1,8 +1,10 @@
 //! The real programs against the lab, one module for each area.
 
+mod causes;
 mod chaos;
 mod commands;
 mod configuration;
+mod console;
 mod deletion;
 mod false_success;
 mod field_reports;

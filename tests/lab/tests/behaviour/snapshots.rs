@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use lab::services::dns::Mode;
 use lab::*;
 use regex_lite::Regex;
 
@@ -90,9 +89,7 @@ fn dead_resolvers_which_is_the_readmes_sample() {
     let lab = Lab::start();
     let master = lab.master("a");
     master.assign_resolvers(&[200, 201]);
-    [200, 201]
-        .into_iter()
-        .for_each(|host| lab.world().resolver(lab.address(host)).mode = Mode::Silent);
+    lab.world().route_tables[0].routes.pop();
     let text = assert_snapshot("dead-resolvers", &master.start());
     let readme =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../README.md")).unwrap();

@@ -186,3 +186,28 @@ pub fn a_file_that_hangs_later_stops_no_order() {
         .expect(0, "in no shared name");
     master.ctl(&["pause"]).expect(0, "paused");
 }
+
+pub fn a_disk_that_is_nearly_full_is_the_cause_of_evicted_pods() {
+    let master = flat_vpc().master_with("a", Runtime::Containerd);
+    master.configure("soon", "[timing]\nstuck_after = \"2s\"");
+    let var = master.path("var/.").display().to_string();
+    sh(&format!(
+        "mkdir -p {var}; mount -t tmpfs -o size=100m,nr_inodes=1000 var {var}"
+    ));
+    let daemon = master.start();
+    daemon.await_ok();
+    for (fill, words) in [
+        ("fallocate -l 97M junk/big", "/var is 97% full"),
+        ("seq 970 | (cd junk; xargs touch)", "out of inodes"),
+    ] {
+        sh(&format!("cd {var}; mkdir junk; {fill}"));
+        master.set_container("kube-apiserver", "kube-apiserver", None);
+        master.set_api(Api::Down);
+        daemon.await_cause("stuck", "disk_full");
+        master.ctl(&["status"]).expect(2, words);
+        sh(&format!("rm -r {var}/junk"));
+        master.set_container("kube-apiserver", "kube-apiserver", Some(None));
+        master.set_api(Api::Ready);
+        daemon.await_ok();
+    }
+}

@@ -38,6 +38,7 @@ const TESTS: &[(&str, fn())] = tests![
     environment::another_user_may_read_and_may_not_change,
     environment::a_step_of_the_wall_clock_changes_no_record,
     environment::a_full_disk_stops_no_registration,
+    environment::a_disk_that_is_nearly_full_is_the_cause_of_evicted_pods,
     environment::a_file_that_hangs_from_the_start_is_named_and_no_api_name_is_written,
     environment::a_file_that_hangs_later_stops_no_order,
 ];

@@ -60,7 +60,7 @@ pub fn a_real_docker_engines_containers_are_read() {
         &master,
         &[
             "[container_missing]",
-            "docker pull registry.k8s.io/kube-apiserver",
+            "its image is registry.k8s.io/kube-apiserver",
         ],
         "dockerd.log",
     );
@@ -82,7 +82,7 @@ pub fn a_real_docker_engines_containers_are_read() {
             "[container_crash_looping]",
             "exited with code 3",
             "| Error: unknown flag: --insecure-port",
-            "docker logs",
+            "tail -n 50 /var/log/containers/",
         ],
         "dockerd.log",
     );
@@ -172,7 +172,7 @@ pub fn a_real_kubelets_crash_looping_pod_is_named_with_its_last_line() {
         "[container_crash_looping]",
         "kube-apiserver/kube-apiserver exited with code 3",
         "| Error: unknown flag: --insecure-port",
-        "crictl logs",
+        "tail -n 50 /var/log/pods/",
     ];
     await_words(&master, &words, "kubelet.log");
     master.await_status("a restart", |status| {
