@@ -22,6 +22,7 @@ pub struct Twin {
 
 fn master(cluster: &Cluster, instance: InstanceId, primary: IpAddr, vpc: &str) -> Instance {
     Instance {
+        subnet: None,
         id: instance,
         running: true,
         primary: Some(primary),

@@ -223,7 +223,8 @@ impl World {
                 used: vec![([10, 0, 0, 2], 53).into()],
                 ..ResolverSetup::default()
             },
-            kube_env: Some(KubeEnv { instance_group: None,
+            kube_env: Some(KubeEnv {
+                instance_group: None,
                 cluster: Some(name.clone()),
                 role: Some(Role::Master),
             }),
