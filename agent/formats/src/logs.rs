@@ -19,6 +19,7 @@ const TROUBLES: [(Trouble, &[&str]); 7] = [
             "not authorized to perform",
             "error: 403",
             "error 403",
+            "http 403",
         ],
     ),
     (
@@ -28,7 +29,9 @@ const TROUBLES: [(Trouble, &[&str]); 7] = [
             "nosuchkey",
             "error: 404",
             "error 404",
+            "http 404",
             "404 not found",
+            "file does not exist",
         ],
     ),
     (
@@ -83,7 +86,12 @@ pub fn trouble(line: &str) -> Option<Trouble> {
 
 /// The last recent error of a known kind, or else the last error, or else the last line.
 pub fn complaint(log: &str) -> Option<Complaint> {
-    let newest_first = || log.lines().rev().filter(|line| !line.trim().is_empty());
+    // A shell's trace may hold a secret, and reports nothing.
+    let newest_first = || {
+        log.lines()
+            .rev()
+            .filter(|line| !line.trim().is_empty() && !line.starts_with('+'))
+    };
     let is_error = |line: &&str| {
         let lower = line.to_ascii_lowercase();
         trouble(line).is_some() || ERROR_WORDS.iter().any(|word| lower.contains(word))
@@ -100,10 +108,15 @@ pub fn complaint(log: &str) -> Option<Complaint> {
         trouble: kind,
         repeats: recent.is_some()
             && newest_first()
-                .filter(|other| trouble(other) == kind)
+                .filter(|other| trouble(other) == kind && !is_about_one_mirror(other))
                 .count()
                 > 1,
     })
+}
+
+/// nodeup then tries the next mirror.
+fn is_about_one_mirror(line: &str) -> bool {
+    line.contains("error downloading url") && !line.contains("error running")
 }
 
 /// The same for kOps's user data, which tries each mirror in turn before it has failed.
@@ -118,21 +131,25 @@ pub fn download_complaint(log: &str) -> Option<Complaint> {
 
 /// The line without the password and the query of any URL in it, where a signature would be.
 pub fn redacted(line: &str) -> String {
-    let word = |word: &str| {
-        let Some((scheme, rest)) = word.split_once("://") else {
-            return word.to_owned();
-        };
-        let (rest, query) = rest
+    let mut parts = line.split("://");
+    let mut clean = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (url, rest) = part.split_at(part.find([' ', '"', '\'', ',']).unwrap_or(part.len()));
+        let (url, query) = url
             .split_once('?')
-            .map_or((rest, ""), |(rest, _)| (rest, "?[secret]"));
-        let host_starts = rest
+            .map_or((url, ""), |(url, _)| (url, "?[secret]"));
+        // A password may hold a slash, and then the first segment still has its colon.
+        let has_login = url
             .split('/')
             .next()
-            .and_then(|authority| authority.rfind('@'))
-            .map_or(0, |at| at + 1);
-        format!("{scheme}://{}{query}", &rest[host_starts..])
-    };
-    line.split(' ').map(word).collect::<Vec<_>>().join(" ")
+            .is_some_and(|first| first.contains([':', '@']));
+        let host_on = url
+            .rsplit_once('@')
+            .filter(|_| has_login)
+            .map_or(url, |(_, host_on)| host_on);
+        clean.extend(["://", host_on, query, rest]);
+    }
+    clean
 }
 
 #[cfg(test)]
@@ -145,6 +162,12 @@ mod tests {
     fn an_error_repeats_only_while_it_is_what_holds_things_up() {
         let repeats = |log: String| complaint(&log).unwrap().repeats;
         assert!(!repeats(DENIED.to_owned()));
+        assert!(!repeats(
+            "error downloading url \"u\": HTTP 404\n".repeat(2)
+        ));
+        assert!(repeats(
+            "error running task \"File\": error response from \"u\": HTTP 404\n".repeat(2)
+        ));
         assert!(repeats(format!("{DENIED}retrying\n{DENIED}sleeping\n")));
         assert!(!repeats(
             DENIED.repeat(2) + &"I1 installing\n".repeat(RECENT_LINES)
@@ -171,8 +194,12 @@ mod tests {
     #[test]
     fn a_url_loses_its_password_and_its_signature() {
         assert_eq!(
-            redacted("get https://me:pw@host/a@b?Signature=x failed"),
-            "get https://host/a@b?[secret] failed"
+            redacted("get https://me:p/w@host/a?Signature=x failed"),
+            "get https://host/a?[secret] failed"
+        );
+        assert_eq!(
+            redacted(r#"["https://a/b@c","https://u:pw@d"]"#),
+            r#"["https://a/b@c","https://d"]"#
         );
     }
 }

@@ -37,10 +37,9 @@ pub async fn units(root: &Root, set_up: bool) -> Part<Units> {
     // An image may carry a second runtime that is never started.
     let is_runtime = |unit: &Unit| RUNTIME_UNITS.contains(&unit.name.as_str());
     let runtime_is_up = units.iter().any(|unit| is_runtime(unit) && unit.is_up());
-    units.retain(|unit| {
-        !(runtime_is_up && is_runtime(unit) && unit.active_state == ActiveState::Inactive)
-    });
     for unit in &mut units {
+        unit.is_spare =
+            runtime_is_up && is_runtime(unit) && unit.active_state == ActiveState::Inactive;
         // nodeup runs once, and systemd forgets that it did at the next boot.
         unit.finished = unit.name == NODEUP_UNIT
             && unit.active_state == ActiveState::Inactive

@@ -160,15 +160,19 @@ pub struct FailingPeer {
 pub(crate) fn peer_unreachable(snapshot: &Snapshot) -> Option<Finding<FailingPeer>> {
     let failing = |(standing, peer): (&Standing, &Peer)| {
         // While this master fails too, the fault is the cluster's and not that peer's.
-        let serves_here =
-            standing.managed.test == Test::ApiReady && snapshot.host.api == Some(Health::Ready);
+        let serves_here = snapshot.host.api == Some(Health::Ready);
         let unready = match &peer.health {
             _ if peer.silent_for.is_some() => None,
-            Some(Health::Unready(unready)) if serves_here => Some(unready.clone()),
+            Some(Health::Unready(unready))
+                if serves_here && standing.managed.test == Test::ApiReady =>
+            {
+                Some(unready.clone())
+            }
             _ => return None,
         };
         // One that answers may be a new master that another tool has listed early.
-        let may_be_starting = unready.as_ref().is_some_and(|unready| !unready.hangs);
+        let may_be_starting =
+            !serves_here || unready.as_ref().is_some_and(|unready| !unready.hangs);
         let finding = Finding::of(FailingPeer {
             peer: live_peer(standing, peer)?,
             unready,

@@ -113,12 +113,35 @@ pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> 
         Part::Failed(why) => Some(why.clone()),
         Part::NotApplicable => None,
     };
-    let unit = RUNTIME_UNITS.iter().find_map(|name| unit_down(host, name));
+    let has_pods = !host.files.as_ref()?.pods.is_empty();
+    if !has_pods
+        && [NODEUP_UNIT, KUBELET_UNIT]
+            .iter()
+            .all(|name| installed(host, name).is_none())
+    {
+        return None;
+    }
+    // With pods and no runtime that serves them, it is the spare one that should.
+    let needed_spare = host
+        .units()
+        .iter()
+        .find(|unit| unit.is_spare && has_pods && socket_error.is_none());
+    let unit = RUNTIME_UNITS
+        .iter()
+        .find_map(|name| unit_down(host, name))
+        .or(needed_spare);
     (unit.is_some() || socket_error.is_some() || were_never_installed(host, &RUNTIME_UNITS)).then(
         || {
             let installed = RUNTIME_UNITS
                 .iter()
-                .filter_map(|name| Some(installed(host, name)?.name.clone()))
+                .filter_map(|name| {
+                    Some(
+                        installed(host, name)
+                            .filter(|unit| !unit.is_spare)?
+                            .name
+                            .clone(),
+                    )
+                })
                 .collect();
             about_unit(
                 unit,

@@ -13,6 +13,8 @@ const CERTIFICATE_WARNING: Duration = Duration::from_secs(30 * 24 * 3600);
 /// kOps's and the kubelet's own thresholds for evicting pods.
 const LEAST_FREE_SPACE: u64 = 10;
 const LEAST_FREE_INODES: u64 = 5;
+/// Where the kubelet does not look, nothing fails until the space is gone.
+const LEAST_FREE_ELSEWHERE: u64 = 3;
 
 /// Kills for want of memory. One of the first two is set, at least.
 #[derive(Clone, Debug)]
@@ -90,20 +92,35 @@ pub struct FullDisk {
 }
 
 pub(crate) fn disk_full(snapshot: &Snapshot) -> Option<Finding<FullDisk>> {
+    let full = |disk: &Disk| {
+        let evicts =
+            disk.volume.is_none() && !matches!(disk.path.as_str(), "/var/log" | "/var/lib/etcd");
+        let lacks_space = disk.bytes.is_under(if evicts {
+            LEAST_FREE_SPACE
+        } else {
+            LEAST_FREE_ELSEWHERE
+        });
+        (lacks_space || disk.inodes.is_under(LEAST_FREE_INODES)).then(|| FullDisk {
+            disk: disk.clone(),
+            lacks_space,
+            api_fails: snapshot.host.api_fails(),
+        })
+    };
+    let fullness = |full: &FullDisk| {
+        if full.lacks_space {
+            full.disk.bytes
+        } else {
+            full.disk.inodes
+        }
+        .percent_used()
+    };
     snapshot
         .host
         .vitals
         .as_ref()?
         .disks
         .iter()
-        .find_map(|disk| {
-            let lacks_space = disk.bytes.is_under(LEAST_FREE_SPACE);
-            (lacks_space || disk.inodes.is_under(LEAST_FREE_INODES)).then(|| {
-                Finding::of(FullDisk {
-                    disk: disk.clone(),
-                    lacks_space,
-                    api_fails: snapshot.host.api_fails(),
-                })
-            })
-        })
+        .filter_map(full)
+        .max_by_key(fullness)
+        .map(Finding::of)
 }

@@ -223,7 +223,7 @@ impl Tracked {
                 timing.propagation + Duration::from_secs(at.settings.ttl.into()) + timing.hold_down,
             )
             .max(booted),
-            Grace::Hang => after(timing.hold_down * 2),
+            Grace::Hang => self.since + (timing.hold_down * 2).min(timing.stuck_after),
             Grace::Peer => self.since + timing.stuck_after,
         }
     }

@@ -65,7 +65,8 @@ pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
     let rank = |part: &Part<Runtime>| match part {
         Part::Read(runtime) if !runtime.containers.is_empty() => 0,
         Part::Failed(_) | Part::Unchecked(_) => 1,
-        _ => 2,
+        Part::Read(_) => 2,
+        Part::NotApplicable => 3,
     };
     cri.into_iter()
         .chain(docker)
@@ -91,7 +92,7 @@ async fn ask(
     if kind == RuntimeKind::Docker {
         match may_ask_docker(root).await {
             Ok(true) => {}
-            Ok(false) => return None,
+            Ok(false) => return Some(Part::NotApplicable),
             Err(why) => return Some(Part::Unchecked(format!("Docker may not be running: {why}"))),
         }
     }

@@ -46,17 +46,20 @@ pub struct Unit {
     pub exited: bool,
     /// A one-shot unit that has run to its end.
     pub finished: bool,
+    /// A second runtime, which is not started while the other runs.
+    pub is_spare: bool,
     /// Its last complaint in the journal, while it is down.
     pub last_error: Option<Complaint>,
 }
 
 impl Unit {
-    /// It runs, or has done its one job.
+    /// It runs, has done its one job, or is not needed.
     pub fn is_up(&self) -> bool {
         matches!(
             self.active_state,
             ActiveState::Active | ActiveState::Reloading
         ) || self.finished
+            || self.is_spare
     }
 }
 

@@ -5,7 +5,7 @@ use model::aws::{AwsError, Failure, Zone, ZoneProblem};
 use model::name::Name;
 use model::observation::Reply;
 use model::plan::Read;
-use model::record::Cursor;
+use model::record::{Cursor, Foreign, Listed, RecordPage, is_placeholder};
 
 /// Each costs a call.
 const ZONE_LIMIT: usize = 8;
@@ -16,8 +16,34 @@ type Outcome = Result<Vec<Zone>, ZoneProblem>;
 pub struct Lookout {
     /// The longest first. Never empty.
     zones: Vec<Zone>,
-    /// For each that has been looked into, whether the role may read it.
-    readable: Vec<bool>,
+    /// What each showed, of those that have been looked into.
+    shown: Vec<Shown>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Denied,
+    Nothing,
+    Names,
+    Placeholder,
+}
+
+fn shown(page: &RecordPage, cluster: &Name) -> Shown {
+    let internal = internal(cluster);
+    let mut sets = page
+        .sets
+        .iter()
+        .filter(|(name, listed)| {
+            name.is_within(&internal) && !matches!(listed, Listed::Foreign(_, Foreign::ExternalDns))
+        })
+        .peekable();
+    if sets.peek().is_none() {
+Shown::Nothing
+} else if sets.any(|(_, listed)| matches!(listed, Listed::Plain(_, set) if set.addresses.iter().any(|&address| is_placeholder(address)))) {
+Shown::Placeholder
+} else {
+Shown::Names
+}
 }
 
 impl Lookout {
@@ -27,7 +53,7 @@ impl Lookout {
         });
         Lookout {
             zones,
-            readable: Vec::new(),
+            shown: Vec::new(),
         }
     }
 
@@ -48,7 +74,7 @@ impl Lookout {
 
     pub fn next_read(&self, cluster: &Name) -> Read {
         Read::Sets {
-            zone: self.zones[self.readable.len()].id.clone(),
+            zone: self.zones[self.shown.len()].id.clone(),
             start: Cursor {
                 name: internal(cluster),
                 record_type: None,
@@ -63,46 +89,45 @@ impl Lookout {
         cluster: &Name,
         result: Result<Reply, AwsError>,
     ) -> Result<Option<Outcome>, AwsError> {
-        let readable = match result {
-            Ok(Reply::Sets(page))
-                if page
-                    .sets
-                    .iter()
-                    .any(|(name, _)| name.is_within(&internal(cluster))) =>
-            {
-                return Ok(Some(Ok(self.named_like(self.readable.len()))));
+        self.shown.push(match result {
+            Ok(Reply::Sets(page)) => shown(&page, cluster),
+            Ok(_) => Shown::Nothing,
+            Err(error) if matches!(error.failure, Failure::Denied | Failure::NoSuchZone) => {
+                Shown::Denied
             }
-            Ok(_) => true,
-            Err(error) if matches!(error.failure, Failure::Denied | Failure::NoSuchZone) => false,
             Err(error) => return Err(error),
-        };
-        self.readable.push(readable);
-        Ok((self.readable.len() == self.zones.len().min(ZONE_LIMIT))
-            .then(|| self.without_a_holder()))
+        });
+        let is_over = self.shown.contains(&Shown::Placeholder)
+            || self.shown.len() == self.zones.len().min(ZONE_LIMIT);
+        Ok(is_over.then(|| self.outcome()))
     }
 
-    /// A new cluster may have no names yet, and then the longest is right if the role may use it.
-    fn without_a_holder(&self) -> Outcome {
-        let longest = self.named_like(0);
-        if self
-            .readable
-            .iter()
-            .take(longest.len())
-            .any(|&readable| readable)
-        {
-            return Ok(longest);
-        }
-        let those = |wanted: bool| {
-            let looked_into = self.zones.iter().zip(&self.readable);
+    fn outcome(&self) -> Outcome {
+        let first = |wanted| self.shown.iter().position(|shown| *shown == wanted);
+        let those = |wanted: &[Shown]| {
+            let looked_into = self.zones.iter().zip(&self.shown);
             looked_into
-                .filter(|(_, readable)| **readable == wanted)
+                .filter(|(_, shown)| wanted.contains(shown))
                 .map(|(zone, _)| zone.clone())
                 .collect()
         };
-        Err(ZoneProblem::Unproven {
-            readable: those(true),
-            denied: those(false),
-        })
+        let longest = self.named_like(0);
+        match (first(Shown::Names), first(Shown::Placeholder)) {
+            // Either may be left from a cluster of the same name.
+            (Some(_), Some(_)) => Err(ZoneProblem::Ambiguous(those(&[
+                Shown::Names,
+                Shown::Placeholder,
+            ]))),
+            (Some(holder), None) | (None, Some(holder)) => Ok(self.named_like(holder)),
+            // A new cluster may have no names yet.
+            (None, None) if first(Shown::Nothing).is_some_and(|index| index < longest.len()) => {
+                Ok(longest)
+            }
+            (None, None) => Err(ZoneProblem::Unproven {
+                readable: those(&[Shown::Nothing]),
+                denied: those(&[Shown::Denied]),
+            }),
+        }
     }
 }
 
@@ -114,11 +139,11 @@ fn internal(cluster: &Name) -> Name {
 #[cfg(test)]
 mod tests {
     use model::aws::Action;
-    use model::record::{Foreign, Listed, RecordPage};
+    use model::record::{AddressSet, Family};
 
     use super::*;
 
-    /// Each zone is `holds`, `empty` or `denied`, the longest first.
+    /// Each zone is `holds`, `placeholder`, `empty` or `denied`, the longest first.
     fn chosen(zones: [&str; 2]) -> Option<String> {
         let cluster = Name::unchecked("c.k8s.example.com");
         let zone = |(id, name): (&str, &str)| Zone {
@@ -133,13 +158,23 @@ mod tests {
                 .into(),
         );
         let outcome = zones.into_iter().find_map(|state| {
-            let name = if state == "holds" {
+            let address = if state == "placeholder" {
+                "203.0.113.123"
+            } else {
+                "10.0.0.1"
+            };
+            let set = AddressSet {
+                ttl: 60,
+                addresses: vec![address.parse().unwrap()],
+                spelling: None,
+            };
+            let name = if state != "empty" {
                 "api.internal.c.k8s.example.com"
             } else {
                 "www.example.com"
             };
             let page = RecordPage {
-                sets: vec![(Name::unchecked(name), Listed::Foreign(None, Foreign::Cname))],
+                sets: vec![(Name::unchecked(name), Listed::Plain(Family::V4, set))],
                 next: None,
             };
             let result = if state == "denied" {
@@ -161,6 +196,9 @@ mod tests {
         for (zones, expected) in [
             (["holds", "holds"], Some("long")),
             (["empty", "holds"], Some("short")),
+            (["placeholder", "holds"], Some("long")),
+            (["holds", "placeholder"], None),
+            (["empty", "placeholder"], Some("short")),
             (["denied", "holds"], Some("short")),
             (["empty", "empty"], Some("long")),
             (["empty", "denied"], Some("long")),

@@ -16,9 +16,9 @@ use crate::timestamp;
 pub const DISK_FULL: RunbookEntry = RunbookEntry {
     title: "a disk is nearly full",
     message_id: "a81d4f07c62b4e3e9b5d20c7f1e6a948",
-    meaning: "A file system under `/var`, or an etcd volume, has less than 10% of its space or 5% \
-              of its inodes free. There the kubelet begins to evict pods and delete images, and \
-              etcd stops once it cannot write.",
+    meaning: "The kubelet's or the runtime's file system has less than 10% of its space or 5% of \
+              its inodes free, where the kubelet begins to evict pods and delete images. For \
+              etcd's volume and a separate `/var/log`, the limit for space is 3%.",
     steps: &[
         "Find what fills it, and remove that.",
         "Give the volume more space.",
@@ -64,14 +64,20 @@ pub fn disk_full(full: &FullDisk, site: &Site<'_>) -> Wording {
             ))
             .mend(format!("resize2fs \"$(findmnt -no SOURCE {place})\""));
     }
-    wording
+    let wording = wording
         .likely("logs, images or stray files have filled it")
         .effect(if full.api_fails {
             NOT_DNS
         } else {
             "the kubelet evicts pods and deletes images"
         })
-        .advise("remove what does not belong there; the kubelet then starts the pods again")
+        .advise("remove what does not belong there; the kubelet then starts the pods again");
+    if path != "/var" {
+        return wording.admin_advise(format!(
+            "if it all belongs there, grow the volume that is mounted at {path}"
+        ));
+    }
+    wording
         .change_group(
             site,
             "if it all belongs there, give the root volume more space",

@@ -93,8 +93,9 @@ pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
     title: "several hosted zones match",
     message_id: "2bd42507ac304f2ea60a315320572d40",
     meaning: "Several zones have the same name, often a public and a private one, and the role \
-              may read more than one. Or the role may not read the zone with the longest suffix, \
-              and no shorter one holds the cluster's names. The agent writes to none.",
+              may read more than one. Or one holds the cluster's names and a shorter one the \
+              placeholder. Or the role may not read the zone with the longest suffix, and no \
+              shorter one holds the cluster's names. The agent writes to none.",
     steps: &["Set `zone` to the id in the `dnsZone` of the cluster's spec."],
 };
 
@@ -118,7 +119,7 @@ pub fn zone_ambiguous(candidates: &Candidates, site: &Site<'_>) -> Wording {
         .effect("nothing is written");
     if denied.is_empty() {
         return choose_zone(
-            wording.likely("zones share a name, and this role may read each of them"),
+            wording.likely("each could be the cluster's, and this role may read them all"),
             site,
         );
     }

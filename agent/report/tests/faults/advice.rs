@@ -156,6 +156,26 @@ fn variants() -> Vec<(String, Change)> {
         Box::new(|s| disk(s, "/mnt/master-vol-1", [1, 50])),
     );
     add(
+        "the fuller of two disks",
+        Box::new(|s| {
+            disk(s, "/var", [9, 50]);
+            let var = vitals(s).disks.remove(0);
+            disk(s, "/var/log", [0, 50]);
+            vitals(s).disks.insert(0, var);
+        }),
+    );
+    add(
+        "Docker is stopped beside a containerd with no CRI",
+        Box::new(|s| {
+            s.host.containers = Some(Part::NotApplicable);
+            units(s).installed.push(Unit {
+                name: DOCKER_UNIT.into(),
+                is_spare: true,
+                ..Unit::default()
+            });
+        }),
+    );
+    add(
         "an expired certificate",
         Box::new(|s| vitals(s).certificate = Some(("/a.crt".into(), s.process.wall))),
     );

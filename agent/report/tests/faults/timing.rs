@@ -68,6 +68,19 @@ fn user_data_is_waited_for_only_while_it_may_still_install_nodeup() {
 }
 
 #[test]
+fn a_host_with_no_pods_needs_no_runtime() {
+    let status = crate::after(|s| {
+        files(s).pods.clear();
+        s.host.containers = Some(Part::NotApplicable);
+        units(s).installed = vec![Unit {
+            name: DOCKER_UNIT.into(),
+            ..Unit::default()
+        }];
+    });
+    assert_eq!(status.conditions, []);
+}
+
+#[test]
 fn a_silent_peer_is_reported_after_two_hold_downs_unless_ec2_shows_it_gone() {
     for (liveness, seconds, verdict) in [
         (live(), 59, Ok),
