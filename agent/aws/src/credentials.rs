@@ -53,7 +53,7 @@ enum LoadError {
 }
 
 pub struct CredentialSource {
-    providers: [(&'static str, SharedCredentialsProvider); 4],
+    providers: Vec<(&'static str, SharedCredentialsProvider)>,
     imds: Option<Arc<Imds>>,
     transport: Transport,
     witness: Witness,
@@ -92,7 +92,7 @@ struct ErrorDocument {
 
 /// The region is given, never looked up, so that STS is called in this host's whatever the
 /// environment says.
-fn provider_config(region: &str, variant: Variant) -> ProviderConfig {
+pub fn provider_config(region: &str, variant: Variant) -> ProviderConfig {
     ProviderConfig::without_region()
         .with_behavior_version(Some(BehaviorVersion::latest()))
         .with_region(Some(Region::new(region.to_owned())))
@@ -150,14 +150,40 @@ impl CredentialSource {
             ),
         ];
         CredentialSource {
+            witness,
+            ..CredentialSource::with_providers(providers.into(), transport, imds)
+        }
+    }
+
+    pub fn with_providers(
+        providers: Vec<(&'static str, SharedCredentialsProvider)>,
+        transport: &Transport,
+        imds: Option<Arc<Imds>>,
+    ) -> CredentialSource {
+        CredentialSource {
             providers,
             imds,
             transport: transport.clone(),
-            witness,
+            witness: Witness::new(transport.clone()),
             renewing: tokio::sync::Mutex::new(()),
             held: Mutex::new(None),
             web_identity_token: Mutex::new(None),
         }
+    }
+
+    /// Takes credentials that were fetched elsewhere. Whoever fetched them renews them.
+    pub fn adopt(&self, credentials: Credentials) {
+        let renew_at = Instant::now() + Duration::from_secs(86_400);
+        *lock(&self.held) = Some(Held {
+            credentials,
+            principal: String::new(),
+            instance_role: false,
+            renew_at,
+        });
+    }
+
+    pub fn forget(&self) {
+        lock(&self.held).take();
     }
 
     /// Its name, and whether it is the instance role.
@@ -235,7 +261,9 @@ impl CredentialSource {
                 .flatten()
                 .map(str::to_owned),
             );
-            if matches!(error.failure, Failure::Signature | Failure::Clock) {
+            if matches!(error.failure, Failure::Signature | Failure::Clock)
+                && !self.providers.is_empty()
+            {
                 held.renew_at = Instant::now();
             }
         }

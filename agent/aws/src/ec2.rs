@@ -1,35 +1,20 @@
-//! EC2's calls, signed by hand: aws-sdk-ec2 is twelve times the size of the Route 53 SDK.
+//! The calls that the daemon makes of EC2.
 
 use std::net::IpAddr;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
-use aws_sigv4::sign::v4::SigningParams;
-use aws_smithy_runtime_api::client::http::HttpConnector;
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use aws_smithy_types::body::SdkBody;
-use formats::ec2::{self as reply, Ec2Page};
-use model::aws::{Action, AwsError, Failure};
+use formats::ec2 as reply;
+use formats::xml::{Page, ReplyError};
+use model::aws::{Action, AwsError};
 use model::id::{InstanceId, VpcId};
 use model::identity::{EtcdVolume, Instance, MASTER_TAGS, Selector};
 use model::routes::RouteTable;
-use tokio::time::timeout;
 
-use super::credentials::CredentialSource;
-use super::transport::{DEADLINE, Transport};
-use crate::errors;
+use crate::query::{Parameters, QueryClient};
 
-const FORM: &str = "application/x-www-form-urlencoded; charset=utf-8";
+pub(crate) const VERSION: &str = "2016-11-15";
 const PAGE_SIZE: &str = "50";
-const PAGE_LIMIT: usize = 100;
-const ITEM_LIMIT: usize = 5000;
-/// Evidence that took longer than this would be too old for the pass that asked for it.
-const ALL_PAGES_DEADLINE: Duration = Duration::from_secs(20);
 
-type Filter<'a> = (&'a str, &'a [&'a str]);
+pub(crate) type Filter<'a> = (&'a str, &'a [&'a str]);
 
 type AddressFilter = (&'static str, fn(&IpAddr) -> bool);
 
@@ -54,29 +39,13 @@ const ADDRESS_FILTERS: [AddressFilter; 3] = [
 
 /// The client for EC2's query API.
 pub struct Ec2 {
-    endpoint: String,
-
-    region: String,
-    transport: Transport,
-    credentials: Arc<CredentialSource>,
-    /// How many requests were sent.
-    pub calls: AtomicU64,
+    pub(crate) client: QueryClient,
 }
 
 impl Ec2 {
-    pub(super) fn new(
-        endpoint: String,
-        region: &str,
-        transport: Transport,
-        credentials: Arc<CredentialSource>,
-    ) -> Ec2 {
-        Ec2 {
-            endpoint,
-            region: region.to_owned(),
-            transport,
-            credentials,
-            calls: AtomicU64::new(0),
-        }
+    /// How many requests were sent.
+    pub fn calls(&self) -> &std::sync::atomic::AtomicU64 {
+        &self.client.calls
     }
 
     /// By a filter, since naming an id that EC2 does not know yet fails the call.
@@ -173,126 +142,28 @@ impl Ec2 {
         .await
     }
 
-    /// All pages or an error: half an answer would make live peers look gone.
     async fn describe<T>(
         &self,
         action: Action,
         filters: &[Filter<'_>],
-        parse: impl Fn(&str) -> Result<Ec2Page<T>, reply::ReplyError>,
+        parse: impl Fn(&str) -> Result<Page<T>, ReplyError>,
     ) -> Result<Vec<T>, AwsError> {
-        let pages = async {
-            let (mut items, mut token) = (Vec::new(), None);
-            for _ in 0..PAGE_LIMIT {
-                let xml = self
-                    .post(action, form(action, filters, token.as_deref()))
-                    .await?;
-                let page = parse(&xml).map_err(|why| {
-                    AwsError::new(
-                        Failure::Server,
-                        action,
-                        format!("the reply cannot be read: {why}"),
-                    )
-                })?;
-                items.extend(page.items);
-                match page.next {
-                    None => return Ok(items),
-                    next if next == token => {
-                        return Err(AwsError::new(
-                            Failure::Server,
-                            action,
-                            "the pages never end",
-                        ));
-                    }
-                    _ if items.len() > ITEM_LIMIT => break,
-                    next => token = next,
-                }
-            }
-            let limit = format!(
-                "the answer has more than {ITEM_LIMIT} items or {PAGE_LIMIT} pages, which is the \
-                 agent's limit"
-            );
-            Err(AwsError::new(Failure::Limit, action, limit))
-        };
-        let result = timeout(ALL_PAGES_DEADLINE, pages)
-            .await
-            .unwrap_or_else(|_| Err(errors::timed_out(action)));
-        result.map_err(|error| self.credentials.review(error))
-    }
-
-    async fn post(&self, action: Action, body: String) -> Result<String, AwsError> {
-        let credentials = self.credentials.get().await?;
-        let request = self.signed(credentials, body).map_err(|error| {
-            AwsError::new(
-                Failure::Signature,
-                action,
-                format!("it cannot be signed: {error}"),
-            )
-        })?;
-        self.calls.fetch_add(1, Relaxed);
-        let response = timeout(DEADLINE, self.transport.call(request))
-            .await
-            .map_err(|_| errors::timed_out(action))?
-            .map_err(|error| {
-                errors::of_transport(
-                    action,
-                    &error,
-                    self.transport.proxy_for(&self.endpoint).as_deref(),
-                )
-            })?;
-        let xml = String::from_utf8_lossy(response.body().bytes().unwrap_or_default()).into_owned();
-        if response.status().is_success() {
-            Ok(xml)
-        } else {
-            Err(errors::of_reply(
-                action,
-                response.status().as_u16(),
-                reply::error_reply(&xml),
-            ))
-        }
-    }
-
-    fn signed(
-        &self,
-        credentials: aws_credential_types::Credentials,
-        body: String,
-    ) -> Result<HttpRequest, Box<dyn std::error::Error + Send + Sync>> {
-        let identity = credentials.into();
-        let parameters = SigningParams::builder()
-            .identity(&identity)
-            .region(&self.region)
-            .name("ec2");
-        let parameters = parameters
-            .time(self.transport.aws_time())
-            .settings(SigningSettings::default())
-            .build()?
-            .into();
-        let signable = SignableRequest::new(
-            "POST",
-            &self.endpoint,
-            [("content-type", FORM)].into_iter(),
-            SignableBody::Bytes(body.as_bytes()),
-        )?;
-        let (instructions, _) = sign(signable, &parameters)?.into_parts();
-        let mut request = http::Request::post(&self.endpoint)
-            .header("content-type", FORM)
-            .header("content-length", body.len())
-            .body(SdkBody::from(body))?;
-        instructions.apply_to_request_http1x(&mut request);
-        Ok(request.try_into()?)
+        let mut parameters = as_parameters(filters);
+        parameters.push(("MaxResults".to_owned(), PAGE_SIZE.to_owned()));
+        self.client.all_pages(action, &parameters, parse).await
     }
 }
 
-fn form(action: Action, filters: &[Filter<'_>], token: Option<&str>) -> String {
-    let mut form = form_urlencoded::Serializer::new(String::new());
-    form.append_pair("Action", action.iam_name().trim_start_matches("ec2:"))
-        .append_pair("Version", "2016-11-15")
-        .append_pair("MaxResults", PAGE_SIZE);
+pub(crate) fn as_parameters(filters: &[Filter<'_>]) -> Parameters {
+    let mut parameters = Vec::new();
     for (number, (name, values)) in (1..).zip(filters) {
-        form.append_pair(&format!("Filter.{number}.Name"), name);
+        parameters.push((format!("Filter.{number}.Name"), (*name).to_owned()));
         for (position, value) in (1..).zip(*values) {
-            form.append_pair(&format!("Filter.{number}.Value.{position}"), value);
+            parameters.push((
+                format!("Filter.{number}.Value.{position}"),
+                (*value).to_owned(),
+            ));
         }
     }
-    form.extend_pairs(token.map(|token| ("NextToken", token)))
-        .finish()
+    parameters
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use aws_smithy_runtime_api::client::result::ConnectorError;
-use formats::ec2::ErrorReply;
+use formats::xml::ErrorReply;
 use hyper_util::client::legacy::Error as HttpClientError;
 use model::aws::{Action, AwsError, Detail, Failure, Policy};
 use support::http::BodyError;
@@ -56,7 +56,7 @@ pub fn of_reply(action: Action, status: u16, reply: ErrorReply) -> AwsError {
         | "ThrottlingException"
         | "PriorRequestNotComplete"
         | "RequestLimitExceeded" => Failure::Throttled,
-        "InvalidChangeBatch" | "InvalidInput" => Failure::Refused,
+        "InvalidChangeBatch" | "InvalidInput" | "UnsupportedOperation" => Failure::Refused,
         "NoSuchHostedZone" => Failure::NoSuchZone,
         "RequestExpired" | "RequestTimeTooSkewed" => Failure::Clock,
         // AWS has no code of its own for this, only these words under the code of any bad

@@ -1,5 +1,6 @@
 //! Route 53, EC2 and STS, over one HTTP client and one source of credentials; and IMDS.
 
+pub mod account;
 mod credentials;
 mod detour;
 mod ec2;
@@ -8,6 +9,7 @@ mod errors;
 pub mod identity;
 pub mod imds;
 mod lookup;
+mod query;
 mod route53;
 mod transport;
 mod witness;
@@ -140,7 +142,16 @@ impl Aws {
                 &transport,
                 credentials.clone(),
             ),
-            ec2: Ec2::new(ec2_endpoint, region, transport.clone(), credentials.clone()),
+            ec2: Ec2 {
+                client: query::QueryClient {
+                    endpoint: ec2_endpoint,
+                    version: ec2::VERSION,
+                    signing_region: region.to_owned(),
+                    transport: transport.clone(),
+                    credentials: credentials.clone(),
+                    calls: 0.into(),
+                },
+            },
             credentials,
             transport,
             lookup,

@@ -13,7 +13,7 @@ use aws_sdk_route53::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_route53::operation::RequestId;
 use aws_sdk_route53::types::{ChangeInfo, ChangeStatus, HostedZone, ResourceRecordSet, RrType};
 use aws_sdk_route53::{Client, Config};
-use formats::ec2::ErrorReply;
+use formats::xml::ErrorReply;
 use model::aws::{Action, AwsError, Failure, Zone, ZoneDetails};
 use model::id::ZoneId;
 use model::name::Name;

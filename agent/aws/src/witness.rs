@@ -6,7 +6,7 @@ use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
 };
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use formats::ec2::error_reply;
+use formats::xml::error_reply;
 use model::aws::{Action, AwsError};
 use support::lock;
 

@@ -1,6 +1,8 @@
 //! Parsers for what hosts, AWS and clients hand the agent. They take text and do no I/O.
 
+pub mod account;
 pub mod cloud_init;
+pub mod console;
 pub mod ec2;
 pub mod environment;
 pub mod hosts;
@@ -12,4 +14,5 @@ pub mod manifest;
 pub mod protocol;
 pub mod resolv_conf;
 pub mod text;
+pub mod xml;
 pub mod yaml;

@@ -137,6 +137,8 @@ pub enum Action {
     DescribeVolumes,
     /// The VPC's route tables.
     DescribeRouteTables,
+    /// One of those that only `agentctl cluster` makes, by its name in IAM.
+    Survey(&'static str),
     /// The instance role's credentials, from IMDS.
     LoadInstanceRole,
     /// Credentials from STS, for a web identity token.
@@ -146,6 +148,10 @@ pub enum Action {
 }
 
 impl Action {
+    /// As IAM names it: `route53`.
+    pub fn service(self) -> &'static str {
+        self.iam_name().split(':').next().unwrap_or_default()
+    }
     /// As IAM names it: `route53:GetChange`.
     pub fn iam_name(self) -> &'static str {
         match self {
@@ -158,6 +164,7 @@ impl Action {
             Action::DescribeVolumes => "ec2:DescribeVolumes",
             Action::AssumeRoleWithWebIdentity => "sts:AssumeRoleWithWebIdentity",
             Action::DescribeRouteTables => "ec2:DescribeRouteTables",
+            Action::Survey(name) => name,
             Action::LoadInstanceRole | Action::LoadCredentials => "credentials",
         }
     }

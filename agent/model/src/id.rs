@@ -65,6 +65,10 @@ ids! {
     VpcId,
     /// A subnet.
     SubnetId,
+    /// A security group.
+    SecurityGroupId,
+    /// A network ACL.
+    NetworkAclId,
     /// A route table.
     RouteTableId,
     /// What a route leads to, such as `pcx-0a1b` or `local`.

@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ipnet::Ipv4Net;
+use ipnet::{IpNet, Ipv4Net};
 
 use crate::aws::Failure;
 use crate::id::{AvailabilityZone, InstanceId, Region, SubnetId, VolumeId, VpcId};
@@ -60,12 +60,9 @@ impl Identity {
         self.private_v4.map(IpAddr::V4).or(self.v6.map(IpAddr::V6))
     }
 
-    /// Whether this is the VPC's resolver under any of its addresses, which no route or filter
-    /// touches.
+    /// Whether this is its VPC's resolver.
     pub fn is_amazons_resolver(&self, address: IpAddr) -> bool {
-        address == LINK_LOCAL_RESOLVER
-            || address == VPC_RESOLVER_V6
-            || self.vpc_resolver() == Some(address)
+        is_vpc_resolver(address, self.cidr.map(IpNet::V4))
     }
 
     /// The resolver that every VPC has.
@@ -76,6 +73,14 @@ impl Identity {
         let base = self.cidr?.network().to_bits();
         Some(Ipv4Addr::from_bits(base.checked_add(2)?).into())
     }
+}
+
+/// Whether this is the resolver of the VPC with this first range, under any of its addresses. No
+/// route or filter touches that.
+pub fn is_vpc_resolver(address: IpAddr, cidr: Option<IpNet>) -> bool {
+    address == LINK_LOCAL_RESOLVER
+        || address == VPC_RESOLVER_V6
+        || cidr.and_then(|cidr| cidr.hosts().nth(1)) == Some(address)
 }
 
 /// Why the metadata service gave no value.
@@ -200,6 +205,13 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// Its VPC, if that is known to be another than `home`.
+    pub fn other_vpc(&self, home: Option<&VpcId>) -> Option<&VpcId> {
+        self.vpc
+            .as_ref()
+            .filter(|vpc| home.is_some_and(|home| home != *vpc))
+    }
+
     /// A further private IPv4 address, such as the VPC CNI hands to pods.
     pub fn has_secondary(&self, address: IpAddr) -> bool {
         address.is_ipv4()

@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod aws;
+pub mod cluster_status;
 pub mod condition;
 pub mod dns;
 pub mod host;
@@ -10,6 +11,7 @@ pub mod identity;
 pub mod intent;
 pub mod name;
 pub mod observation;
+pub mod ownership;
 pub mod partition;
 pub mod plan;
 pub mod record;
@@ -20,5 +22,6 @@ pub mod snapshot;
 pub mod standing;
 pub mod status;
 pub mod step;
+pub mod survey;
 pub mod text;
 pub mod time;

@@ -24,6 +24,10 @@ pub enum NameError {
 pub struct Name(Arc<str>);
 
 impl Name {
+    /// Whether a cluster of this name uses gossip in place of DNS.
+    pub fn is_gossip(&self) -> bool {
+        self.as_str().ends_with(".k8s.local")
+    }
     /// Accepts a host name in any case, with or without the trailing dot.
     pub fn parse(text: &str) -> Result<Name, NameError> {
         let name = Name::unchecked(text.trim());

@@ -126,6 +126,20 @@ impl Partition {
         )
     }
 
+    /// The host of IAM's one endpoint, and the region that its calls are signed for.
+    pub fn iam(&self, variant: Variant) -> (String, &'static str) {
+        match self.id {
+            "aws" if variant.fips => ("iam-fips.amazonaws.com".to_owned(), self.route53_region),
+            "aws" => ("iam.amazonaws.com".to_owned(), self.route53_region),
+            "aws-us-gov" => ("iam.us-gov.amazonaws.com".to_owned(), self.route53_region),
+            "aws-cn" => ("iam.cn-north-1.amazonaws.com.cn".to_owned(), "cn-north-1"),
+            _ => (
+                self.regional_host("iam", self.route53_region, Variant::default()),
+                self.route53_region,
+            ),
+        }
+    }
+
     /// Its ordinary endpoints are FIPS ones already.
     fn is_govcloud(&self) -> bool {
         self.id == "aws-us-gov"

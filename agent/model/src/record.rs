@@ -249,6 +249,16 @@ pub struct Held {
 }
 
 impl Held {
+    /// Adds one of the name's sets, if it bears on this family.
+    pub fn take_in(&mut self, listed: &Listed, family: Family) {
+        match listed {
+            Listed::Plain(found, set) if *found == family => self.set = Some(set.clone()),
+            Listed::Foreign(found, why) if found.is_none_or(|found| found == family) => {
+                self.foreign.get_or_insert(*why);
+            }
+            _ => {}
+        }
+    }
     /// Those of the plain set.
     pub fn addresses(&self) -> &[IpAddr] {
         self.set.as_ref().map_or(&[], |set| &set.addresses)

@@ -86,6 +86,31 @@ pub enum ZoneChoice {
     Name(Name),
 }
 
+/// Why a text names no zone.
+#[derive(Debug, thiserror::Error)]
+pub enum ZoneChoiceError {
+    /// It has a dot, and is no name.
+    #[error(transparent)]
+    Name(#[from] crate::name::NameError),
+    /// It has none, and is no id.
+    #[error(transparent)]
+    Id(#[from] crate::id::IdError),
+}
+
+impl ZoneChoice {
+    /// A name has a dot. An id may come with its path, as the AWS CLI prints it.
+    pub fn parse(text: &str) -> Result<ZoneChoice, ZoneChoiceError> {
+        if text.contains('.') {
+            return Ok(ZoneChoice::Name(Name::parse(text)?));
+        }
+        Ok(ZoneChoice::Id(
+            text.trim_start_matches('/')
+                .trim_start_matches("hostedzone/")
+                .parse()?,
+        ))
+    }
+}
+
 /// One `[[records.extra]]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExtraRecord {

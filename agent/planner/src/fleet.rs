@@ -7,6 +7,7 @@ use std::time::Duration;
 use model::aws::{Action, AwsError, Failure};
 use model::id::{InstanceId, VpcId};
 use model::identity::{ClusterTag, EtcdVolume, Instance, Role, Selector};
+use model::ownership::{self, Claim};
 use model::plan::Request;
 use model::routes::RouteTable;
 use model::settings::Timing;
@@ -121,44 +122,37 @@ impl Fleet {
         {
             return Liveness::Unknown;
         }
-        let Some(owner) = self.last_owner(address) else {
-            return Liveness::NotLive;
-        };
-        match self.other_vpc(owner) {
-            // Only a private IPv4 address can be in two VPCs at once.
-            Some(vpc) if address.is_ipv4() && !owner.public.contains(&address) => {
-                Liveness::OtherVpc(owner, vpc)
-            }
-            _ if owner.has_secondary(address) => Liveness::Secondary(owner),
-            _ => Liveness::Live(owner),
+        match self.last_claim(address) {
+            Some((owner, Claim::Own)) => Liveness::Live(owner),
+            Some((owner, Claim::Secondary)) => Liveness::Secondary(owner),
+            Some((owner, Claim::InOtherVpc(vpc))) => Liveness::OtherVpc(owner, vpc),
+            None => Liveness::NotLive,
         }
     }
 
     /// Who held the address when EC2 last answered. One in this VPC goes first.
     pub fn last_owner(&self, address: IpAddr) -> Option<&Instance> {
-        let owners = self
-            .masters
-            .last_good
-            .iter()
-            .flatten()
-            .filter(|instance| instance.addresses.contains(&address));
-        owners.min_by_key(|owner| {
-            (
-                self.other_vpc(owner).is_some(),
-                owner.has_secondary(address),
-            )
-        })
+        self.last_claim(address).map(|(owner, _)| owner)
     }
 
-    fn other_vpc<'a>(&self, instance: &'a Instance) -> Option<&'a VpcId> {
-        let own = self.own.last_good.as_ref()?.vpc.as_ref()?;
-        instance.vpc.as_ref().filter(|vpc| *vpc != own)
+    fn last_claim(&self, address: IpAddr) -> Option<(&Instance, Claim<'_>)> {
+        ownership::owner(
+            address,
+            self.masters.last_good.iter().flatten(),
+            self.home(),
+        )
+    }
+
+    fn home(&self) -> Option<&VpcId> {
+        self.own.last_good.as_ref()?.vpc.as_ref()
     }
 
     /// A live peer's public address is often closed to its own VPC. Any other is probed itself.
     pub fn probe_target(&self, address: IpAddr) -> IpAddr {
         self.last_owner(address)
-            .filter(|owner| owner.public.contains(&address) && self.other_vpc(owner).is_none())
+            .filter(|owner| {
+                owner.public.contains(&address) && owner.other_vpc(self.home()).is_none()
+            })
             .and_then(|owner| owner.primary)
             .unwrap_or(address)
     }

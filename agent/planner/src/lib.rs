@@ -55,6 +55,7 @@ use self::pace::Turn;
 use self::probes::{OWN_API, Probes};
 use self::resolvers::Resolvers;
 use self::session::Moment;
+pub use self::session::ZoneFinder;
 use self::zones::Zones;
 
 /// One master's state machine. Boot, drift and recovery take the same path.

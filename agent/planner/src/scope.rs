@@ -104,7 +104,7 @@ pub fn volumes_of<'a>(cluster: Option<&Name>, fleet: &'a Fleet) -> Vec<&'a EtcdV
 }
 
 fn dns_unused(cluster: &Name, files: &HostFiles) -> Option<DnsUnused> {
-    if cluster.as_str().ends_with(".k8s.local") {
+    if cluster.is_gossip() {
         return Some(DnsUnused::Gossip);
     }
     let api = cluster.prefixed("api.internal.").ok()?;

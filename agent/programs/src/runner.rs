@@ -157,7 +157,7 @@ impl Runner {
             route53: count(|aws| &aws.route53.calls),
             route53_errors: count(|aws| &aws.route53.errors),
             route53_writes: count(|aws| &aws.route53.writes),
-            ec2: count(|aws| &aws.ec2.calls),
+            ec2: count(|aws| aws.ec2.calls()),
             imds: self.imds.calls.load(Relaxed),
             dns: self.dns_queries,
         };

@@ -163,19 +163,7 @@ impl Listing {
         }
         if let Some(sets) = self.name.fill(span) {
             self.at_name = Held::default();
-            for listed in sets {
-                match listed {
-                    Listed::Plain(family, set) if *family == self.family => {
-                        self.at_name.set = Some(set.clone())
-                    }
-                    Listed::Foreign(family, why)
-                        if family.is_none_or(|family| family == self.family) =>
-                    {
-                        self.at_name.foreign.get_or_insert(*why);
-                    }
-                    _ => {}
-                }
-            }
+            sets.for_each(|listed| self.at_name.take_in(listed, self.family));
             covered = true;
         }
         if covered && self.slots().all(|slot| slot.received.is_some()) {

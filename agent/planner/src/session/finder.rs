@@ -36,16 +36,20 @@ struct Found {
     examples: Vec<Name>,
 }
 
+/// One search for a cluster's zone.
 pub struct ZoneFinder {
-    pub choice: Option<ZoneChoice>,
-    pub cluster: Name,
+    pub(crate) choice: Option<ZoneChoice>,
+    pub(crate) cluster: Name,
     search: Search,
+    /// The zone, once found.
     pub zone: Option<Zone>,
+    /// Why the last search found none.
     pub problem: Option<ZoneProblem>,
-    pub read_at: Option<Time>,
+    pub(crate) read_at: Option<Time>,
 }
 
 impl ZoneFinder {
+    /// With no choice, it goes by the cluster's name.
     pub fn new(choice: Option<ZoneChoice>, cluster: Name) -> ZoneFinder {
         ZoneFinder {
             choice,
@@ -57,6 +61,7 @@ impl ZoneFinder {
         }
     }
 
+    /// The call that takes the search on.
     pub fn next_read(&self) -> Read {
         match (&self.search, &self.choice) {
             (_, Some(ZoneChoice::Id(id))) => Read::Zone(id.clone()),

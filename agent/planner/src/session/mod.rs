@@ -20,7 +20,7 @@ use model::step::{Hold, Step};
 use model::time::Time;
 
 pub use self::calls::Call;
-use self::finder::ZoneFinder;
+pub use self::finder::ZoneFinder;
 pub use self::replies::Moment;
 use self::retry::Retry;
 use self::trace::Trace;

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use humantime::format_duration;
 use model::host::ReadyUrl;
-use model::id::IdError;
 use model::identity::Role;
 use model::name::{Name, NameError};
 use model::record::Family;
@@ -39,7 +38,7 @@ pub enum ValueError {
     #[error("\"{0}\" is not a full name with its domain")]
     ShortName(Name),
     #[error(transparent)]
-    Id(#[from] IdError),
+    Zone(#[from] model::settings::ZoneChoiceError),
     #[error("\"{}\" is not an id that fits in a DNS label", clean(.0))]
     Label(String),
     #[error("{0} is longer than a DNS label may be")]
@@ -231,15 +230,7 @@ impl ConfigValue for FullName {
 /// As in kOps, a zone with no dot in it is an id.
 impl ConfigValue for ZoneChoice {
     fn read(value: &Value) -> Result<ZoneChoice, ValueError> {
-        let zone = text(value)?;
-        if zone.contains('.') {
-            return Ok(ZoneChoice::Name(Name::parse(zone)?));
-        }
-        Ok(ZoneChoice::Id(
-            zone.trim_start_matches('/')
-                .trim_start_matches("hostedzone/")
-                .parse()?,
-        ))
+        ZoneChoice::parse(text(value)?).map_err(ValueError::from)
     }
 
     fn write(&self) -> Value {

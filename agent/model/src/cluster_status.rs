@@ -1,0 +1,68 @@
+//! The document that `agentctl cluster --json` prints. Its parts are those of the status.
+
+use std::net::IpAddr;
+
+use serde::Serialize;
+
+use crate::status::{Check, Condition, RecordStatus, Verdict, ZoneStatus};
+
+/// How a cluster is doing, as seen from its account.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ClusterStatus {
+    /// Always `SCHEMA`.
+    pub schema: u32,
+    /// The one word for it all.
+    pub verdict: Verdict,
+    /// The code of the root condition.
+    pub cause: Option<String>,
+    /// In RFC 3339.
+    pub observed_at: String,
+    /// Seconds until a cluster that is still starting reads as stuck or degraded.
+    pub stuck_in_seconds: Option<u64>,
+    /// Its name.
+    pub cluster: String,
+    /// The account that was asked.
+    pub account: Option<String>,
+    /// The region that was asked.
+    pub region: String,
+    /// Its zone, if one was found.
+    pub zone: Option<ZoneStatus>,
+    /// One for each link, in order.
+    pub checks: Vec<Check>,
+    /// Every fault, blocked and passing ones too. The root cause comes first.
+    pub conditions: Vec<Condition>,
+    /// One for each name and family.
+    pub records: Vec<RecordStatus>,
+    /// By availability zone.
+    pub masters: Vec<MasterStatus>,
+}
+
+impl ClusterStatus {
+    /// The condition that `cause` names.
+    pub fn root_cause(&self) -> Option<&Condition> {
+        self.conditions.first().filter(|_| self.cause.is_some())
+    }
+}
+
+/// One master.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct MasterStatus {
+    /// Its id.
+    pub instance_id: String,
+    /// Where it runs.
+    pub availability_zone: String,
+    /// Its primary address.
+    pub private_ip: Option<IpAddr>,
+    /// As EC2 spells it.
+    pub state: String,
+    /// In RFC 3339.
+    pub launched_at: String,
+    /// How long ago that was.
+    pub age_seconds: u64,
+    /// Whether `api.internal` holds it. `None` if that name is unknown, an alias or not used.
+    pub listed: Option<bool>,
+    /// Its agent's last, from the console.
+    pub verdict: Option<Verdict>,
+    /// Likewise.
+    pub cause: Option<String>,
+}
