@@ -1,6 +1,7 @@
-//! Finds the faults in a `Snapshot`, their root cause and the verdict. It is pure, has no words for
-//! what it finds, and cannot see the planner.
+//! Finds the faults in a `Snapshot` or a `Survey`, their root cause and the verdict. It is pure,
+//! has no words for what it finds, and cannot see the planner.
 
+pub mod cluster;
 pub mod detect;
 mod drain;
 mod fault;

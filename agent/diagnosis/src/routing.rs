@@ -23,7 +23,7 @@ pub struct Routing {
     pub elsewhere: Option<Route>,
 }
 
-fn is_private(address: IpAddr) -> bool {
+pub(crate) fn is_private(address: IpAddr) -> bool {
     match address {
         // The second is 100.64.0.0/10.
         IpAddr::V4(address) => {

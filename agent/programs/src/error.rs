@@ -9,7 +9,7 @@ use crate::ctl::DrainError;
 
 pub const EXIT_FAILED: u8 = 1;
 pub const EXIT_STUCK: u8 = 2;
-pub const EXIT_NO_DAEMON: u8 = 3;
+pub const EXIT_UNREACHABLE: u8 = 3;
 pub const EXIT_USAGE: u8 = 64;
 pub const EXIT_CONFIG: u8 = 78;
 
@@ -32,6 +32,10 @@ pub enum CliError {
          check"
     )]
     NoDaemon(PathBuf, io::Error),
+    #[error(transparent)]
+    Login(#[from] aws::account::LoginError),
+    #[error("cannot reach AWS: {0}; check the region, this machine's network and HTTPS_PROXY")]
+    NoAws(String),
     /// In the daemon's own words.
     #[error("{0}")]
     OrderRefused(String),
@@ -60,7 +64,8 @@ impl CliError {
     pub fn exit_status(&self) -> u8 {
         match self {
             CliError::Config(_) | CliError::Environment(_) => EXIT_CONFIG,
-            CliError::NoDaemon(..) => EXIT_NO_DAEMON,
+            CliError::Login(error) if error.is_configuration() => EXIT_CONFIG,
+            CliError::NoDaemon(..) | CliError::Login(_) | CliError::NoAws(_) => EXIT_UNREACHABLE,
             CliError::UnknownCode(_) => EXIT_USAGE,
             _ => EXIT_FAILED,
         }

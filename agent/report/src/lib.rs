@@ -2,6 +2,7 @@
 //! runbook.
 
 mod checks;
+pub mod cluster;
 pub mod console;
 pub mod entry;
 pub mod event;
@@ -9,6 +10,7 @@ pub mod journal;
 pub mod metrics;
 mod removals;
 pub mod runbook;
+mod screen;
 pub mod site;
 pub mod status;
 pub mod terminal;

@@ -4,10 +4,12 @@
 //! After a change to an entry, run `ci/generated --write`.
 
 use diagnosis::Code;
+use diagnosis::cluster::ClusterCode;
 use model::condition::{Grace, Severity, Stage};
 use model::text::joined;
 
 use crate::event::Event;
+use crate::wording::cluster::cluster_entry;
 use crate::wording::runbook_entry;
 
 const CATALOG_WIDTH: usize = 76;
@@ -117,26 +119,52 @@ pub struct RunbookEntry {
     pub steps: &'static [&'static str],
 }
 
+/// The same of a fault that only `agentctl cluster` finds, and no journal holds.
+pub(crate) struct ClusterEntry {
+    pub title: &'static str,
+    pub meaning: &'static str,
+    pub steps: &'static [&'static str],
+}
+
 /// Each code with its title.
 pub fn index() -> String {
+    let of_hosts = Code::ALL
+        .iter()
+        .map(|&code| (code.spec().name, runbook_entry(code).title));
+    let of_accounts = ClusterCode::ALL.map(|code| (code.name(), cluster_entry(code).title));
     joined(
-        Code::ALL
-            .iter()
-            .map(|&code| format!("{:<26}{}\n", code.spec().name, runbook_entry(code).title)),
+        of_hosts
+            .chain(of_accounts)
+            .map(|(name, title)| format!("{name:<26}{title}\n")),
         "",
     )
 }
 
 /// One entry, for the terminal.
-pub fn explain(code: Code) -> String {
-    let entry = runbook_entry(code);
-    let timing = textwrap::fill(&timing(code), CATALOG_WIDTH);
-    format!(
-        "{}: {}\n\n{}\n\n{timing}\n",
-        code.spec().name,
-        entry.title,
-        entry.text(CATALOG_WIDTH)
-    )
+pub fn explain(name: &str) -> Option<String> {
+    let (title, text, remark) = match Code::parse(name) {
+        Some(code) => (
+            runbook_entry(code).title,
+            runbook_entry(code).text(CATALOG_WIDTH),
+            timing(code),
+        ),
+        None => {
+            let entry = cluster_entry(
+                ClusterCode::ALL
+                    .into_iter()
+                    .find(|code| code.name() == name)?,
+            );
+            (
+                entry.title,
+                filled(entry.meaning, entry.steps, CATALOG_WIDTH),
+                "Only `agentctl cluster` reports it.".to_owned(),
+            )
+        }
+    };
+    Some(format!(
+        "{name}: {title}\n\n{text}\n\n{}\n",
+        textwrap::fill(&remark, CATALOG_WIDTH)
+    ))
 }
 
 /// The journal's catalog, which `journalctl -x` prints from.
@@ -162,8 +190,8 @@ pub fn page() -> String {
         "Run `agentctl status` on a master. Its first lines give the cause, and the next command \
          with this host's ids in it."
             .to_owned(),
-        "With no SSH, run `aws ec2 get-console-output --latest --output text --instance-id ID | \
-         grep master-dns-agent:`."
+        "With no SSH or no agent, run [`agentctl cluster NAME`](cluster.md), which also reads the \
+         masters' consoles."
             .to_owned(),
         "`agentctl explain CODE` and `journalctl -x` print the entries of this page.\n".to_owned(),
         "## By symptom\n\n| You see | Look at |\n|---|---|".to_owned(),
@@ -188,6 +216,19 @@ pub fn page() -> String {
             ));
         }
     }
+    page.push("\n## Seen only from the account".to_owned());
+    for code in ClusterCode::ALL {
+        let ClusterEntry {
+            title,
+            meaning,
+            steps,
+        } = cluster_entry(code);
+        page.push(format!(
+            "\n### {}\n\n**{title}**\n\n{}",
+            code.name(),
+            filled(meaning, steps, PAGE_WIDTH)
+        ));
+    }
     page.push(
         "\n## Other journal entries\n\n| Entry | `MESSAGE_ID` | Meaning |\n|---|---|---|"
             .to_owned(),
@@ -203,23 +244,27 @@ pub fn page() -> String {
 
 impl RunbookEntry {
     fn text(&self, width: usize) -> String {
-        let options = textwrap::Options::new(width)
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let steps = self.steps.iter().map(|step| {
-            textwrap::fill(
-                step,
-                options.clone().initial_indent("- ").subsequent_indent("  "),
-            )
-        });
-        format!(
-            "{}\n\n{}",
-            textwrap::fill(self.meaning, &options),
-            joined(steps, "\n")
-        )
-        .trim_end()
-        .to_owned()
+        filled(self.meaning, self.steps, width)
     }
+}
+
+fn filled(meaning: &str, steps: &[&str], width: usize) -> String {
+    let options = textwrap::Options::new(width)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let steps = steps.iter().map(|step| {
+        textwrap::fill(
+            step,
+            options.clone().initial_indent("- ").subsequent_indent("  "),
+        )
+    });
+    format!(
+        "{}\n\n{}",
+        textwrap::fill(meaning, &options),
+        joined(steps, "\n")
+    )
+    .trim_end()
+    .to_owned()
 }
 
 fn timing(code: Code) -> String {

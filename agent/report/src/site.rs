@@ -4,11 +4,41 @@ use std::net::IpAddr;
 
 use model::aws::AwsSession;
 use model::host::{KubeEnv, Program};
-use model::id::ZoneId;
+use model::id::{Region, ZoneId};
 use model::identity::{Identity, Role};
 use model::name::Name;
 use model::partition::{Partition, Variant};
 use model::snapshot::Snapshot;
+use model::text::shell_word;
+
+/// How printed `aws` commands begin.
+#[derive(Clone, Copy)]
+pub(crate) struct AwsCli<'a> {
+    pub region: Option<&'a Region>,
+    pub profile: Option<&'a str>,
+}
+
+impl AwsCli<'_> {
+    /// `aws SERVICE OPERATION`, with the region that an operator elsewhere has to name.
+    /// `ci/commands` finds every printed operation by the calls of `aws` and `aws_in`.
+    pub fn aws(self, service: &str, operation: &str) -> String {
+        let is_global = |region: &&Region| {
+            matches!(service, "route53" | "iam") && Partition::of(region.as_str()).id == "aws"
+        };
+        let region = self
+            .region
+            .filter(|region| !is_global(region))
+            .map(|region| format!(" --region {region}"));
+        let profile = self
+            .profile
+            .map(|profile| format!(" --profile {}", shell_word(profile)));
+        format!(
+            "aws {service} {operation}{}{}",
+            profile.unwrap_or_default(),
+            region.unwrap_or_default()
+        )
+    }
+}
 
 /// Where a fault was found. What is not known is printed as a word in capitals.
 pub struct Site<'a> {
@@ -58,16 +88,15 @@ impl<'a> Site<'a> {
         Partition::of(self.region())
     }
 
-    /// `aws SERVICE OPERATION`, with the region that an operator elsewhere has to name.
-    /// `ci/commands` finds every printed operation by the calls of this method and the next.
-    pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
-        let is_global = matches!(service, "route53" | "iam") && self.partition().id == "aws";
-        match self.identity {
-            Some(identity) if !is_global => {
-                self.aws_in(service, operation, identity.region.as_str())
-            }
-            _ => format!("aws {service} {operation}"),
+    pub(crate) fn cli(&self) -> AwsCli<'_> {
+        AwsCli {
+            region: self.identity.map(|identity| &identity.region),
+            profile: None,
         }
+    }
+
+    pub(crate) fn aws(&self, service: &str, operation: &str) -> String {
+        self.cli().aws(service, operation)
     }
 
     pub(crate) fn aws_in(&self, service: &str, operation: &str, region: &str) -> String {

@@ -3,28 +3,12 @@
 use std::time::Duration;
 
 use diagnosis::Code;
-use model::condition::Severity;
-use model::record::same_addresses;
-use model::status::{
-    AddressState, AddressStatus, CheckState, Condition, RecordState, RecordStatus, ResolverStatus,
-    Status, Verdict,
-};
-use model::text::joined;
+use model::status::{ResolverStatus, Status, Verdict};
 use model::time::brief;
 
 use crate::headline;
-
-const WIDTH: usize = 80;
-
-const RED: &str = "1;31";
-const YELLOW: &str = "1;33";
-const GREEN: &str = "32";
-const BOLD: &str = "1";
-
-struct Screen {
-    lines: Vec<String>,
-    colour: bool,
-}
+pub use crate::screen::wrap;
+use crate::screen::{GREEN, RED, Screen, style_of};
 
 /// `live` is false for a single pass, which has no history and checks nothing again.
 pub fn render(status: &Status, colour: bool, live: bool) -> String {
@@ -33,23 +17,7 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
         colour,
     };
     screen.verdict(status, live);
-    screen.section("Checks", !status.checks.is_empty());
-    for check in &status.checks {
-        let (word, style) = match check.state {
-            CheckState::Ok => ("ok", GREEN),
-            CheckState::Waiting => ("waiting", ""),
-            CheckState::Warning => ("warning", YELLOW),
-            CheckState::Failed => ("FAILED", RED),
-            CheckState::Blocked => ("blocked", ""),
-            CheckState::NotApplicable => ("n/a", ""),
-        };
-        let lead = format!(
-            "  {}{:<11}",
-            screen.paint(&format!("{word:<9}"), style),
-            check.name
-        );
-        screen.hanging(&lead, 22, &check.detail);
-    }
+    screen.checks(&status.checks);
     screen.section("Records", !status.records.is_empty());
     status
         .records
@@ -60,7 +28,7 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
         .resolvers
         .iter()
         .for_each(|resolver| screen.resolver(resolver));
-    screen.other_conditions(status);
+    screen.other_conditions(&status.conditions, status.cause.as_ref());
     screen.lines.push(String::new());
     let calls = status.calls;
     let counts = format!(
@@ -72,87 +40,13 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
 }
 
 impl Screen {
-    fn paint(&self, text: &str, style: &str) -> String {
-        if self.colour && !style.is_empty() {
-            format!("\x1b[{style}m{text}\x1b[0m")
-        } else {
-            text.to_owned()
-        }
-    }
-
-    fn section(&mut self, title: &str, needed: bool) {
-        if needed {
-            self.lines.extend([String::new(), self.paint(title, BOLD)]);
-        }
-    }
-
-    /// `lead` takes `indent` columns, and the wrapped text lines up behind it.
-    fn hanging(&mut self, lead: &str, indent: usize, text: &str) {
-        self.aligned(
-            lead,
-            indent,
-            text.lines().flat_map(|line| wrap(line, WIDTH - indent)),
-        );
-    }
-
-    fn aligned(&mut self, lead: &str, indent: usize, lines: impl Iterator<Item = String>) {
-        for (index, line) in lines.enumerate() {
-            // A word too long for its column, such as an ARN, moves left and stays whole.
-            let room = indent.min(WIDTH.saturating_sub(line.chars().count()).max(2));
-            self.lines.push(if index == 0 {
-                format!("{lead}{line}")
-            } else {
-                format!("{:room$}{line}", "")
-            });
-        }
-    }
-
-    fn titled(&mut self, text: &str, code: Option<&str>, style: &str) {
-        let code = code.map_or_else(String::new, |code| format!("[{code}]"));
-        let mut lines = wrap(text, WIDTH);
-        if lines
-            .last()
-            .is_none_or(|last| last.len() + code.len() >= WIDTH)
-        {
-            lines.push(String::new());
-        }
-        let last = lines.pop().unwrap_or_default();
-        self.lines.extend(
-            lines
-                .iter()
-                .map(|line| self.paint(line, style))
-                .collect::<Vec<_>>(),
-        );
-        self.lines.push(
-            format!(
-                "{}{code:>room$}",
-                self.paint(&last, style),
-                room = WIDTH - last.len()
-            )
-            .trim_end()
-            .to_owned(),
-        );
-    }
-
     fn verdict(&mut self, status: &Status, live: bool) {
         let (text, code) = headline(status, live);
-        let style = match status.verdict {
-            Verdict::Ok => GREEN,
-            Verdict::Starting => BOLD,
-            Verdict::Degraded => YELLOW,
-            Verdict::Stuck => RED,
-        };
-        self.titled(&text, code, style);
+        self.titled(&text, code, style_of(status.verdict));
         let seconds = |count| brief(Duration::from_secs(count));
         match (status.root_cause(), status.verdict) {
             (cause, Verdict::Starting) => {
-                if let Some(cause) = cause {
-                    self.hanging("  seen    ", 10, &cause.seen);
-                }
-                let limit = status.stuck_in_seconds.map_or_else(String::new, |left| {
-                    format!("; this is normal for up to {} more", seconds(left))
-                });
-                self.hanging("  next    ", 10, &format!("wait{limit}"));
+                self.starting(cause, status.stuck_in_seconds);
             }
             (Some(cause), _) => {
                 self.explain(cause);
@@ -173,102 +67,6 @@ impl Screen {
             }
             (None, _) => {}
         }
-    }
-
-    fn explain(&mut self, condition: &Condition) {
-        for (label, lines) in crate::parts(condition) {
-            let wrapped = lines.iter().flat_map(|(line, is_command)| {
-                if *is_command {
-                    wrap_command(line, WIDTH - 10)
-                } else {
-                    wrap(line, WIDTH - 10)
-                }
-            });
-            self.aligned(&format!("  {label:<8}"), 10, wrapped);
-        }
-    }
-
-    fn other_conditions(&mut self, status: &Status) {
-        let others = status.conditions.iter().filter(|condition| {
-            Some(&condition.code) != status.cause.as_ref() && condition.blocked_by.is_none()
-        });
-        for condition in others.filter(|condition| condition.lasting) {
-            self.lines.push(String::new());
-            let style = if condition.severity == Severity::Note {
-                ""
-            } else {
-                YELLOW
-            };
-            self.titled(
-                &format!(
-                    "{}: {}",
-                    condition.severity.as_str().to_uppercase(),
-                    condition.title
-                ),
-                Some(&condition.code),
-                style,
-            );
-            if condition.severity == Severity::Note {
-                self.hanging("  seen    ", 10, &condition.seen)
-            } else {
-                self.explain(condition)
-            }
-        }
-    }
-
-    fn record(&mut self, record: &RecordStatus, live: bool) {
-        let (word, style) = match record.state {
-            RecordState::Unknown => ("unknown", ""),
-            RecordState::Done => ("ok", GREEN),
-            RecordState::Written => ("written", ""),
-            RecordState::Pending => ("pending", YELLOW),
-            RecordState::Waiting => ("waiting", ""),
-            RecordState::Leaving => ("leaving", ""),
-            RecordState::Staying => ("staying", YELLOW),
-            RecordState::Left => ("left", ""),
-            RecordState::ManagedElsewhere => ("not ours", if record.right { "" } else { YELLOW }),
-        };
-        let lead = format!("  {}", self.paint(&format!("{word:<9}"), style));
-        self.hanging(
-            &lead,
-            11,
-            &format!("{} {}", record.name, record.record_type),
-        );
-        let mut details: Vec<String> = record
-            .addresses
-            .iter()
-            .map(|listed| address(listed, record))
-            .collect();
-        if record.values.as_ref().is_some_and(Vec::is_empty) && record.answers.is_empty() {
-            details.push("does not exist".to_owned());
-        }
-        let differing = record.answers.iter().filter(|answer| {
-            (record.state != RecordState::ManagedElsewhere || !record.right)
-                && record
-                    .values
-                    .as_ref()
-                    .is_none_or(|values| !same_addresses(values, &answer.values))
-        });
-        details.extend(differing.map(|answer| {
-            format!(
-                "{} answers {}",
-                answer.resolver,
-                if answer.values.is_empty() {
-                    answer.response.clone()
-                } else {
-                    joined(&answer.values, ", ")
-                }
-            )
-        }));
-        details.extend(record.change.iter().map(|change| {
-            format!(
-                "{} {} ({})",
-                if live { "to be" } else { "would write" },
-                joined(&change.values, ", "),
-                change.reason
-            )
-        }));
-        self.hanging("             ", 13, &details.join("\n"));
     }
 
     fn resolver(&mut self, resolver: &ResolverStatus) {
@@ -301,90 +99,5 @@ impl Screen {
             11,
             &format!("{}  {}", resolver.address, facts.join(", ")),
         );
-    }
-}
-
-fn address(listed: &AddressStatus, record: &RecordStatus) -> String {
-    let owner = if listed.address == record.wanted {
-        Some("this host")
-    } else {
-        listed.instance_id.as_deref()
-    };
-    match (listed.state, owner) {
-        (AddressState::Placeholder, _) => format!("{} (placeholder)", listed.address),
-        (AddressState::Untested, Some(owner)) => format!("{} ({owner})", listed.address),
-        (state, owner) => format!(
-            "{} ({}) {state}",
-            listed.address,
-            owner.unwrap_or("no known master")
-        ),
-    }
-}
-
-/// A quoted line stays marked as one.
-pub fn wrap(line: &str, width: usize) -> Vec<String> {
-    let continuation = if line.starts_with("| ") { "|   " } else { "" };
-    let options = textwrap::Options::new(width)
-        .subsequent_indent(continuation)
-        .break_words(false)
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(line, options)
-        .into_iter()
-        .map(String::from)
-        .collect()
-}
-
-/// A command is broken only between words, with a backslash, so that it can still be pasted.
-fn wrap_command(line: &str, width: usize) -> Vec<String> {
-    let (mut lines, mut words, mut quote) = (vec![String::new()], vec![String::new()], None);
-    for (index, character) in line.char_indices() {
-        match (character, quote) {
-            ('\'' | '"', None) => quote = Some(character),
-            (_, Some(open)) if open == character => quote = None,
-            (' ', None)
-                if line[index..].starts_with(" --")
-                    || words.last().is_some_and(|word| {
-                        word.len() + line[index..].split(" --").next().map_or(0, str::len)
-                            > width - 4
-                    }) =>
-            {
-                words.push(String::new());
-                continue;
-            }
-            _ => {}
-        }
-        words
-            .last_mut()
-            .into_iter()
-            .for_each(|word| word.push(character));
-    }
-    for word in words {
-        match lines.last_mut() {
-            Some(last) if last.is_empty() => *last = word,
-            Some(last) if last.len() + word.len() + 3 <= width => *last = format!("{last} {word}"),
-            _ => {
-                lines
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.push_str(" \\"));
-                lines.push(format!("  {word}"));
-            }
-        }
-    }
-    lines
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wrapped_command_is_the_same_command() {
-        let command = "aws ec2 describe-vpcs --region us-east-1 --vpc-ids vpc-0a1b2c3d --query 'a \
-                       --b c' --filters Name=a,Values=b Name=c,Values=d";
-        let lines = wrap_command(command, 36);
-        assert!(lines.iter().all(|line| line.len() <= 36), "{lines:?}");
-        assert_eq!(lines.join("\n").replace("\\\n  ", ""), command);
-        assert!(lines.iter().any(|line| line.contains("'a --b c'")));
     }
 }

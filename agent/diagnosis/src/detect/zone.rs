@@ -32,6 +32,21 @@ pub enum NoZone {
     Outside(Name, Zone),
 }
 
+impl NoZone {
+    /// `None` where the trouble is too many zones.
+    pub(crate) fn of(problem: &ZoneProblem) -> Option<NoZone> {
+        Some(match problem {
+            ZoneProblem::NoMatch { zones, examples } => NoZone::NoMatch(*zones, examples.clone()),
+            ZoneProblem::NoSuchId(id) => NoZone::NoSuchId(id.clone()),
+            ZoneProblem::Elsewhere(zone) => NoZone::Elsewhere(zone.clone()),
+            ZoneProblem::OnlyParent(gone, parent) => {
+                NoZone::OnlyParent(gone.clone(), parent.clone())
+            }
+            ZoneProblem::Ambiguous(_) | ZoneProblem::Unproven { .. } => return None,
+        })
+    }
+}
+
 fn problem(snapshot: &Snapshot) -> Option<&ZoneProblem> {
     snapshot
         .zones
@@ -48,13 +63,7 @@ fn failed_search<F>(snapshot: &Snapshot, evidence: F) -> Finding<F> {
 
 pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
     let why = match problem(snapshot) {
-        Some(ZoneProblem::NoMatch { zones, examples }) => NoZone::NoMatch(*zones, examples.clone()),
-        Some(ZoneProblem::NoSuchId(id)) => NoZone::NoSuchId(id.clone()),
-        Some(ZoneProblem::Elsewhere(zone)) => NoZone::Elsewhere(zone.clone()),
-        Some(ZoneProblem::OnlyParent(gone, parent)) => {
-            NoZone::OnlyParent(gone.clone(), parent.clone())
-        }
-        Some(ZoneProblem::Ambiguous(_) | ZoneProblem::Unproven { .. }) => return None,
+        Some(problem) => NoZone::of(problem)?,
         None => {
             let name = snapshot
                 .names
@@ -193,16 +202,21 @@ pub struct Undelegated {
     pub answer: Answer,
 }
 
-pub(crate) fn zone_not_delegated(snapshot: &Snapshot) -> Option<Finding<Undelegated>> {
-    let trace = trace(snapshot).filter(|trace| trace.child.is_none() && !trace.private)?;
-    let (answer, expected) = (trace.name_servers, &trace.details?.name_servers);
+/// Whether an answer for a public zone's name servers gives others, or none.
+pub(crate) fn is_delegated_elsewhere(expected: &[Name], answer: &Answer) -> bool {
     let replied = answer.is_usable() || answer.code() == AnswerCode::ServFail;
     let differs = !expected.is_empty()
         && !answer
             .name_servers
             .iter()
             .any(|server| expected.contains(server));
-    (replied && differs && !is_from_a_private_zone(answer)).then(|| {
+    replied && differs && !is_from_a_private_zone(answer)
+}
+
+pub(crate) fn zone_not_delegated(snapshot: &Snapshot) -> Option<Finding<Undelegated>> {
+    let trace = trace(snapshot).filter(|trace| trace.child.is_none() && !trace.private)?;
+    let (answer, expected) = (trace.name_servers, &trace.details?.name_servers);
+    is_delegated_elsewhere(expected, answer).then(|| {
         Finding::of(Undelegated {
             unserved: trace.unserved,
             expected: expected.clone(),

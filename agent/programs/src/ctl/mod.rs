@@ -3,6 +3,7 @@
 mod bundle;
 mod check;
 mod client;
+mod cluster;
 mod dns;
 mod drain;
 mod environment;
@@ -18,7 +19,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
-use diagnosis::Code;
 use formats::protocol::Order;
 use model::name::Name;
 use model::status::{Status, Verdict};
@@ -32,11 +32,11 @@ use crate::cli::{self, Places, print};
 use crate::config;
 use crate::error::{CliError, EXIT_FAILED, EXIT_STUCK};
 
-const EXIT_HELP: &str = "Exit status of status, wait and check: 0 ok, 1 starting or degraded, 2 \
-                         stuck, 3 daemon not reachable.\nAny command: 64 wrong usage, 78 bad \
-                         configuration.";
+const EXIT_HELP: &str = "Exit status of status, wait, check and cluster: 0 ok, 1 starting or \
+                         degraded, 2 stuck, 3 the daemon or AWS is not reachable.\nAny command: \
+                         64 wrong usage, 78 bad configuration.";
 
-/// Asks and instructs the master-dns-agent on this host.
+/// Asks and instructs the master-dns-agent on this host, or diagnoses a cluster from outside.
 #[derive(Parser)]
 #[command(name = "agentctl", version = cli::VERSION, after_help = EXIT_HELP)]
 struct Arguments {
@@ -57,6 +57,8 @@ enum Command {
         #[arg(long)]
         watch: bool,
     },
+    /// Diagnose a whole cluster from its AWS account; it only reads, and needs no agent
+    Cluster(cluster::ClusterArguments),
     /// Wait until this master is registered and visible
     Wait {
         /// Give up after this long
@@ -104,7 +106,11 @@ enum Command {
     #[command(subcommand)]
     Config(ConfigCommand),
     /// Print the least IAM policy for this configuration
-    IamPolicy,
+    IamPolicy {
+        /// Whose rights to print
+        #[arg(long = "for", value_name = "WHOM", default_value = "host")]
+        holder: policy::Holder,
+    },
     /// Write a support archive that holds no secrets
     Bundle {
         /// Where to write it [default: master-dns-agent-TIME.tar.gz]
@@ -131,7 +137,9 @@ pub fn main() -> ExitCode {
             command,
             Command::Check { .. }
                 | Command::Dns { .. }
-                | Command::IamPolicy
+                | Command::IamPolicy {
+                    holder: policy::Holder::Host
+                }
                 | Command::Bundle { .. }
         ) {
             environment::adopt_the_daemons(&places)?;
@@ -164,7 +172,13 @@ pub fn main() -> ExitCode {
             Command::Explain { code } => explain(code.as_deref()),
             Command::Metrics => Ok(done(&metrics::render(&client.status()?, cli::BUILD))),
             Command::Config(command) => configuration(&places, &command),
-            Command::IamPolicy => policy::print_policy(&places, &client),
+            Command::IamPolicy {
+                holder: policy::Holder::Host,
+            } => policy::print_policy(&places, &client),
+            Command::IamPolicy {
+                holder: policy::Holder::Laptop,
+            } => Ok(policy::print_for_laptop()),
+            Command::Cluster(arguments) => cluster::diagnose(&places, arguments),
             Command::Bundle { output } => bundle::write(&places, &client, output),
             Command::Generate { directory } => generate::all(&directory),
         }
@@ -185,8 +199,8 @@ fn pretty(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
 }
 
-fn exit_status(status: &Status) -> u8 {
-    match status.verdict {
+fn exit_status(verdict: Verdict) -> u8 {
+    match verdict {
         Verdict::Ok => 0,
         Verdict::Starting | Verdict::Degraded => EXIT_FAILED,
         Verdict::Stuck => EXIT_STUCK,
@@ -199,22 +213,22 @@ fn show(status: &Status, json: bool, live: bool) -> u8 {
     } else {
         terminal::render(status, colour(), live)
     });
-    exit_status(status)
+    exit_status(status.verdict)
 }
 
 fn explain(code: Option<&str>) -> Result<u8, CliError> {
     let Some(text) = code else {
         return Ok(done(&runbook::index()));
     };
-    let code = Code::parse(
+    let entry = runbook::explain(
         &text
             .trim_matches(['[', ']'])
             .to_ascii_lowercase()
             .replace('-', "_"),
     );
-    Ok(done(&runbook::explain(
-        code.ok_or_else(|| CliError::UnknownCode(text.to_owned()))?,
-    )))
+    Ok(done(
+        &entry.ok_or_else(|| CliError::UnknownCode(text.to_owned()))?,
+    ))
 }
 
 fn configuration(places: &Places, command: &ConfigCommand) -> Result<u8, CliError> {

@@ -14,6 +14,21 @@ use crate::cli::Places;
 use crate::config;
 use crate::error::CliError;
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Holder {
+    /// The masters' role
+    Host,
+    /// Whoever runs agentctl cluster
+    Laptop,
+}
+
+pub fn print_for_laptop() -> u8 {
+    let statement = json!({ "Sid": "DiagnoseClusters", "Effect": "Allow", "Action": aws::account::ACTIONS, "Resource": "*" });
+    done(&pretty(
+        &json!({ "Version": "2012-10-17", "Statement": [statement] }),
+    ))
+}
+
 pub fn print_policy(places: &Places, client: &Client<'_>) -> Result<u8, CliError> {
     let settings = config::load(places.config.as_deref())?.settings;
     let status = client.status().or_else(|_| check::single_pass(places))?;

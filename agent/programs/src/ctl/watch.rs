@@ -13,7 +13,7 @@ use super::client::{Client, POLL};
 use super::{colour, exit_status, print};
 use crate::error::{CliError, EXIT_FAILED};
 
-const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+pub const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 pub fn watch(client: &Client<'_>, json: bool) -> Result<u8, CliError> {
     let redraw = std::io::stdout().is_terminal() && !json;
@@ -90,7 +90,7 @@ pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u
                 brief(timeout),
                 terminal::render(&status, colour(), true)
             ));
-            return Ok(exit_status(&status).max(EXIT_FAILED));
+            return Ok(exit_status(status.verdict).max(EXIT_FAILED));
         }
         sleep(POLL);
     }

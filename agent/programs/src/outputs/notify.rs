@@ -1,6 +1,5 @@
 //! systemd's readiness, status line and watchdog.
 
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
@@ -15,10 +14,12 @@ fn send(state: &NotifyState<'_>) -> bool {
     let Some(target) = variable("NOTIFY_SOCKET") else {
         return true;
     };
-    let address = target.strip_prefix('@').map_or_else(
-        || SocketAddr::from_pathname(&target),
-        SocketAddr::from_abstract_name,
-    );
+    let address = match target.strip_prefix('@') {
+        // agentctl is built for macOS too, from the same library.
+        #[cfg(target_os = "linux")]
+        Some(name) => <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name),
+        _ => SocketAddr::from_pathname(&target),
+    };
     let deliver = |address| {
         let socket = UnixDatagram::unbound()?;
         socket.set_nonblocking(true)?;

@@ -5,6 +5,7 @@
 
 mod api;
 mod aws;
+pub mod cluster;
 mod credentials;
 mod host;
 mod identity;

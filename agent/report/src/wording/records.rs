@@ -8,7 +8,8 @@ use diagnosis::detect::records::{
 };
 use model::host::{HostsEntry, Program};
 use model::id::ZoneId;
-use model::record::{AddressSet, Foreign, Managed, Service, Test};
+use model::name::Name;
+use model::record::{AddressSet, Family, Foreign, Managed, Service, Test};
 use model::standing::{Refusal, Standing};
 use model::step::{Hold, Step};
 use model::text::{joined, listed};
@@ -16,7 +17,7 @@ use model::time::brief;
 
 use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
-use crate::site::Site;
+use crate::site::{AwsCli, Site};
 use crate::wording::steps::RELOAD;
 
 pub fn names(names: &Names) -> String {
@@ -27,6 +28,27 @@ pub fn names(names: &Names) -> String {
 pub fn removal(standing: &Standing, goes: impl Fn(IpAddr) -> bool, site: &Site<'_>) -> String {
     let Managed { name, family, .. } = &standing.managed;
     let set = standing.held.as_ref().and_then(|held| held.set.as_ref());
+    let zone = standing
+        .zone
+        .as_ref()
+        .map_or(site.zone_id(), ZoneId::as_str);
+    let kept = standing
+        .addresses()
+        .iter()
+        .copied()
+        .filter(|&address| !goes(address));
+    swap(site.cli(), zone, name, *family, set, kept)
+}
+
+/// The command that leaves a set with the `kept` addresses. It fails if the set has changed.
+pub fn swap(
+    cli: AwsCli<'_>,
+    zone: &str,
+    name: &Name,
+    family: Family,
+    set: Option<&AddressSet>,
+    kept: impl Iterator<Item = IpAddr>,
+) -> String {
     let change = |action: &str, values: &[String]| {
         let values = joined(values.iter().map(|value| format!("{{Value={value}}}")), ",");
         let (kind, ttl) = (family.record_type(), set.map_or(0, |set| set.ttl));
@@ -35,24 +57,15 @@ pub fn removal(standing: &Standing, goes: impl Fn(IpAddr) -> bool, site: &Site<'
              ResourceRecords=[{values}]}}}}"
         )
     };
-    let kept: Vec<String> = standing
-        .addresses()
-        .iter()
-        .filter(|&&address| !goes(address))
-        .map(IpAddr::to_string)
-        .collect();
+    let kept: Vec<String> = kept.map(|address| address.to_string()).collect();
     let mut changes = vec![change(
         "DELETE",
         &set.map(AddressSet::values).unwrap_or_default(),
     )];
     changes.extend((!kept.is_empty()).then(|| change("CREATE", &kept)));
-    let zone = standing
-        .zone
-        .as_ref()
-        .map_or(site.zone_id(), ZoneId::as_str);
     format!(
         "{} --hosted-zone-id {zone} --change-batch 'Changes=[{}]'",
-        site.aws("route53", "change-resource-record-sets"),
+        cli.aws("route53", "change-resource-record-sets"),
         changes.join(",")
     )
 }

@@ -76,7 +76,7 @@ fn silence(
                 .seen(route_taken(routing))
                 .likely("the route to the resolvers' network is missing from this subnet's table"),
             routing,
-            site,
+            site.cli(),
         ),
         Some(routing)
             if routing

@@ -5,7 +5,7 @@ use ipnet::IpNet;
 use model::routes::{Route, TargetKind};
 
 use super::Wording;
-use crate::site::Site;
+use crate::site::AwsCli;
 
 /// What the table does with packets for the address.
 pub fn route_taken(routing: &Routing) -> String {
@@ -30,12 +30,12 @@ pub fn route_taken(routing: &Routing) -> String {
     format!("{table}, the table of {subnet}, {finding}")
 }
 
-/// For a route that is broken.
-pub fn add_route(wording: Wording, routing: &Routing, site: &Site<'_>) -> Wording {
+/// For a route that is missing, or that leads to something dead.
+pub fn add_route(wording: Wording, routing: &Routing, cli: AwsCli<'_>) -> Wording {
     let dead = routing
         .route
         .as_ref()
-        .filter(|route| route.is_blackhole && !route.leads_out());
+        .filter(|route| (route.is_blackhole || !routing.is_broken) && !route.leads_out());
     let range = dead
         .or(routing.elsewhere.as_ref())
         .and_then(|route| route.destination)
@@ -53,7 +53,7 @@ pub fn add_route(wording: Wording, routing: &Routing, site: &Site<'_>) -> Wordin
         None => {
             let peerings = format!(
                 "{} --filters Name=status-code,Values=active",
-                site.aws("ec2", "describe-vpc-peering-connections")
+                cli.aws("ec2", "describe-vpc-peering-connections")
             );
             (
                 wording.admin_look(peerings),
@@ -62,9 +62,9 @@ pub fn add_route(wording: Wording, routing: &Routing, site: &Site<'_>) -> Wordin
         }
     };
     let command = if dead.is_some() {
-        site.aws("ec2", "replace-route")
+        cli.aws("ec2", "replace-route")
     } else {
-        site.aws("ec2", "create-route")
+        cli.aws("ec2", "create-route")
     };
     let family = if range.addr().is_ipv4() {
         "cidr"

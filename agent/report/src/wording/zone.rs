@@ -10,7 +10,7 @@ use model::text::listed;
 
 use super::{Wording, seen, seen_each};
 use crate::runbook::RunbookEntry;
-use crate::site::Site;
+use crate::site::{AwsCli, Site};
 use crate::wording::steps::RELOAD;
 
 pub fn choose_zone(wording: Wording, site: &Site<'_>) -> Wording {
@@ -37,9 +37,9 @@ pub const ZONE_NOT_FOUND: RunbookEntry = RunbookEntry {
     steps: &["Set `zone` to the `dnsZone` of the cluster's spec."],
 };
 
-pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
-    let cluster = site.cluster();
-    let wording = match why {
+/// What the search saw, and what that suggests.
+pub fn failed_search(why: &NoZone, cluster: &str) -> Wording {
+    match why {
         NoZone::NoMatch(zones, examples) => {
             let sample = if examples.is_empty() {
                 String::new()
@@ -68,20 +68,25 @@ pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
                 ))
                 .likely("the zone was deleted, perhaps with the cluster")
         }
-        NoZone::Outside(name, zone) => {
-            return seen(format!(
-                "{name} lies outside the cluster's zone, {}",
-                listed(&zone.name)
-            ))
-            .likely("the name belongs to another zone, and the agent writes to one")
+        NoZone::Outside(name, zone) => seen(format!(
+            "{name} lies outside the cluster's zone, {}",
+            listed(&zone.name)
+        ))
+        .likely("the name belongs to another zone, and the agent writes to one"),
+    }
+}
+
+pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
+    let wording = failed_search(why, site.cluster());
+    if let NoZone::Outside(name, _) = why {
+        return wording
             .effect("that name is not registered; the others are")
             .advise(format!(
                 "correct the name, or add \"{name}\" to [records] skip"
             ))
             .mend(RELOAD)
             .record(name, site);
-        }
-    };
+    }
     let list = format!(
         "{} --output table",
         site.aws("route53", "list-hosted-zones")
@@ -99,22 +104,23 @@ pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
     steps: &["Set `zone` to the id in the `dnsZone` of the cluster's spec."],
 };
 
+pub fn identified(zone: &Zone) -> String {
+    let kind = if zone.private == Some(true) {
+        "private"
+    } else {
+        "public"
+    };
+    format!("{} is {} ({kind})", zone.id, listed(&zone.name))
+}
+
 pub fn zone_ambiguous(candidates: &Candidates, site: &Site<'_>) -> Wording {
     let Candidates { readable, denied } = candidates;
-    let line = |zone: &Zone| {
-        let kind = if zone.private == Some(true) {
-            "private"
-        } else {
-            "public"
-        };
-        format!("{} is {} ({kind})", zone.id, listed(&zone.name))
-    };
-    let wording = seen_each(readable.iter().take(6).map(line))
+    let wording = seen_each(readable.iter().take(6).map(identified))
         .seen_each(
             denied
                 .iter()
                 .take(6)
-                .map(|zone| format!("{}, which this role may not read", line(zone))),
+                .map(|zone| format!("{}, which this role may not read", identified(zone))),
         )
         .effect("nothing is written");
     if denied.is_empty() {
@@ -152,6 +158,15 @@ pub const ZONE_NOT_DELEGATED: RunbookEntry = RunbookEntry {
 };
 
 pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording {
+    delegation(
+        unserved(&undelegated.unserved, site),
+        undelegated,
+        site.cli(),
+    )
+}
+
+/// Both sets of name servers side by side, and how to make them one.
+pub fn delegation(wording: Wording, undelegated: &Undelegated, cli: AwsCli<'_>) -> Wording {
     let Unserved {
         zone,
         apex,
@@ -171,7 +186,7 @@ pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording
     let cell = |names: &[String], row: usize| names.get(row).cloned().unwrap_or_default();
     let rows = (0..ours.len().max(theirs.len()).min(6))
         .map(|row| format!("| {:<30} | {}", cell(&ours, row), cell(&theirs, row)));
-    unserved(&undelegated.unserved, site)
+    wording
         .seen(format!("the name servers of {apex}:"))
         .seen(format!("| {:<30} | from {resolver}", "in Route 53"))
         .seen_each(rows)
@@ -180,7 +195,7 @@ pub fn zone_not_delegated(undelegated: &Undelegated, site: &Site<'_>) -> Wording
         )
         .admin_look(format!(
             "{} --id {zone} --query DelegationSet",
-            site.aws("route53", "get-hosted-zone")
+            cli.aws("route53", "get-hosted-zone")
         ))
         .admin_advise(format!(
             "make those the NS records of {apex} in its parent zone, or at the registrar"

@@ -1,0 +1,211 @@
+//! Faults of the groups, the instances, their volumes and their load balancer.
+
+use model::condition::Severity;
+use model::identity::Role;
+use model::status::Verdict;
+use model::survey::{AgentReport, Balancer, Group, Master, Survey, Target};
+
+use super::{Cluster, ClusterFault, ClusterFinding, current_report};
+
+pub fn is_unknown(survey: &Survey) -> bool {
+    survey.masters.as_ref().is_some_and(Vec::is_empty)
+        && survey.groups.as_ref().is_none_or(Vec::is_empty)
+        && !survey.has_workers
+}
+
+pub fn not_launched<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
+    let survey = cluster.survey;
+    let groups = survey.groups.as_deref().unwrap_or_default();
+    let running = match survey.masters {
+        Some(_) => cluster.running.len(),
+        None if groups.is_empty() => return None,
+        None => groups.iter().map(|group| group.instances.len()).sum(),
+    };
+    let members = survey.volumes.as_ref().map_or(0, Vec::len);
+    let is_needed = running == 0 || running < members;
+    let short: Vec<&Group> = groups
+        .iter()
+        .filter(|group| survey.is_short(group) || (group.desired == 0 && is_needed))
+        .collect();
+    if short.is_empty() && running > 0 {
+        return None;
+    }
+    let wanted = members.max(groups.iter().map(|group| group.desired).sum());
+    let under_way = |group: &&Group| {
+        let activity = group.last_activity.as_ref().filter(|activity| {
+            activity.failure.is_none() && group.desired > 0 && !group.cannot_launch
+        })?;
+        cluster.grace_from(activity.at)
+    };
+    let normal_for = short.iter().map(under_way).min().flatten();
+    Some(
+        ClusterFault::NotLaunched(short)
+            .critical_if(running * 2 <= wanted)
+            .normal_for(normal_for),
+    )
+}
+
+pub fn impaired<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
+    let failing: Vec<&Master> = cluster
+        .running
+        .iter()
+        .copied()
+        .filter(|master| !master.failed_checks.is_empty())
+        .collect();
+    let is_critical = cluster.is_too_many(failing.len());
+    (!failing.is_empty()).then(|| ClusterFault::Impaired(failing).critical_if(is_critical))
+}
+
+/// An agent knows better than the boot messages do, so those count only where there is none.
+pub fn consoles<'a>(cluster: &Cluster<'a>) -> Vec<ClusterFinding<'a>> {
+    let mut by_cause: Vec<(Vec<&Master>, &AgentReport)> = Vec::new();
+    let (mut downloads, mut kills) = (Vec::new(), Vec::new());
+    for &master in &cluster.running {
+        match current_report(cluster.survey, master) {
+            Some(report) if report.verdict == Verdict::Ok => {}
+            Some(report)
+                if report.verdict != Verdict::Starting || cluster.grace_of([master]).is_some() =>
+            {
+                match by_cause.iter_mut().find(|(_, first)| {
+                    (first.verdict, &first.cause) == (report.verdict, &report.cause)
+                }) {
+                    Some((masters, _)) => masters.push(master),
+                    None => by_cause.push((vec![master], report)),
+                }
+            }
+            _ => {
+                downloads.extend(
+                    master
+                        .console
+                        .download_failure
+                        .as_ref()
+                        .map(|complaint| (master, complaint)),
+                );
+                kills.extend(
+                    master
+                        .console
+                        .oom_kill
+                        .as_deref()
+                        .map(|line| (master, line)),
+                );
+            }
+        }
+    }
+    by_cause.sort_by_key(|(masters, report)| {
+        (
+            report.verdict != Verdict::Stuck,
+            std::cmp::Reverse(masters.len()),
+        )
+    });
+    let stuck: usize = by_cause
+        .iter()
+        .filter(|(_, report)| report.verdict == Verdict::Stuck)
+        .map(|(masters, _)| masters.len())
+        .sum();
+    let reported = |(masters, report): (Vec<&'a Master>, &'a AgentReport)| {
+        let normal_for = cluster
+            .grace_of(masters.iter().copied())
+            .filter(|_| report.verdict == Verdict::Starting);
+        ClusterFault::Reported(masters, report)
+            .critical_if(report.verdict == Verdict::Stuck && cluster.is_too_many(stuck))
+            .normal_for(normal_for)
+    };
+    let mut findings: Vec<_> = by_cause.into_iter().map(reported).collect();
+    if !downloads.is_empty() {
+        let is_incurable = downloads.iter().any(|(_, complaint)| {
+            complaint
+                .trouble
+                .is_some_and(|trouble| trouble.is_incurable())
+        });
+        let normal_for = cluster
+            .grace_of(downloads.iter().map(|(master, _)| *master))
+            .filter(|_| !is_incurable);
+        let is_critical = cluster.is_too_many(downloads.len());
+        findings.push(
+            ClusterFault::Downloads(downloads)
+                .critical_if(is_critical)
+                .normal_for(normal_for),
+        );
+    }
+    if !kills.is_empty() {
+        // The line may be weeks old, so it is a cause only of a cluster that does not serve.
+        let severity = if cluster.is_seen_to_serve() {
+            Severity::Note
+        } else {
+            Severity::Warning
+        };
+        findings.push(ClusterFault::OomKills(kills).graded(severity));
+    }
+    findings
+}
+
+pub fn no_volume<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
+    // A cluster that serves with none at all keeps its etcd elsewhere.
+    let volumes = cluster
+        .survey
+        .volumes
+        .as_ref()
+        .filter(|volumes| !(volumes.is_empty() && cluster.is_seen_to_serve()))?;
+    let members = || {
+        cluster
+            .running
+            .iter()
+            .copied()
+            .filter(|master| master.instance.role != Some(Role::ApiServer))
+    };
+    let has_one = |master: &Master| {
+        volumes
+            .iter()
+            .any(|volume| volume.attached_to.as_ref() == Some(&master.instance.id))
+    };
+    let lacking: Vec<&Master> = members().filter(|master| !has_one(master)).collect();
+    let (is_critical, normal_for) = (
+        lacking.len() * 2 >= members().count(),
+        cluster.grace_of(lacking.iter().copied()),
+    );
+    (!lacking.is_empty()).then(|| {
+        ClusterFault::NoVolume(lacking)
+            .critical_if(is_critical)
+            .normal_for(normal_for)
+    })
+}
+
+pub fn unhealthy<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
+    let master_of = |target: &Target| {
+        cluster
+            .running
+            .iter()
+            .copied()
+            .find(|master| master.is_target(target))
+    };
+    let refused = |balancer: &'a Balancer| {
+        balancer
+            .targets
+            .iter()
+            .filter(|target| target.complaint.is_some())
+            .filter_map(master_of)
+    };
+    let is_empty = |balancer: &Balancer| {
+        balancer
+            .targets
+            .iter()
+            .all(|target| target.complaint.is_some())
+    };
+    let failing: Vec<&Balancer> = cluster
+        .survey
+        .balancers
+        .iter()
+        .filter(|balancer| is_empty(balancer) || refused(balancer).next().is_some())
+        .collect();
+    let is_critical = failing.iter().any(|balancer| is_empty(balancer));
+    let normal_for = if is_critical {
+        cluster.grace_of_quorum()
+    } else {
+        cluster.grace_of(failing.iter().flat_map(|balancer| refused(balancer)))
+    };
+    (!failing.is_empty() && !cluster.running.is_empty()).then(|| {
+        ClusterFault::Unhealthy(failing)
+            .critical_if(is_critical)
+            .normal_for(normal_for)
+    })
+}

@@ -1,0 +1,308 @@
+//! Finds the zone, lists the cluster's names, and asks this machine's resolvers for them.
+
+use std::net::{IpAddr, SocketAddr};
+
+use futures_util::future::{join_all, select_ok};
+use model::aws::{Action, AwsError, Failure, Zone, ZoneProblem};
+use model::dns::{Answer, Ask, Question, Transport};
+use model::id::{VpcId, ZoneId};
+use model::name::Name;
+use model::observation::Reply;
+use model::plan::Read;
+use model::record::{Cursor, Family, Held, Listed, Service};
+use model::survey::{Dns, SurveyedName};
+use model::time::Time;
+use planner::ZoneFinder;
+use tokio::join;
+
+use super::Surveyor;
+
+/// At 100 sets a page, under one name.
+const PAGE_LIMIT: usize = 10;
+const ETCD_NAME_LIMIT: usize = 32;
+const RIVAL_LIMIT: usize = 8;
+
+type Sets = Vec<(Name, Listed)>;
+
+async fn ask(server: SocketAddr, name: &Name, ask: Ask) -> Answer {
+    let over = |transport| async move {
+        host::dns::ask(&Question {
+            server,
+            name: name.clone(),
+            ask,
+            transport,
+        })
+        .await
+    };
+    match over(Transport::Udp).await {
+        lost if lost.is_silence() => over(Transport::Tcp).await,
+        answer => answer,
+    }
+}
+
+fn held(sets: &Sets, name: &Name, family: Family) -> Held {
+    let mut held = Held::default();
+    sets.iter()
+        .filter(|(found, _)| found == name)
+        .for_each(|(_, listed)| held.take_in(listed, family));
+    held
+}
+
+impl Surveyor {
+    /// A name that is too long for these has none.
+    fn name(&self, prefix: &str) -> Option<Name> {
+        self.arguments
+            .name
+            .prefixed(prefix)
+            .ok()
+            .filter(|_| !self.arguments.name.is_gossip())
+    }
+
+    /// As the daemon would. `None` if a call failed.
+    pub(super) async fn find_zone(&self) -> Option<Result<Zone, ZoneProblem>> {
+        self.name("api.internal.")?;
+        let mut finder = ZoneFinder::new(self.arguments.zone.clone(), self.arguments.name.clone());
+        loop {
+            let read = finder.next_read();
+            let reply = self.account.read(&read).await;
+            self.account
+                .noted(finder.receive(Time::BOOT, &read, reply, None))?;
+            if finder.zone.is_some() || finder.gave_up() {
+                return finder.zone.map(Ok).or(finder.problem.map(Err));
+            }
+        }
+    }
+
+    /// The sets from `name` on, until the listing has left `under`.
+    async fn list(&self, zone: &ZoneId, name: &Name, under: &Name) -> Result<Sets, AwsError> {
+        let (mut sets, mut start) = (
+            Vec::new(),
+            Cursor {
+                name: name.clone(),
+                record_type: None,
+                identifier: None,
+            },
+        );
+        for _ in 0..PAGE_LIMIT {
+            let Reply::Sets(page) = self
+                .account
+                .read(&Read::Sets {
+                    zone: zone.clone(),
+                    start,
+                })
+                .await?
+            else {
+                break;
+            };
+            sets.extend(
+                page.sets
+                    .into_iter()
+                    .filter(|(found, _)| found.is_within(under)),
+            );
+            match page.next.filter(|next| next.name.is_within(under)) {
+                Some(next) => start = next,
+                None => return Ok(sets),
+            }
+        }
+        Err(AwsError::new(
+            Failure::Limit,
+            Action::ListResourceRecordSets,
+            format!("{under} has more than {PAGE_LIMIT} pages of sets"),
+        ))
+    }
+
+    /// Those of these zones that are seen to hold `api`. One of another account cannot be listed.
+    async fn holders(
+        &self,
+        zones: impl Iterator<Item = &Zone>,
+        api: &Name,
+    ) -> Vec<(ZoneId, Vec<IpAddr>)> {
+        let look = async |zone: &Zone| {
+            let sets = self.list(&zone.id, api, api).await.ok()?;
+            let both = [Family::V4, Family::V6].map(|family| held(&sets, api, family));
+            both.iter().any(Held::exists).then(|| {
+                (
+                    zone.id.clone(),
+                    both.iter().flat_map(Held::addresses).copied().collect(),
+                )
+            })
+        };
+        let could_hold = |zone: &&Zone| zone.name.as_ref().is_some_and(|apex| api.is_within(apex));
+        join_all(zones.filter(could_hold).take(RIVAL_LIMIT).map(look))
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub(super) async fn dns(
+        &self,
+        search: Option<Result<Zone, ZoneProblem>>,
+        vpc: Option<&VpcId>,
+    ) -> Dns {
+        let mut dns = Dns {
+            zone_was_given: self.arguments.zone.is_some(),
+            ..Dns::default()
+        };
+        let Some(api) = self.name("api.internal.") else {
+            return dns;
+        };
+        if let Some(vpc) = vpc {
+            dns.vpc_zones = self.account.zones_of_vpc(vpc).await.unwrap_or_default();
+        }
+        match search {
+            Some(Ok(zone)) => dns.zone = Some(zone),
+            // A master's role may read only its own zone. An operator may read them all.
+            Some(Err(ZoneProblem::Ambiguous(zones))) => {
+                dns.rivals = self.holders(zones.iter(), &api).await;
+                let holders: Vec<&Zone> = zones
+                    .iter()
+                    .filter(|zone| dns.rivals.iter().any(|(id, _)| *id == zone.id))
+                    .collect();
+                let seen_by_masters = holders
+                    .iter()
+                    .find(|zone| dns.vpc_zones.iter().any(|attached| attached.id == zone.id));
+                dns.zone = seen_by_masters
+                    .or(holders.first().filter(|_| holders.len() == 1))
+                    .map(|&zone| zone.clone());
+                dns.problem = dns.zone.is_none().then_some(ZoneProblem::Ambiguous(zones));
+            }
+            other => dns.problem = other.and_then(Result::err),
+        }
+        let mut sets = None;
+        if let Some(zone) = &dns.zone {
+            let others = dns.vpc_zones.iter().filter(|other| other.id != zone.id);
+            let detailed;
+            (detailed, sets, dns.rivals) = join!(
+                self.detailed(zone),
+                self.sets(&zone.id, &api),
+                self.holders(others, &api)
+            );
+            dns.zone = Some(detailed);
+        }
+        dns.names = self.expected(sets.as_ref(), &api);
+        if dns
+            .zone
+            .as_ref()
+            .is_none_or(|zone| zone.private != Some(true))
+        {
+            self.resolve(&mut dns).await;
+        }
+        dns
+    }
+
+    async fn detailed(&self, zone: &Zone) -> Zone {
+        if zone.details.is_none()
+            && let Some(Reply::Zone(read)) = self
+                .account
+                .noted(self.account.read(&Read::Zone(zone.id.clone())).await)
+        {
+            return read;
+        }
+        zone.clone()
+    }
+
+    /// Any number of applications' names may lie between the public name and the internal ones.
+    async fn sets(&self, zone: &ZoneId, api: &Name) -> Option<Sets> {
+        let (public, internal) = (self.name("api.")?, self.name("internal.")?);
+        let (public, internal) = join!(
+            self.list(zone, &public, &public),
+            self.list(zone, api, &internal)
+        );
+        self.account
+            .noted(internal.and_then(|internal| Ok([internal, public?].concat())))
+    }
+
+    fn expected(&self, sets: Option<&Sets>, api: &Name) -> Vec<SurveyedName> {
+        let fixed = [
+            ("api.internal.", Service::Api),
+            ("api.", Service::Api),
+            ("kops-controller.internal.", Service::KopsController),
+        ];
+        let mut names: Vec<(Name, Service)> = fixed
+            .into_iter()
+            .filter_map(|(prefix, service)| Some((self.name(prefix)?, service)))
+            .collect();
+        let of_etcd = sets.into_iter().flatten().filter(|(name, listed)| {
+            name.as_str().starts_with("etcd-") && matches!(listed, Listed::Plain(..))
+        });
+        names.extend(
+            of_etcd
+                .take(ETCD_NAME_LIMIT)
+                .map(|(name, _)| (name.clone(), Service::Etcd)),
+        );
+        names.dedup();
+        let in_each_family = |(name, service): (Name, Service)| {
+            let both = [Family::V4, Family::V6].map(|family| SurveyedName {
+                name: name.clone(),
+                service,
+                is_internal_api: name == *api,
+                family,
+                held: sets.map(|sets| held(sets, &name, family)),
+                answer: None,
+            });
+            let has_any = both.iter().any(SurveyedName::exists);
+            both.into_iter().filter(move |found| {
+                found.held.is_none() || found.exists() || (!has_any && found.family == Family::V4)
+            })
+        };
+        names.into_iter().flat_map(in_each_family).collect()
+    }
+
+    /// A name that Route 53 lacks is not asked for: the resolver would remember that for a quarter
+    /// of an hour, and `kops validate` would fail for as long.
+    async fn resolve(&self, dns: &mut Dns) {
+        let apex = dns.zone.as_ref().and_then(|zone| zone.name.as_ref());
+        let Some(first) = apex
+            .or(dns.names.first().map(|api| &api.name))
+            .filter(|_| !self.resolvers.is_empty())
+        else {
+            return;
+        };
+        let answering = |&server: &SocketAddr| {
+            Box::pin(async move {
+                Some(ask(server, first, Ask::NameServers).await)
+                    .filter(|answer| !answer.is_silence())
+                    .map(|answer| (server, answer))
+                    .ok_or(())
+            })
+        };
+        let Ok(((server, name_servers), _)) = select_ok(self.resolvers.iter().map(answering)).await
+        else {
+            return;
+        };
+        (dns.resolver, dns.name_servers) = (Some(server.ip()), apex.and(Some(name_servers)));
+        let answer = async |name: &SurveyedName| {
+            if name.held.is_none() || name.exists() {
+                Some(ask(server, &name.name, Ask::Address(name.family)).await)
+            } else {
+                None
+            }
+        };
+        let authority = async {
+            ask(
+                server,
+                &dns.names.first().filter(|api| api.exists())?.name,
+                Ask::Authority,
+            )
+            .await
+            .zone
+        };
+        let answers;
+        (answers, dns.authority) = join!(join_all(dns.names.iter().map(answer)), authority);
+        dns.names
+            .iter_mut()
+            .zip(answers)
+            .for_each(|(name, answer)| name.answer = answer);
+        // With no listing both families were asked, and most clusters have one.
+        let existing: Vec<Name> = dns
+            .names
+            .iter()
+            .filter(|name| name.exists())
+            .map(|name| name.name.clone())
+            .collect();
+        dns.names.retain(|name| {
+            name.exists() || (name.family == Family::V4 && !existing.contains(&name.name))
+        });
+    }
+}

@@ -1,0 +1,158 @@
+//! Reads the account, with as many calls at once as do not need each other's answers.
+
+use diagnosis::cluster::egress::{self, Egress};
+use futures_util::future::join_all;
+use model::aws::Failure;
+use model::survey::{Dns, Group, Master, Network, Survey};
+use tokio::join;
+
+use super::Surveyor;
+use crate::error::CliError;
+
+/// Each has a call for its console. Those past it are judged without one.
+const CONSOLE_LIMIT: usize = 32;
+
+impl Surveyor {
+    pub(super) async fn survey(&self) -> Result<Survey, CliError> {
+        let (account, cluster) = (&self.account, &self.arguments.name);
+        let (caller, masters, groups, volumes, search) = join!(
+            account.caller(),
+            account.masters(cluster),
+            account.groups(cluster),
+            account.volumes(cluster),
+            self.find_zone()
+        );
+        let mut survey = Survey {
+            cluster: cluster.clone(),
+            region: account.region().clone(),
+            profile: self.arguments.profile.clone(),
+            now: account.now(),
+            caller,
+            masters,
+            has_workers: groups.iter().flatten().any(|(_, is_masters)| !is_masters),
+            groups: groups.map(|all| {
+                all.into_iter()
+                    .filter_map(|(group, is_masters)| is_masters.then_some(group))
+                    .collect()
+            }),
+            volumes,
+            balancers: Vec::new(),
+            network: Network::default(),
+            dns: Dns::default(),
+            may_write: false,
+            write_refusal: None,
+            failed: account.take_failures()?,
+        };
+        let is_cut_off = survey.caller.is_none() && survey.masters.is_none();
+        if let Some(error) = survey
+            .failed
+            .iter()
+            .find(|error| is_cut_off && error.failure != Failure::Denied)
+        {
+            return Err(CliError::NoAws(format!(
+                "{}: {}",
+                error.action, error.message
+            )));
+        }
+        let has_instances = async {
+            survey.has_workers
+                || (survey.masters.as_ref().is_some_and(Vec::is_empty)
+                    && account.has_instances(cluster).await)
+        };
+        let balancers = account.balancers(survey.groups.as_deref().unwrap_or_default());
+        (
+            survey.has_workers,
+            survey.masters,
+            survey.groups,
+            survey.balancers,
+            survey.network,
+            survey.dns,
+        ) = join!(
+            has_instances,
+            self.examined(&survey),
+            self.with_activities(&survey),
+            balancers,
+            self.network(&survey),
+            self.dns(search, survey.vpc())
+        );
+        let simulated = async {
+            account
+                .simulate_write(
+                    survey
+                        .running()
+                        .find_map(|master| master.profile.as_deref())?,
+                    &survey.dns.zone.as_ref()?.id,
+                    &survey.dns.names.first()?.name,
+                )
+                .await
+        };
+        if let Some(outcome) = simulated.await {
+            (survey.may_write, survey.write_refusal) = (outcome.is_ok(), outcome.err());
+        }
+        survey.failed.extend(account.take_failures()?);
+        // Replies come in any order, and the same account should read the same.
+        survey.failed.sort_by_key(|error| error.action.iam_name());
+        Ok(survey)
+    }
+
+    /// The masters, with their status checks and consoles.
+    async fn examined(&self, survey: &Survey) -> Option<Vec<Master>> {
+        let mut masters = survey.masters.clone()?;
+        let running: Vec<_> = survey
+            .running()
+            .map(|master| master.instance.id.clone())
+            .collect();
+        let consoles = join_all(
+            running
+                .iter()
+                .take(CONSOLE_LIMIT)
+                .map(|id| self.account.console(id)),
+        );
+        let (failed_checks, consoles) = join!(self.account.failed_checks(&running), consoles);
+        let mut consoles = consoles.into_iter();
+        for master in masters.iter_mut().filter(|master| master.instance.running) {
+            master.console = consoles.next().flatten().unwrap_or_default();
+            master.failed_checks = failed_checks
+                .iter()
+                .flatten()
+                .filter(|(id, _)| *id == master.instance.id)
+                .map(|(_, check)| *check)
+                .collect();
+        }
+        Some(masters)
+    }
+
+    async fn with_activities(&self, survey: &Survey) -> Option<Vec<Group>> {
+        let complete = async |group: &Group| {
+            let last_activity = if survey.is_short(group) {
+                self.account.last_activity(&group.name).await
+            } else {
+                None
+            };
+            Group {
+                last_activity,
+                ..group.clone()
+            }
+        };
+        Some(join_all(survey.groups.as_ref()?.iter().map(complete)).await)
+    }
+
+    async fn network(&self, survey: &Survey) -> Network {
+        let Some(vpc) = survey.vpc() else {
+            return Network::default();
+        };
+        let masters: Vec<&Master> = survey
+            .running()
+            .filter(|master| master.instance.vpc.as_ref() == Some(vpc))
+            .collect();
+        let mut network = self.account.network(vpc, &masters).await;
+        // User data may hold secrets, so it is read only when it could take back an alarm.
+        if let Some(master) = masters
+            .iter()
+            .find(|master| matches!(egress::of(&network, master), Egress::Closed(_)))
+        {
+            network.uses_proxy = self.account.uses_proxy(&master.instance.id).await;
+        }
+        network
+    }
+}
