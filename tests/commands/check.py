@@ -17,7 +17,7 @@ from botocore.model import OperationModel, Shape
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "agent/report/src"
-ADVICE = sorted((ROOT / "agent/report/tests").glob("*/advice.txt"))
+ADVICE = [ROOT / "agent/report/tests/faults/advice.txt", ROOT / "tests/lab/tests/snapshots/cluster-advice.txt"]
 NOWHERE = "http://127.0.0.1:9"
 MISTAKES = [
     "aws ec2 describe-routes",
@@ -76,7 +76,7 @@ def complaint(command: str) -> str | None:
 
 def printed() -> Iterator[str]:
     for path in ADVICE:
-        yield from re.findall(r"^\w+ (?:Look|Mend): (aws .+)$", path.read_text(), re.MULTILINE)
+        yield from re.findall(r"^\w+ (?:look|mend): (aws .+)$", path.read_text(), re.MULTILINE | re.IGNORECASE)
 
 
 def operations_in_the_source() -> set[str]:

@@ -4,8 +4,10 @@
 
 #![allow(missing_docs, reason = "only its own tests and programs use it")]
 
+pub mod account;
 mod agent;
 pub mod chaos;
+pub mod cluster;
 mod control_plane;
 mod host;
 pub mod scenarios;

@@ -23,6 +23,7 @@ use crate::{API_INTERNAL, API_PUBLIC, CONTROLLER, PLACEHOLDER, ZONE, eventually}
 const ROUTE53_PORT: u16 = 18_053;
 const EC2_PORT: u16 = 18_002;
 const STS_PORT: u16 = 18_003;
+const ACCOUNT_PORT: u16 = 18_004;
 const PROXY_PORT: u16 = 13_128;
 /// Bound for as long as a lab lives, so that no other takes its subnet.
 const CLAIM_PORT: u16 = 18_000;
@@ -101,6 +102,7 @@ impl Lab {
             cidr: format!("{}/25", network.base),
             services: network.address(1),
             route53: Route53::default(),
+            account: crate::account::Account::new(network),
             ec2_trouble: None,
             ec2_page_size: 50,
             instances: Vec::new(),
@@ -300,6 +302,7 @@ impl Lab {
             (ROUTE53_PORT, self.handler(route53::answer)),
             (EC2_PORT, self.handler(ec2::answer)),
             (STS_PORT, self.handler(auth::sts)),
+            (ACCOUNT_PORT, self.handler(crate::services::account::answer)),
         ] {
             self.listen(
                 SocketAddr::new(self.address(1), port),
@@ -356,6 +359,20 @@ impl Lab {
             .expect("no panic while holding the certificate") =
             Some(Arc::new(config.expect("a TLS configuration")).into());
         self.set_aws_listening(true);
+    }
+
+    /// Where an operator's calls go, whichever service they are for.
+    pub(crate) fn operators_endpoints(&self) -> [(String, String); 2] {
+        [
+            ("AWS_ENDPOINT_URL", "account", ACCOUNT_PORT),
+            ("AWS_ENDPOINT_URL_ROUTE_53", "route53", ROUTE53_PORT),
+        ]
+        .map(|(name, host, port)| {
+            (
+                name.to_owned(),
+                format!("http://{host}.{AWS_DOMAIN}:{port}"),
+            )
+        })
     }
 
     /// Every AWS endpoint, by a name that only the lab's resolvers know.

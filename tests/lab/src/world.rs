@@ -30,6 +30,7 @@ pub struct World {
     /// Where the AWS endpoints' names lead.
     pub services: IpAddr,
     pub route53: Route53,
+    pub account: crate::account::Account,
     pub ec2_trouble: Option<Trouble>,
     pub ec2_page_size: usize,
     pub instances: Vec<Instance>,

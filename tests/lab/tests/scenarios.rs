@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use lab::cluster::CLUSTER_SCENARIOS;
 use lab::scenarios::SCENARIOS;
 use lab::{Output, program};
 use libtest_mimic::{Arguments, Trial};
@@ -18,6 +19,11 @@ fn main() {
         .iter()
         .map(|scenario| trial(scenario.name, || scenario.play(&|_, _| {})))
         .collect();
+    trials.extend(
+        CLUSTER_SCENARIOS
+            .iter()
+            .map(|scenario| trial(scenario.name, || drop(scenario.play(&|_, _| {})))),
+    );
     trials.push(trial(
         "the-scenarios-play-exactly-the-conditions-that-the-product-lists",
         || {
@@ -31,6 +37,12 @@ fn main() {
             let played = SCENARIOS
                 .iter()
                 .map(|scenario| scenario.code)
+                .chain(
+                    CLUSTER_SCENARIOS
+                        .iter()
+                        .map(|scenario| scenario.code)
+                        .filter(|code| !code.is_empty()),
+                )
                 .chain(["disk_full"]);
             assert_eq!(listed, played.collect());
         },

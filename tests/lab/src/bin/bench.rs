@@ -63,6 +63,20 @@ fn main() -> ExitCode {
         figure("agentctl status, median", status_time(), 10.0, "ms"),
         figure("the daemon's binary", size as f64 / 1e6, 10.0, "MB"),
     ];
+    let small = survey_time(0, 0);
+    figures.push(figure(
+        "agentctl cluster with 50 ms on each call, median",
+        small,
+        1500.0,
+        "ms",
+    ));
+    let zone_pages = millis(LATENCY * 10);
+    figures.push(figure(
+        "the same with 5,000 instances and 1,000 zones",
+        survey_time(5000, 1000),
+        small * 2.0 + zone_pages,
+        "ms",
+    ));
     // What follows mostly waits, so it runs side by side.
     scope(|scope| {
         let idle = scope.spawn(converged);
@@ -95,7 +109,7 @@ fn main() -> ExitCode {
     } in &figures
     {
         println!(
-            "{name:<46}{value:>9.3} {unit:<3} target {most:>6.1}{}",
+            "{name:<50}{value:>9.3} {unit:<3} target {most:>6.1}{}",
             if value > most { "  MISSED" } else { "" }
         );
     }
@@ -185,6 +199,39 @@ fn status_time() -> f64 {
     median((0..201).map(|_| {
         let started = Instant::now();
         daemon.ctl(&["status"]).expect(0, "OK");
+        millis(started.elapsed())
+    }))
+}
+
+/// Of three masters with resolvers behind a peering, which takes the longest chain of calls.
+fn survey_time(workers: usize, zones: usize) -> f64 {
+    let cluster = lab::cluster::Cluster::start();
+    lab::cluster::faults::peered_resolvers(&cluster);
+    lab::cluster::faults::target_group(&cluster);
+    let worker = cluster.lab.instance();
+    worker.tag("node");
+    let worker = worker.change(|instance| instance.clone());
+    {
+        let mut world = cluster.lab.world();
+        world.latency = LATENCY;
+        world
+            .instances
+            .extend((0..workers).map(|number| lab::world::Instance {
+                id: format!("i-{number:017x}"),
+                ..worker.clone()
+            }));
+        world.route53.zones.extend((1..zones).map(|number| {
+            lab::services::zones::Zone::public(
+                &format!("Z{number}"),
+                &format!("team-{number}.example.org"),
+            )
+        }));
+    }
+    median((0..SAMPLES).map(|_| {
+        // The account's rate limit is not what is measured.
+        sleep(Duration::from_secs(2));
+        let started = Instant::now();
+        cluster.laptop.diagnose(&[]).expect(0, "OK");
         millis(started.elapsed())
     }))
 }

@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use lab::cluster::{CLUSTER_SCENARIOS, Cluster, faults};
 use lab::scenarios::SCENARIOS;
 use lab::services::dns::Mode;
-use lab::{API_INTERNAL, Agent, CONTROLLER, ETCD_A, Host, Lab, program};
+use lab::{API_INTERNAL, Agent, CLUSTER, CONTROLLER, ETCD_A, Host, Lab, program};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Runs three masters in a simulated VPC on loopback, breaks one, and replaces another.
+/// Diagnoses a stuck cluster in a simulated VPC on loopback. Then it runs three masters there,
+/// breaks one, and replaces another.
 #[derive(Parser)]
 #[command(name = "cargo demo")]
 struct Arguments {
@@ -26,30 +28,33 @@ struct Arguments {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     if arguments.list {
-        let rows: Vec<String> = SCENARIOS
+        let on_hosts = SCENARIOS
             .iter()
-            .map(|scenario| {
-                format!(
-                    "{:<40} {:<9} {}",
-                    scenario.name, scenario.verdict, scenario.code
-                )
-            })
+            .map(|scenario| (scenario.name, scenario.verdict, scenario.code));
+        let in_accounts = CLUSTER_SCENARIOS
+            .iter()
+            .map(|scenario| (scenario.name, scenario.verdict, scenario.code));
+        let rows: Vec<String> = on_hosts
+            .chain(in_accounts)
+            .map(|(name, verdict, code)| format!("{name:<40} {verdict:<9} {code}"))
             .collect();
         println!("{}", rows.join("\n"));
         return ExitCode::SUCCESS;
     }
-    match arguments.play.map(|name| {
-        SCENARIOS
-            .iter()
-            .find(|scenario| scenario.name == name)
-            .ok_or(name)
-    }) {
-        Some(Ok(scenario)) => scenario.play(&show),
-        Some(Err(name)) => {
-            eprintln!("no scenario is named {name:?}; cargo demo --list lists them");
-            return ExitCode::from(64);
-        }
-        None => tour(arguments.stay),
+    let Some(name) = arguments.play else {
+        tour(arguments.stay);
+        return ExitCode::SUCCESS;
+    };
+    if let Some(scenario) = SCENARIOS.iter().find(|scenario| scenario.name == name) {
+        scenario.play(&show);
+    } else if let Some(scenario) = CLUSTER_SCENARIOS
+        .iter()
+        .find(|scenario| scenario.name == name)
+    {
+        scenario.play(&show);
+    } else {
+        eprintln!("no scenario is named {name:?}; cargo demo --list lists them");
+        return ExitCode::from(64);
     }
     ExitCode::SUCCESS
 }
@@ -81,9 +86,20 @@ fn tour(stay: bool) {
     let lab = Lab::start();
     let [a, b, c] = ["a", "b", "c"].map(|member| lab.master(member));
     b.assign_resolvers(&[200, 201]);
+    let cluster = Cluster::around([a.clone(), b.clone(), c.clone()]);
+    faults::peered_resolvers(&cluster);
+    faults::drop_route(&cluster, "pcx-0lab");
+    show(
+        &format!(
+            "kops validate has timed out for an hour. From a laptop, with no agent anywhere:\n   \
+             agentctl cluster {CLUSTER}"
+        ),
+        &cluster.laptop.diagnose(&[]).stdout,
+    );
+    cluster.mend(&cluster.laptop.status(&[]));
     show_zone(
         &lab,
-        "kOps has created the cluster's names, with the placeholder",
+        "The printed command has been run. The names still hold kOps's placeholder",
     );
 
     let [agent_a, agent_b, agent_c] = [&a, &b, &c].map(Host::start);

@@ -2,7 +2,7 @@
 
 mod faults;
 mod host_faults;
-mod operator;
+pub(crate) mod operator;
 mod table;
 
 pub use self::table::SCENARIOS;

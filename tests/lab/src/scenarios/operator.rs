@@ -232,7 +232,7 @@ fn aws(scene: &Scene, operation: &str, options: &[&str]) {
     }
 }
 
-fn changes(batch: &str) -> Vec<(String, Set)> {
+pub fn changes(batch: &str) -> Vec<(String, Set)> {
     let change = Regex::new(r"Action=(\w+),ResourceRecordSet=\{Name=([^,]+),Type=(\w+),TTL=(\d+),ResourceRecords=\[(.*?)\]").expect("a pattern");
     let parse = |found: regex_lite::Captures<'_>| {
         let values: Vec<&str> = found[5]

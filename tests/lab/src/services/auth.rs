@@ -58,25 +58,31 @@ pub fn sts(world: &mut World, request: &Request) -> Reply {
         }
         None => {}
     }
-    let fields = each(
-        [
-            "AccessKeyId",
-            "SecretAccessKey",
-            "SessionToken",
-            "Expiration",
-        ]
-        .into_iter()
-        .zip(credentials(world, 0)),
-        |(name, value)| tag(name, value),
-    );
     Reply::new(
         200,
         tag(
             "AssumeRoleWithWebIdentityResponse",
             tag(
                 "AssumeRoleWithWebIdentityResult",
-                tag("Credentials", fields),
+                credential_fields(world, 0),
             ),
+        ),
+    )
+}
+
+/// As STS gives them.
+pub fn credential_fields(world: &World, caller: usize) -> String {
+    let names = [
+        "AccessKeyId",
+        "SecretAccessKey",
+        "SessionToken",
+        "Expiration",
+    ];
+    tag(
+        "Credentials",
+        each(
+            names.into_iter().zip(credentials(world, caller)),
+            |(name, value)| tag(name, value),
         ),
     )
 }

@@ -6,7 +6,7 @@ use super::{each, escape, tag};
 use crate::CLUSTER;
 use crate::world::{Instance, Route, RouteTable, World};
 
-type Filters = Vec<(String, Vec<String>)>;
+pub type Filters = Vec<(String, Vec<String>)>;
 
 pub fn answer(world: &mut World, request: &Request) -> Reply {
     let action = request.parameter("Action").unwrap_or_default();
@@ -26,7 +26,7 @@ pub fn answer(world: &mut World, request: &Request) -> Reply {
     as_aws(world, reply)
 }
 
-fn refuse((status, code, message): Refusal) -> Reply {
+pub fn refuse((status, code, message): Refusal) -> Reply {
     let error = tag(
         "Error",
         tag("Code", code) + &tag("Message", escape(&message)),
@@ -40,20 +40,24 @@ fn refuse((status, code, message): Refusal) -> Reply {
     )
 }
 
-fn describe(world: &World, request: &Request, action: &str) -> Reply {
+pub fn filters(request: &Request) -> Filters {
     let values = |number| {
         (1..)
             .map_while(|position| request.parameter(&format!("Filter.{number}.Value.{position}")))
             .collect()
     };
-    let filters: Filters = (1..)
+    (1..)
         .map_while(|number| {
             Some((
                 request.parameter(&format!("Filter.{number}.Name"))?,
                 values(number),
             ))
         })
-        .collect();
+        .collect()
+}
+
+fn describe(world: &World, request: &Request, action: &str) -> Reply {
+    let filters = filters(request);
     let (set, items): (&str, Vec<String>) = match action {
         "DescribeInstances" => (
             "reservationSet",
@@ -71,6 +75,16 @@ fn describe(world: &World, request: &Request, action: &str) -> Reply {
         ),
         _ => return refuse((400, "InvalidAction", action.to_owned())),
     };
+    paged(world, request, action, set, items)
+}
+
+pub fn paged(
+    world: &World,
+    request: &Request,
+    action: &str,
+    set: &str,
+    items: Vec<String>,
+) -> Reply {
     let start: usize = request
         .parameter("NextToken")
         .map_or(0, |token| token.parse().expect("a token of the lab's"));
@@ -93,7 +107,7 @@ fn describe(world: &World, request: &Request, action: &str) -> Reply {
     )
 }
 
-fn passes(instance: &Instance, filters: &Filters) -> bool {
+pub fn passes(instance: &Instance, filters: &Filters) -> bool {
     filters.iter().all(|(name, values)| match name.as_str() {
         "instance-id" => values.contains(&instance.id),
         "instance-state-name" => values.iter().any(|state| state == instance.state),
@@ -127,6 +141,10 @@ fn tag_set(tags: &[(String, String)]) -> String {
 }
 
 fn reservation(instance: &Instance) -> String {
+    tag("instancesSet", tag("item", instance_fields(instance)))
+}
+
+pub fn instance_fields(instance: &Instance) -> String {
     let secondary = each(&instance.secondary, |address| {
         tag("item", tag("privateIpAddress", address))
     });
@@ -150,10 +168,10 @@ fn reservation(instance: &Instance) -> String {
         each(instance.public, |address| tag("ipAddress", address)),
         tag_set(&instance.tags),
     ];
-    tag("instancesSet", tag("item", fields.concat()))
+    fields.concat()
 }
 
-fn route_table(table: &RouteTable) -> String {
+pub fn route_table(table: &RouteTable) -> String {
     let association = table.subnet.map_or_else(
         || tag("main", true),
         |subnet| tag("subnetId", subnet) + &tag("main", false),

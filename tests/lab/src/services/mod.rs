@@ -1,5 +1,6 @@
 //! The lab's servers, each speaking its real protocol.
 
+pub mod account;
 pub mod auth;
 pub mod dns;
 pub mod ec2;

@@ -35,6 +35,7 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
     let parts: Vec<&str> = request.path.trim_matches('/').split('/').skip(1).collect();
     let (name, id) = match (request.method.as_str(), parts.as_slice()) {
         ("GET", ["hostedzone"]) => ("ListHostedZones", ""),
+        ("GET", ["hostedzonesbyvpc"]) => ("ListHostedZonesByVPC", ""),
         ("GET", ["hostedzone", id]) => ("GetHostedZone", *id),
         ("GET", ["hostedzone", id, "rrset"]) => ("ListResourceRecordSets", *id),
         ("POST", ["hostedzone", id, "rrset"]) => ("ChangeResourceRecordSets", *id),
@@ -65,9 +66,9 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         .route53
         .zones
         .iter()
-        .find(|zone| zone.id == id && zone.in_account)
+        .find(|zone| zone.id == id && is_callers(zone, caller))
     {
-        Some(zone) if zone.granted => Ok(zone),
+        Some(zone) if zone.granted || caller >= crate::account::OPERATOR => Ok(zone),
         Some(_) => Err(denial(world, &action, &resource)),
         None => Err((
             404,
@@ -76,7 +77,13 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         )),
     };
     let body = match name {
-        "ListHostedZones" => list_zones(world, request),
+        "ListHostedZones" => list_zones(world, request, caller),
+        "ListHostedZonesByVPC" if caller < crate::account::OPERATOR => {
+            return Err(denial(world, &action, "*"));
+        }
+        "ListHostedZonesByVPC" => {
+            zones_of_vpc(world, &request.parameter("vpcid").unwrap_or_default())
+        }
         "GetHostedZone" => describe_zone(zone()?),
         "ListResourceRecordSets" => list_sets(world, zone()?, request)?,
         "GetChange" => change_info(
@@ -132,12 +139,33 @@ fn hosted_zone(zone: &Zone) -> String {
     )
 }
 
-fn list_zones(world: &World, request: &Request) -> String {
+fn is_callers(zone: &Zone, caller: usize) -> bool {
+    zone.in_account != (caller == crate::account::DNS_ROLE)
+}
+
+fn zones_of_vpc(world: &World, vpc: &String) -> String {
+    let attached = world
+        .route53
+        .zones
+        .iter()
+        .filter(|zone| zone.vpcs.as_ref().is_some_and(|vpcs| vpcs.contains(vpc)));
+    let summary = |zone: &Zone| {
+        tag(
+            "HostedZoneSummary",
+            tag("HostedZoneId", &zone.id)
+                + &tag("Name", format!("{}.", zone.name))
+                + &tag("Owner", ""),
+        )
+    };
+    tag("HostedZoneSummaries", each(attached, summary)) + &tag("MaxItems", 100)
+}
+
+fn list_zones(world: &World, request: &Request, caller: usize) -> String {
     let zones: Vec<&Zone> = world
         .route53
         .zones
         .iter()
-        .filter(|zone| zone.in_account)
+        .filter(|zone| is_callers(zone, caller))
         .collect();
     let (start, size) = (
         request

@@ -2,6 +2,8 @@
 
 mod causes;
 mod chaos;
+mod cluster;
+mod cluster_login;
 mod commands;
 mod configuration;
 mod console;
