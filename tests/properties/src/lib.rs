@@ -140,7 +140,7 @@ pub fn names(bytes: &[u8]) {
 pub fn ec2(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     formats::ec2::volumes(&text, &"i-1".parse().expect("an id")).ok();
-    formats::ec2::error_reply(&text);
+    formats::xml::error_reply(&text);
     if formats::ec2::instances(&text).is_ok() {
         let cut = text.floor_char_boundary(text.rfind('>').expect("a tag"));
         assert!(
@@ -201,4 +201,67 @@ pub fn protocol(bytes: &[u8]) {
         Ok(order) => assert_eq!(decode_order(&encode_order(order)), Ok(order)),
         Err(why) => assert!(!why.to_string().contains(char::is_control)),
     }
+}
+
+/// A reply that was cut short must be an error: a missing route or rule would raise a false alarm.
+pub fn account(bytes: &[u8]) {
+    use formats::account::{self as reply, network};
+    let readers: [fn(&str) -> bool; 22] = [
+        |xml| reply::caller(xml).is_ok(),
+        |xml| reply::masters(xml).is_ok(),
+        |xml| reply::failed_checks(xml).is_ok(),
+        |xml| reply::volumes(xml).is_ok(),
+        |xml| reply::console_output(xml).is_ok(),
+        |xml| reply::user_data_has_proxy(xml).is_ok(),
+        |xml| reply::groups(xml).is_ok(),
+        |xml| reply::last_activity(xml).is_ok(),
+        |xml| reply::target_health(xml).is_ok(),
+        |xml| reply::instance_health(xml).is_ok(),
+        |xml| reply::role_of_profile(xml).is_ok(),
+        |xml| reply::write_refusal(xml, "role").is_ok(),
+        |xml| network::vpcs(xml).is_ok(),
+        |xml| network::attribute(xml, "enableDnsSupport").is_ok(),
+        |xml| network::resolvers(xml).is_ok(),
+        |xml| network::interfaces(xml).is_ok(),
+        |xml| network::security_groups(xml).is_ok(),
+        |xml| network::acls(xml).is_ok(),
+        |xml| network::peerings(xml).is_ok(),
+        |xml| network::nat_gateways(xml).is_ok(),
+        |xml| network::endpoints(xml).is_ok(),
+        |xml| formats::ec2::route_tables(xml).is_ok(),
+    ];
+    let text = String::from_utf8_lossy(bytes);
+    for reads in readers.into_iter().filter(|reads| reads(&text)) {
+        assert!(
+            !reads(&text[..text.rfind('>').expect("a tag")]),
+            "a reply that was cut short is read"
+        );
+    }
+}
+
+/// Whatever came before, an agent's last block is what counts, and no text of a console's becomes a
+/// command or a code that is more than a word.
+pub fn console(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    if let Some(report) = formats::console::parse(&text).agent {
+        assert!(report.cause.is_none_or(|code| model::text::is_word(&code)));
+        assert!(
+            report
+                .steps
+                .iter()
+                .all(|step| step.kind == model::advice::StepKind::Advice)
+        );
+    }
+    let report =
+        formats::console::parse(&format!("{text}\nmaster-dns-agent: STUCK: why [paused]\n"))
+            .agent
+            .expect("the last block");
+    assert_eq!(
+        (
+            report.title.as_str(),
+            report.cause.as_deref(),
+            report.seen.len()
+        ),
+        ("why", Some("paused"), 0)
+    );
 }

@@ -35,6 +35,8 @@ fn every_parser_keeps_its_properties() {
             names,
             ec2,
             protocol,
+            account,
+            console,
         ] {
             property(&bytes);
         }

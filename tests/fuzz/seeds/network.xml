@@ -1,0 +1,12 @@
+<R><instanceId>i-1</instanceId><output>aGk=</output><userData><value>aGk=</value></userData><enableDnsSupport><value>true</value></enableDnsSupport>
+<reservationSet><item><instancesSet><item><instanceId>i-1</instanceId><instanceState><name>running</name></instanceState><launchTime>2026-01-01T00:00:00.000Z</launchTime><placement><availabilityZone>us-east-1a</availabilityZone></placement></item></instancesSet></item></reservationSet>
+<instanceStatusSet><item><instanceId>i-1</instanceId><systemStatus><status>impaired</status></systemStatus></item></instanceStatusSet>
+<volumeSet><item><volumeId>vol-1</volumeId><availabilityZone>us-east-1a</availabilityZone></item></volumeSet>
+<vpcSet><item><vpcId>vpc-1</vpcId><cidrBlock>10.0.0.0/16</cidrBlock></item></vpcSet>
+<dhcpOptionsSet><item><dhcpConfigurationSet><item><key>domain-name-servers</key><valueSet><item><value>10.1.0.2</value></item></valueSet></item></dhcpConfigurationSet></item></dhcpOptionsSet>
+<networkInterfaceSet><item><vpcId>vpc-1</vpcId><subnetId>subnet-1</subnetId><privateIpAddress>10.1.0.2</privateIpAddress></item></networkInterfaceSet>
+<securityGroupInfo><item><groupId>sg-1</groupId><ipPermissions><item><ipProtocol>udp</ipProtocol><fromPort>53</fromPort><ipRanges><item><cidrIp>10.0.0.0/8</cidrIp></item></ipRanges></item></ipPermissions></item></securityGroupInfo>
+<networkAclSet><item><networkAclId>acl-1</networkAclId><entrySet><item><ruleNumber>1</ruleNumber><egress>true</egress><cidrBlock>0.0.0.0/0</cidrBlock></item></entrySet></item></networkAclSet>
+<vpcPeeringConnectionSet><item><vpcPeeringConnectionId>pcx-1</vpcPeeringConnectionId><status><code>active</code></status><accepterVpcInfo><vpcId>vpc-2</vpcId></accepterVpcInfo></item></vpcPeeringConnectionSet>
+<natGatewaySet><item><natGatewayId>nat-1</natGatewayId><state>failed</state></item></natGatewaySet><vpcEndpointSet/>
+<routeTableSet><item><routeTableId>rtb-1</routeTableId><routeSet><item><destinationCidrBlock>0.0.0.0/0</destinationCidrBlock><gatewayId>igw-1</gatewayId></item></routeSet></item></routeTableSet></R>
