@@ -53,6 +53,16 @@ need_conda() {
     PATH=$PATH:$cache/$name/bin
 }
 
+make_awscli() {
+    python3 -m venv "$cache/awscli"
+    "$cache/awscli/bin/pip" install --quiet 'awscli>=1.40,<2'
+}
+
+need_awscli() {
+    need_packages python3-venv
+    cached awscli make_awscli
+}
+
 # The main job, with the two programs in the given directory.
 run_main_job() {
     LAB_PROGRAMS=$1 cargo test --locked --workspace --test behaviour -- registration::a_stock_master registration::a_change_from_outside

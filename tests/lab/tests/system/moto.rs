@@ -20,18 +20,22 @@ fn boto(master: &Host, script: &str) -> Result<String, String> {
     ))
 }
 
-pub fn the_wire_format_suits_moto() {
-    let master = flat_vpc().instance();
+fn start_moto(log: &std::path::Path) {
     std::mem::forget(background(
         &format!(
             "exec env -i {}/bin/moto_server --host 10.42.0.1 --port 5000",
             cache("moto")
         ),
-        &master.path("moto.log"),
+        log,
     ));
     eventually("moto", || {
         try_sh(&format!("curl -fs --noproxy '*' {ENDPOINT}/moto-api/"))
     });
+}
+
+pub fn the_wire_format_suits_moto() {
+    let master = flat_vpc().instance();
+    start_moto(&master.path("moto.log"));
     let set_up = format!(
         r#"
 tags = lambda kind, pairs: [dict(ResourceType=kind, Tags=[dict(Key=key, Value=value) for key, value in pairs])]
@@ -72,4 +76,107 @@ print(ids[0])
         })
     });
     assert_eq!(master.lab.world().calls.len(), 0);
+}
+
+/// The account is built by boto3, and the printed commands are run by the AWS CLI.
+pub fn a_network_that_moto_holds_is_diagnosed_and_mended_as_printed() {
+    let mut laptop = flat_vpc().laptop();
+    start_moto(&laptop.home.join("moto.log"));
+    laptop.set("AWS_ENDPOINT_URL_ROUTE_53", None);
+    laptop.set("AWS_ENDPOINT_URL", Some(ENDPOINT));
+    laptop.set("AWS_DEFAULT_REGION", Some("us-east-1"));
+    laptop.set(
+        "PATH",
+        Some(&format!("{}/bin:{}/bin", cache("moto"), cache("awscli"))),
+    );
+    laptop.write("account.py", include_str!("account.py"));
+    let run = |command: &str| {
+        Output::of(
+            std::process::Command::new("/bin/sh")
+                .args(["-ec", command])
+                .current_dir(&laptop.home)
+                .env_clear()
+                .envs(laptop.variables.clone()),
+        )
+        .expect(0, "")
+    };
+    let cases = [
+        ("healthy", None, "nothing in the account blocks 10.101.1.53"),
+        (
+            "no-route",
+            Some("resolvers_unreachable"),
+            "has no route to 10.102.1.53",
+        ),
+        (
+            "no-route-back",
+            Some("resolvers_unreachable"),
+            "no working route back",
+        ),
+        (
+            "peering-pending",
+            Some("resolvers_unreachable"),
+            "is pending-acceptance",
+        ),
+        (
+            "closed-ingress",
+            Some("resolvers_unreachable"),
+            "lets udp 53 in from 10.5.0.0/16",
+        ),
+        (
+            "closed-egress",
+            Some("resolvers_unreachable"),
+            "lets udp 53 out to 10.106.1.53/32",
+        ),
+        (
+            "acl-queries",
+            Some("resolvers_unreachable"),
+            "denies udp 53 out",
+        ),
+        (
+            "acl-replies",
+            Some("resolvers_unreachable"),
+            "denies udp replies in",
+        ),
+        (
+            "no-default-route",
+            Some("no_egress"),
+            "has no default route",
+        ),
+        ("dead-nat", Some("no_egress"), "which is deleted"),
+        (
+            "no-hostnames",
+            Some("vpc_dns_disabled"),
+            "enableDnsHostnames off",
+        ),
+        (
+            "unassociated",
+            Some("zone_not_associated"),
+            "is attached to vpc-",
+        ),
+    ];
+    for (number, (fault, cause, fact)) in (1..).zip(cases) {
+        run(&format!("python account.py {number} {fault}"));
+        let name = format!("{fault}.example.com");
+        let text = laptop.ctl(&["cluster", &name]);
+        let status: serde_json::Value =
+            serde_json::from_str(&laptop.ctl(&["cluster", &name, "--json"]).stdout).unwrap();
+        assert!(
+            status["cause"].as_str() == cause && text.words().contains(fact),
+            "{fault}:\n{}",
+            text.stdout
+        );
+        let steps = status["conditions"][0]["steps"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        steps
+            .filter(|step| step["kind"] == "mend")
+            .for_each(|step| run(step["text"].as_str().unwrap()));
+        let mended = laptop.ctl(&["cluster", &name]);
+        assert!(
+            mended.code == 0 && !mended.stdout.contains("NOTE"),
+            "{fault}:\n{}",
+            mended.stdout
+        );
+    }
 }
