@@ -32,6 +32,8 @@ pub struct Account {
     /// Each id with its state.
     pub nat_gateways: Vec<(&'static str, &'static str)>,
     pub has_endpoints: bool,
+    /// A listener sends to the target group.
+    pub has_listener: bool,
     /// The masters', and then the resolvers'.
     pub security_groups: [Filter; 2],
     pub acls: [Filter; 2],
@@ -142,6 +144,7 @@ impl Account {
             peer_cidr: peer,
             nat_gateways: vec![("nat-0lab", "available")],
             has_endpoints: false,
+            has_listener: true,
             security_groups: [
                 open("sg-0masters", SUBNET),
                 open("sg-0resolvers", RESOLVER_SUBNET),

@@ -65,7 +65,7 @@ impl Account {
             interfaces,
             peerings,
             nat_gateways: nat_gateways.unwrap_or_default(),
-            has_endpoints: endpoints.is_some_and(|endpoints| endpoints.contains(&true)),
+            has_endpoints: endpoints.map(|endpoints| endpoints.contains(&true)),
             uses_proxy: None,
         }
     }

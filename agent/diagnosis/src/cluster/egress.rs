@@ -46,7 +46,7 @@ pub fn of<'a>(network: &'a Network, master: &'a Master) -> Egress<'a> {
         // A route that is dead was meant to work, endpoints or not.
         Some(Egress::Closed(
             NoWayOut::NoRoute(_, None) | NoWayOut::NoPublicAddress(..) | NoWayOut::Filter(_),
-        )) if network.has_endpoints => Egress::Unknown,
+        )) if network.has_endpoints == Some(true) => Egress::Unknown,
         found => found.unwrap_or(Egress::Unknown),
     }
 }
@@ -116,9 +116,16 @@ fn filtered<'a>(network: &'a Network, master: &'a Master, peer: IpAddr) -> Optio
 
 pub(super) fn no_egress<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
     let serves = cluster.is_seen_to_serve();
+    let may_have_another_way = cluster.survey.network.uses_proxy.is_none()
+        || cluster.survey.network.has_endpoints.is_none();
     let closed = |master: &&'a Master| match of(&cluster.survey.network, master) {
         // Rules that name only the ranges that a cluster needs look the same from here.
         Egress::Closed(NoWayOut::Filter(_)) if serves => None,
+        Egress::Closed(NoWayOut::NoRoute(_, None) | NoWayOut::NoPublicAddress(..))
+            if serves && may_have_another_way =>
+        {
+            None
+        }
         Egress::Closed(why) => Some((*master, why)),
         _ => None,
     };

@@ -105,7 +105,7 @@ pub enum ClusterFault<'a> {
     Denied(Vec<&'a AwsError>),
     /// These failed in another way. There is at least one.
     Failed(Vec<&'a AwsError>),
-    /// These groups are short. With none, no group is known and no master runs.
+    /// These groups are short. With none, a master is missing and no group is seen for it.
     NotLaunched(Vec<&'a Group>),
     /// These fail a status check.
     Impaired(Vec<&'a Master>),
@@ -143,6 +143,8 @@ pub enum ClusterFault<'a> {
     NoVolume(Vec<&'a Master>),
     /// These send no traffic to some running master.
     Unhealthy(Vec<&'a Balancer>),
+    /// This name is an alias, and the masters' groups have no load balancer.
+    NoBalancer(&'a SurveyedName),
     /// These hold the placeholder.
     Placeholder(Vec<&'a SurveyedName>),
     /// A name lacks these masters.
@@ -165,7 +167,7 @@ impl ClusterFault<'_> {
             NotLaunched(_) => return ClusterCode::MasterNotLaunched.name(),
             Impaired(_) => return ClusterCode::InstanceImpaired.name(),
             NoEgress(_) => return ClusterCode::NoEgress.name(),
-            Unhealthy(_) => return ClusterCode::LoadBalancerUnhealthy.name(),
+            Unhealthy(_) | NoBalancer(_) => return ClusterCode::LoadBalancerUnhealthy.name(),
             Reported(_, report) => {
                 return report
                     .cause
@@ -217,7 +219,7 @@ impl ClusterFault<'_> {
             NoEgress(_) => Link::Egress,
             Reported(..) | Downloads(_) | OomKills(_) => Link::Consoles,
             NoVolume(_) => Link::Volumes,
-            Unhealthy(_) => Link::Balancer,
+            Unhealthy(_) | NoBalancer(_) => Link::Balancer,
             Placeholder(_) | Outdated(..) | Stale(..) | NotVisible(_) => Link::Records,
             WriteRefused(_) => Link::Rights,
         }

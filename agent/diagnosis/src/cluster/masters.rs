@@ -13,24 +13,40 @@ pub fn is_unknown(survey: &Survey) -> bool {
         && !survey.has_workers
 }
 
+/// The running masters that have an etcd member.
+fn members<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = &'a Master> {
+    cluster
+        .running
+        .iter()
+        .copied()
+        .filter(|master| master.instance.role != Some(Role::ApiServer))
+}
+
 pub fn not_launched<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
     let survey = cluster.survey;
     let groups = survey.groups.as_deref().unwrap_or_default();
-    let running = match survey.masters {
-        Some(_) => cluster.running.len(),
+    let volumes = survey.volumes.as_ref().map_or(0, Vec::len);
+    // Where the volumes tell how many members etcd has, nodes with only an API server do not count.
+    let (running, wanted) = match survey.masters {
+        Some(_) if volumes > 0 => (members(cluster).count(), volumes),
         None if groups.is_empty() => return None,
-        None => groups.iter().map(|group| group.instances.len()).sum(),
+        Some(_) => (
+            cluster.running.len(),
+            groups.iter().map(|group| group.desired).sum(),
+        ),
+        None => (
+            groups.iter().map(|group| group.instances.len()).sum(),
+            groups.iter().map(|group| group.desired).sum(),
+        ),
     };
-    let members = survey.volumes.as_ref().map_or(0, Vec::len);
-    let is_needed = running == 0 || running < members;
+    let lacks_one = running == 0 || running < wanted;
     let short: Vec<&Group> = groups
         .iter()
-        .filter(|group| survey.is_short(group) || (group.desired == 0 && is_needed))
+        .filter(|group| survey.is_short(group) || (group.desired == 0 && lacks_one))
         .collect();
-    if short.is_empty() && running > 0 {
+    if short.is_empty() && !lacks_one {
         return None;
     }
-    let wanted = members.max(groups.iter().map(|group| group.desired).sum());
     let under_way = |group: &&Group| {
         let activity = group.last_activity.as_ref().filter(|activity| {
             activity.failure.is_none() && group.desired > 0 && !group.cannot_launch
@@ -146,27 +162,41 @@ pub fn no_volume<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
         .volumes
         .as_ref()
         .filter(|volumes| !(volumes.is_empty() && cluster.is_seen_to_serve()))?;
-    let members = || {
-        cluster
-            .running
-            .iter()
-            .copied()
-            .filter(|master| master.instance.role != Some(Role::ApiServer))
-    };
     let has_one = |master: &Master| {
         volumes
             .iter()
             .any(|volume| volume.attached_to.as_ref() == Some(&master.instance.id))
     };
-    let lacking: Vec<&Master> = members().filter(|master| !has_one(master)).collect();
+    let lacking: Vec<&Master> = members(cluster).filter(|master| !has_one(master)).collect();
     let (is_critical, normal_for) = (
-        lacking.len() * 2 >= members().count(),
+        lacking.len() * 2 >= members(cluster).count(),
         cluster.grace_of(lacking.iter().copied()),
     );
     (!lacking.is_empty()).then(|| {
         ClusterFault::NoVolume(lacking)
             .critical_if(is_critical)
             .normal_for(normal_for)
+    })
+}
+
+/// It may be a balancer of the operator's own, so it is a note while the masters are seen to serve.
+pub fn no_balancer<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
+    let survey = cluster.survey;
+    let groups = survey.groups.as_ref().filter(|groups| !groups.is_empty())?;
+    let fronted = survey
+        .dns
+        .names
+        .iter()
+        .find(|name| super::names::is_fronted(survey, name))?;
+    let has_none = groups
+        .iter()
+        .all(|group| group.target_groups.is_empty() && group.load_balancers.is_empty());
+    has_none.then(|| {
+        ClusterFault::NoBalancer(fronted).graded(if cluster.is_seen_to_serve() {
+            Severity::Note
+        } else {
+            Severity::Warning
+        })
     })
 }
 
@@ -191,10 +221,20 @@ pub fn unhealthy<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
             .iter()
             .all(|target| target.complaint.is_some())
     };
+    // A target group that nothing sends to matters only if there is no other.
+    let is_idle = |balancer: &&Balancer| {
+        !balancer.targets.is_empty() && balancer.targets.iter().all(|target| target.is_unused)
+    };
+    let are_all_idle = cluster
+        .survey
+        .balancers
+        .iter()
+        .all(|balancer| is_idle(&balancer));
     let failing: Vec<&Balancer> = cluster
         .survey
         .balancers
         .iter()
+        .filter(|balancer| are_all_idle || !is_idle(balancer))
         .filter(|balancer| is_empty(balancer) || refused(balancer).next().is_some())
         .collect();
     let is_critical = failing.iter().any(|balancer| is_empty(balancer));

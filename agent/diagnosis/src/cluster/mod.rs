@@ -182,6 +182,7 @@ impl<'a> Cluster<'a> {
         all.extend(masters::consoles(self));
         all.extend(masters::no_volume(self));
         all.extend(masters::unhealthy(self));
+        all.extend(masters::no_balancer(self));
         all.extend(names::all(self));
         all.extend(
             self.survey
@@ -194,12 +195,17 @@ impl<'a> Cluster<'a> {
 }
 
 /// Whether the names or the load balancer lead to a master that has come up.
-pub fn has_clients(survey: &Survey) -> bool {
+fn has_clients(survey: &Survey) -> bool {
     let mut targets = survey
         .balancers
         .iter()
         .flat_map(|balancer| &balancer.targets);
     names::lists_a_master(survey) || targets.any(|target| target.complaint.is_none())
+}
+
+/// Whether they are seen to lead to none. What could not be read shows nothing.
+pub fn is_down(survey: &Survey) -> bool {
+    !has_clients(survey) && (names::is_judged(survey) || !survey.balancers.is_empty())
 }
 
 /// What a running master's agent last said, unless it has long been silent.

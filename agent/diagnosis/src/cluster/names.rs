@@ -29,7 +29,7 @@ pub fn holder(survey: &Survey, address: IpAddr) -> Option<(&Master, Claim<'_>)> 
     ))
 }
 
-fn served_by(survey: &Survey, address: IpAddr) -> Option<&Master> {
+pub(super) fn served_by(survey: &Survey, address: IpAddr) -> Option<&Master> {
     holder(survey, address)
         .filter(|(master, claim)| master.instance.running && *claim == Claim::Own)
         .map(|(master, _)| master)
@@ -42,7 +42,7 @@ fn internal(survey: &Survey) -> impl Iterator<Item = &SurveyedName> {
 /// Whether its addresses are a load balancer's, and not the masters' own.
 pub fn is_fronted(survey: &Survey, name: &SurveyedName) -> bool {
     match &name.held {
-        Some(held) => held.set.is_none() && held.foreign.is_some(),
+        Some(held) => held.set.is_none() && held.exists(),
         None => {
             name.exists()
                 && !survey.balancers.is_empty()
@@ -173,6 +173,10 @@ fn against_the_masters<'a>(
     // With no master that could be in it, a public name leads to a proxy of the operator's own.
     if is_public && serving.is_empty() && missing.is_empty() {
         return Vec::new();
+    }
+    // The cluster's spec may give the API another public name.
+    if is_public && is_known && !name.exists() && lists_a_master(survey) {
+        return vec![ClusterFault::Outdated(name, missing).graded(Severity::Note)];
     }
     let is_lost = serving.is_empty() && (name.is_internal_api || !dead.is_empty());
     let mut findings = Vec::new();

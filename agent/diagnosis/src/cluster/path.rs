@@ -132,6 +132,17 @@ fn obstacle<'a>(
         (Some(there), Some(peering)) if !leads_to(peering, &near.vpc, resolver) => {
             return Some(Obstacle::Peering(there, peering));
         }
+        // A public resolver is lost with the way out, which is a link of its own.
+        (Some(there), _)
+            if there.is_broken
+                && !crate::routing::is_private(resolver)
+                && matches!(
+                    super::egress::of(network, master),
+                    super::egress::Egress::Closed(_)
+                ) =>
+        {
+            return None;
+        }
         (Some(there), _) if there.is_broken => return Some(Obstacle::NoRoute(there)),
         _ => {}
     }

@@ -79,7 +79,10 @@ fn not_found<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
         problem => ClusterFault::NoZone(NoZone::of(problem)?),
     };
     // The zone may well be in another account. DNS then shows the names, unless it is private.
-    let severity = match (dns.zone_was_given, names::is_judged(survey)) {
+    let severity = match (
+        dns.zone_was_given,
+        names::is_judged(survey) || dns.names.first().is_some_and(SurveyedName::exists),
+    ) {
         (true, _) => Severity::Critical,
         (false, true) => Severity::Note,
         (false, false) if dns.vpc_zones.iter().any(|zone| holds(zone, survey)) => Severity::Warning,
@@ -108,7 +111,11 @@ fn hidden_from_masters<'a>(cluster: &Cluster<'a>, ours: &Zone) -> Option<Cluster
         .max_by_key(|zone| (length(zone), zone.id == ours.id))?;
     let takes_precedence = ours.private == Some(false) || length(answering) > length(ours);
     let has_them_too = dns.rivals.iter().any(|(zone, addresses)| {
-        *zone == answering.id && !addresses.iter().copied().any(is_placeholder)
+        *zone == answering.id
+            && (addresses.is_empty()
+                || addresses
+                    .iter()
+                    .any(|&address| names::served_by(survey, address).is_some()))
     });
     let hides = answering.id != ours.id && takes_precedence && !has_them_too;
     (hides && uses_the_vpc_resolver(survey) && !cluster.is_vouched_for())

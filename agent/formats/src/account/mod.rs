@@ -211,6 +211,7 @@ fn target(id: String, is_out: bool, health: Node<'_, '_>) -> Target {
     Target {
         id,
         complaint: is_out.then(|| model::text::joined(words, ": ")),
+        is_unused: text(health, "Reason") == Some("Target.NotInUse"),
     }
 }
 
@@ -219,8 +220,7 @@ pub fn target_health(xml: &str) -> Result<Vec<Target>, ReplyError> {
     let read = |node: Node<'_, '_>| {
         let inner = |name| child(node, name).ok_or(ReplyError::Missing("a target", name));
         let health = inner("TargetHealth")?;
-        let is_out = !matches!(text(health, "State"), Some("healthy" | "unavailable"))
-            && text(health, "Reason") != Some("Target.NotInUse");
+        let is_out = !matches!(text(health, "State"), Some("healthy" | "unavailable"));
         Ok(target(required(inner("Target")?, "Id")?, is_out, health))
     };
     result(xml, |node| {

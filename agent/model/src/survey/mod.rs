@@ -223,6 +223,8 @@ pub struct Target {
     pub id: String,
     /// Why it gets no traffic. With `None` it is healthy, or is not checked.
     pub complaint: Option<String>,
+    /// No listener sends to it.
+    pub is_unused: bool,
 }
 
 /// The zone and the names.

@@ -32,7 +32,7 @@ pub struct Network {
     /// Likewise.
     pub nat_gateways: Vec<NatGateway>,
     /// It has interface endpoints, which may stand in for a way out.
-    pub has_endpoints: bool,
+    pub has_endpoints: Option<bool>,
     /// The masters' user data names a proxy. Read only where no other way out shows.
     pub uses_proxy: Option<bool>,
 }

@@ -32,15 +32,20 @@ pub fn route_taken(routing: &Routing) -> String {
 
 /// For a route that is missing, or that leads to something dead.
 pub fn add_route(wording: Wording, routing: &Routing, cli: AwsCli<'_>) -> Wording {
-    let dead = routing
-        .route
-        .as_ref()
-        .filter(|route| (route.is_blackhole || !routing.is_broken) && !route.leads_out());
-    let range = dead
-        .or(routing.elsewhere.as_ref())
+    let taken = routing.route.as_ref();
+    let length = taken
         .and_then(|route| route.destination)
-        .filter(|range| dead.is_some() || range.prefix_len() > 0);
-    let range = range.unwrap_or(IpNet::from(routing.address));
+        .map_or(0, |range| range.prefix_len());
+    // A route that works for other addresses stays, and a narrower one goes in front of it.
+    let dead = taken
+        .filter(|route| route.is_blackhole && length > 0)
+        .and_then(|route| route.destination);
+    let narrower = routing
+        .elsewhere
+        .as_ref()
+        .and_then(|route| route.destination)
+        .filter(|range| range.prefix_len() > length);
+    let range = dead.or(narrower).unwrap_or(IpNet::from(routing.address));
     let (wording, target) = match &routing.elsewhere {
         Some(route) => {
             let option = match route.kind() {
@@ -61,7 +66,7 @@ pub fn add_route(wording: Wording, routing: &Routing, cli: AwsCli<'_>) -> Wordin
             )
         }
     };
-    let command = if dead.is_some() {
+    let command = if taken.is_some_and(|route| route.destination == Some(range)) {
         cli.aws("ec2", "replace-route")
     } else {
         cli.aws("ec2", "create-route")

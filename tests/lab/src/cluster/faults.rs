@@ -144,6 +144,24 @@ pub fn unlaunched(c: &Cluster, which: &[usize], activity: Option<(&'static str, 
     }
 }
 
+/// A further running instance, with this role and in no name.
+pub fn extra(c: &Cluster, role: &str) -> crate::Host {
+    let host = c.lab.instance();
+    host.tag(role);
+    host
+}
+
+/// A private zone of the masters' VPC, in which `api.internal` holds this host.
+pub fn private_parent(c: &Cluster, host: u8) {
+    c.lab.world().route53.zone(ZONE).name = "k8s.example.com".to_owned();
+    let (mut zone, set) = (
+        Zone::private("Z0PARENT", "example.com"),
+        Set::plain(API_INTERNAL, "A", 60, &[c.lab.address(host)]),
+    );
+    zone.sets.insert(set.key(), set);
+    add_zone(c, zone);
+}
+
 pub fn hold_volume(c: &Cluster, member: &str, holder: Option<&str>) {
     c.lab
         .world()

@@ -4,7 +4,7 @@ use super::Cluster;
 use super::faults::*;
 use crate::services::dns::Mode;
 use crate::services::http::Trouble;
-use crate::services::zones::Zone;
+use crate::services::zones::{Set, Zone};
 use crate::world::Route;
 use crate::{API_INTERNAL, API_PUBLIC, CLUSTER, ETCD_A, PLACEHOLDER, Status, ZONE};
 
@@ -168,8 +168,11 @@ pub const CLUSTER_SCENARIOS: &[ClusterScenario] = &[
     row("cluster-launch-suspended", "degraded", "master_not_launched", "is suspended", |c| { unlaunched(c, &[1], None); c.lab.world().account.groups[1].is_suspended = true }).mended(),
     row("cluster-scaled-to-zero", "stuck", "master_not_launched", "scaled to zero", |c| { unlaunched(c, &ALL, None); c.lab.world().account.groups.iter_mut().for_each(|g| g.desired = 0) }),
     row("cluster-stopped", "stuck", "master_not_launched", "stopped: i-", |c| c.masters.iter().for_each(|m| m.change(|i| i.state = "stopped"))).mended(),
+    row("cluster-group-deleted", "degraded", "master_not_launched", "2 masters run, for 3 etcd volumes", |c| { unlaunched(c, &[2], None); c.lab.world().account.groups.pop(); }),
+    row("cluster-only-api-nodes-are-left", "stuck", "master_not_launched", "vCPU limit", |c| { unlaunched(c, &[1, 2], QUOTA); (0..4).for_each(|_| drop(extra(c, "apiserver"))) }),
+    row("cluster-old-master-stays-stopped", "degraded", "master_not_launched", "a launch is under way", |c| { unlaunched(c, &[2], None); extra(c, "control-plane").change(|i| i.state = "stopped") }),
     row("cluster-master-hangs", "degraded", "instance_impaired", "fails the instance check", |c| c.change([1], |m| m.impaired = Some("instanceStatus"))).mended(),
-    row("cluster-hardware-fails", "degraded", "instance_impaired", "--instance-group control-plane-b --cloudonly", |c| c.change([1], |m| m.impaired = Some("systemStatus"))),
+    row("cluster-hardware-fails", "degraded", "instance_impaired", "kops delete instance i-0a1b2c3d4e5f60001", |c| c.change([1], |m| m.impaired = Some("systemStatus"))),
 
     row("cluster-no-zone", "stuck", "zone_not_found", "the account has 0", |c| c.lab.world().route53.zones.clear()),
     row("cluster-wrong-zone-given", "stuck", "zone_not_found", "Route 53 has no zone Z0NONE", |_| {}).with(&[CLUSTER, "--zone", "Z0NONE"]),
@@ -180,6 +183,9 @@ pub const CLUSTER_SCENARIOS: &[ClusterScenario] = &[
     row("cluster-not-delegated", "stuck", "zone_not_delegated", "in Route 53", |c| c.lab.world().route53.zone(ZONE).delegated = false),
     row("cluster-child-zone", "stuck", "zone_shadowed", "from the zone k8s.example.com", |c| add_zone(c, Zone { in_account: false, ..Zone::public("Z0CHILD", "k8s.example.com") })),
     row("cluster-private-twin", "stuck", "zone_shadowed", "Z0TWIN is example.com (private)", |c| add_zone(c, Zone::private("Z0TWIN", "example.com"))).mended(),
+    row("cluster-private-parent-is-stale", "stuck", "zone_shadowed", "Z0PARENT", |c| private_parent(c, 99)).mended(),
+    healthy("cluster-private-parent-is-right", "OK", |c| private_parent(c, 10)),
+    row("cluster-balancer-and-zone-elsewhere", "ok", "zone_not_found", "NOTE", |c| { target_group(c); alias(c, API_PUBLIC); alias(c, API_INTERNAL); c.lab.world().route53.zone(ZONE).in_account = false }),
     row("cluster-zone-in-another-vpc", "stuck", "zone_not_associated", "attached to vpc-0other", |c| c.lab.world().route53.zone(ZONE).vpcs = Some(vec!["vpc-0other".to_owned()])).mended(),
     row("cluster-no-dns-hostnames", "stuck", "vpc_dns_disabled", "enableDnsHostnames off", |c| { private_zone(c); c.lab.world().vpc_dns = false }).mended(),
     row("cluster-no-dns-support", "stuck", "vpc_dns_disabled", "enableDnsSupport off", |c| { unregistered(c); c.lab.world().account.dns_support = false }).mended(),
@@ -190,6 +196,8 @@ pub const CLUSTER_SCENARIOS: &[ClusterScenario] = &[
     row("cluster-longer-prefix-is-dead", "degraded", "resolver_degraded", "pcx-0old, which is a blackhole", |c| { peered_resolvers(c); c.lab.world().route_tables[0].routes.push(Route { is_blackhole: true, ..Route::new(&format!("{}/32", c.lab.address(201)), "pcx-0old") }) }).mended(),
     row("cluster-peering-not-accepted", "stuck", "resolvers_unreachable", "pcx-0lab is pending-acceptance", |c| { peered_resolvers(c); c.lab.world().account.peering_status = "pending-acceptance" }).mended(),
     row("cluster-peering-deleted", "stuck", "resolvers_unreachable", "pcx-0lab is deleted", |c| { peered_resolvers(c); blackhole(c, "pcx-0lab"); c.lab.world().account.peering_status = "deleted" }),
+    row("cluster-wide-route-to-another-peer", "stuck", "resolvers_unreachable", "create-route --region us-east-1 --route-table-id rtb-0kops --destination-cidr-block {200}/32", |c| { peered_resolvers(c); c.lab.world().account.peer_cidr = format!("{}/26", c.lab.address(128)) }),
+    row("cluster-public-resolver-and-dead-nat", "stuck", "no_egress", "is a blackhole", |c| { unregistered(c); blackhole(c, "nat-0lab"); c.lab.world().account.dhcp_servers = Some(vec!["198.51.100.53".to_owned()]) }).mended(),
     row("cluster-no-route-back", "stuck", "resolvers_unreachable", "rtb-0resolvers, the table of the resolver's", |c| { peered_resolvers(c); c.lab.world().account.resolver_table.routes.truncate(1) }).mended(),
     row("cluster-masters-group-stops-dns", "stuck", "resolvers_unreachable", "no rule of sg-0masters lets udp 53 out to {200}/32", |c| { peered_resolvers(c); narrow_group(c, 0, true) }).mended(),
     row("cluster-resolvers-group-stops-dns", "stuck", "resolvers_unreachable", "no rule of sg-0resolvers lets udp 53 in from {0}/25", |c| { peered_resolvers(c); narrow_group(c, 1, false) }).mended(),
@@ -216,6 +224,10 @@ pub const CLUSTER_SCENARIOS: &[ClusterScenario] = &[
     row("cluster-balancer-sees-none", "stuck", "load_balancer_unhealthy", "OutOfService", |c| { classic_balancer(c); alias(c, API_PUBLIC); c.change(ALL, |m| m.is_healthy_target = false) }),
     row("cluster-balancer-misses-one", "degraded", "load_balancer_unhealthy", "2 healthy targets of 3", |c| { target_group(c); c.change([0], |m| m.is_healthy_target = false) }),
 
+    row("cluster-listener-deleted", "stuck", "load_balancer_unhealthy", "its listener is gone", |c| { no_names(c); target_group(c); c.lab.world().account.has_listener = false }),
+    row("cluster-alias-to-no-balancer", "degraded", "load_balancer_unhealthy", "is an alias, and no load balancer", |c| alias(c, API_INTERNAL)),
+    row("cluster-only-an-owners-mark", "stuck", "record_outdated", "does not exist", |c| { c.lab.delete(API_INTERNAL); c.lab.world().route53.put(Set::plain(API_INTERNAL, "TXT", 60, &["\"heritage=external-dns\""])) }),
+    row("cluster-another-public-name", "ok", "record_outdated", "NOTE", |c| c.lab.delete(API_PUBLIC)),
     row("cluster-placeholder", "stuck", "record_placeholder", "can be seen only on the host: log in to i-0a1b2c3d4e5f60000 ({10})", unregistered),
     row("cluster-names-never-made", "stuck", "record_outdated", "does not exist", no_names),
     row("cluster-lacks-a-master", "degraded", "record_outdated", "it lacks i-0a1b2c3d4e5f60002", |c| c.lab.put(API_INTERNAL, &[c.lab.address(10), c.lab.address(11)])),
@@ -227,6 +239,8 @@ pub const CLUSTER_SCENARIOS: &[ClusterScenario] = &[
 
     row("cluster-few-rights", "ok", "check_denied", "ec2:GetConsoleOutput is denied; unknown: the consoles", |c| deny(c, &["ec2:GetConsoleOutput", "iam:GetInstanceProfile", "autoscaling:DescribeAutoScalingGroups"])),
     row("cluster-few-rights-and-no-route", "stuck", "resolvers_unreachable", "NOTE: some checks were denied", |c| { deny(c, &["route53:ListHostedZones", "ec2:DescribeNetworkAcls"]); peered_resolvers(c); drop_route(c, "pcx-0lab") }),
+    row("cluster-proxy-unreadable", "ok", "check_denied", "n/a egress unknown", |c| { drop_route(c, "nat-0lab"); deny(c, &["ec2:DescribeInstanceAttribute"]) }),
+    row("cluster-unseen-is-not-down", "degraded", "check_denied", "control-plane-a --force --yes", |c| { gossip(c); target_group(c); console(c, [0], OOM); deny(c, &["elasticloadbalancing:DescribeTargetHealth"]) }).with(&["prod.k8s.local"]),
     row("cluster-masters-unreadable", "degraded", "check_denied", "unknown: the masters", |c| deny(c, &["ec2:DescribeInstances"])),
     row("cluster-private-zone-unreadable", "degraded", "check_denied", "what Route 53 holds", |c| { private_zone(c); deny(c, &["route53:ListResourceRecordSets"]) }),
     row("cluster-ec2-throttles", "degraded", "ec2_unavailable", "past its rate limit", |c| c.lab.world().ec2_trouble = Some(Trouble::Error(503, "RequestLimitExceeded", "Request limit exceeded.".to_owned()))),

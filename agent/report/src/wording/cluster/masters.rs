@@ -15,6 +15,13 @@ pub fn not_launched(groups: &[&Group], survey: &Survey) -> Wording {
         .iter()
         .flatten()
         .filter(|master| master.state == "stopped")
+        // One in a warm pool, or that was taken out of its group, is meant to be stopped.
+        .filter(|master| {
+            survey.groups.as_ref().is_none_or(Vec::is_empty)
+                || groups
+                    .iter()
+                    .any(|group| group.instances.contains(&master.instance.id))
+        })
         .collect();
     let wording = seen_each(groups.iter().take(LINES).map(|group| {
         format!(
@@ -24,11 +31,13 @@ pub fn not_launched(groups: &[&Group], survey: &Survey) -> Wording {
             group.desired
         )
     }))
-    .seen_each(
-        groups
-            .is_empty()
-            .then(|| "no master runs, and no group is seen that would launch one".to_owned()),
-    )
+    .seen_each(groups.is_empty().then(|| {
+        format!(
+            "{} masters run, for {} etcd volumes, and no group is seen that would launch another",
+            survey.running().count(),
+            survey.volumes.as_ref().map_or(0, Vec::len)
+        )
+    }))
     .seen_each(
         distinct(groups.iter().filter_map(|group| failure(group)))
             .into_iter()
@@ -91,7 +100,7 @@ pub fn not_launched(groups: &[&Group], survey: &Survey) -> Wording {
             .admin_advise("mend what the newest activity names"),
         None => wording
             .likely(if groups.is_empty() {
-                "the masters' groups were deleted, or never made"
+                "a master's group was deleted, or never made"
             } else {
                 "the group was scaled to zero"
             })
@@ -130,7 +139,7 @@ pub fn impaired(failing: &[&Master], survey: &Survey) -> Wording {
     } else {
         wording
             .likely("the hardware under it has failed, so a reboot would not help")
-            .replace(survey, failing, true)
+            .replace(survey, failing)
     }
 }
 
@@ -195,7 +204,7 @@ pub fn downloads(failing: &[(&Master, &Complaint)], survey: &Survey) -> Wording 
                  spec, and then:",
             )
             .apply_spec(survey)
-            .replace(survey, &masters, true),
+            .replace(survey, &masters),
         Some(Trouble::NoName) => wording
             .likely("the masters' resolvers do not answer, or do not know that name")
             .look_on_the_host(Some(first)),
@@ -216,7 +225,7 @@ pub fn oom_kills(kills: &[(&Master, &str)], survey: &Survey) -> Wording {
     .effect("the control plane is killed again and again")
     .admin_advise("give the masters' instance groups a machineType with more memory, and then:")
     .apply_spec(survey)
-    .replace(survey, &masters, !diagnosis::cluster::has_clients(survey))
+    .roll(survey, &masters)
 }
 
 pub fn no_volume(lacking: &[&Master], survey: &Survey) -> Wording {
@@ -282,6 +291,18 @@ pub fn no_volume(lacking: &[&Master], survey: &Survey) -> Wording {
     }
 }
 
+pub fn no_balancer(name: &model::survey::SurveyedName, survey: &Survey) -> Wording {
+    seen(format!(
+        "{} is an alias, and no load balancer is attached to the masters' groups",
+        name.name
+    ))
+    .titled("no load balancer is seen behind the API's name")
+    .likely("it was deleted or detached, unless you run one of your own")
+    .effect("nothing shows that the name leads to a master")
+    .admin_advise("if kOps should own it:")
+    .apply_spec(survey)
+}
+
 pub fn unhealthy(balancers: &[&Balancer], survey: &Survey) -> Wording {
     let healthy = |balancer: &Balancer| {
         balancer
@@ -317,13 +338,13 @@ pub fn unhealthy(balancers: &[&Balancer], survey: &Survey) -> Wording {
     };
     match survey
         .running()
-        .find(|master| refused().any(|target| master.is_target(target)))
+        .find(|master| refused().any(|target| !target.is_unused && master.is_target(target)))
     {
         Some(master) => wording
             .likely("the API server does not run, or a security group stops the health check")
             .look_on_the_host(Some(master)),
         None => wording
-            .likely("the masters are not registered with it")
+            .likely("the masters are not registered with it, or its listener is gone")
             .apply_spec(survey),
     }
 }

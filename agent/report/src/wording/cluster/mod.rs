@@ -64,9 +64,20 @@ impl Wording {
         .advise("that needs no daemon and changes nothing; take the steps that it prints")
     }
 
-    /// With `is_down` kOps does not wait for the cluster to be valid, which would cost a serving
-    /// one its quorum.
-    fn replace(self, survey: &Survey, masters: &[&Master], is_down: bool) -> Wording {
+    /// For instances that do not serve, and nothing else of their groups.
+    fn replace(self, survey: &Survey, masters: &[&Master]) -> Wording {
+        let delete = |wording: Wording, master: &&Master| {
+            wording.admin_mend(format!(
+                "kops delete instance {} --name {} --cloudonly --yes",
+                master.instance.id, survey.cluster
+            ))
+        };
+        masters.iter().fold(self, delete)
+    }
+
+    /// `--cloudonly` does not wait for the cluster to be valid, which would cost a serving one its
+    /// quorum.
+    fn roll(self, survey: &Survey, masters: &[&Master]) -> Wording {
         let Some(groups) = masters
             .iter()
             .map(|master| master.instance_group.as_deref())
@@ -77,7 +88,11 @@ impl Wording {
                 ids(masters.iter().copied())
             ));
         };
-        let unvalidated = if is_down { " --cloudonly" } else { "" };
+        let unvalidated = if diagnosis::cluster::is_down(survey) {
+            " --cloudonly"
+        } else {
+            ""
+        };
         self.admin_mend(format!(
             "kops rolling-update cluster {} --instance-group {}{unvalidated} --force --yes",
             survey.cluster,
@@ -104,6 +119,7 @@ pub fn describe(fault: &ClusterFault<'_>, survey: &Survey) -> Wording {
         OomKills(kills) => masters::oom_kills(kills, survey),
         NoVolume(lacking) => masters::no_volume(lacking, survey),
         Unhealthy(balancers) => masters::unhealthy(balancers, survey),
+        NoBalancer(name) => masters::no_balancer(name, survey),
         DnsNotUsed(why) => names::dns_not_used(*why),
         NoZone(why) => names::no_zone(why, survey),
         AmbiguousZone(zones) => names::ambiguous_zone(zones, survey),

@@ -135,13 +135,22 @@ fn obstacle(path: &BrokenPath<'_>, survey: &Survey) -> Wording {
                         cli(survey).aws("ec2", "accept-vpc-peering-connection"),
                         peering.id
                     )),
-                (false, status) => add_route(
-                    wording
-                        .seen(format!("{} is {status}", peering.id))
-                        .likely("the peering has ended"),
-                    routing,
-                    cli(survey),
-                ),
+                (false, status) => {
+                    let dead = diagnosis::routing::Routing {
+                        route: routing.route.clone().map(|route| Route {
+                            is_blackhole: true,
+                            ..route
+                        }),
+                        ..routing.clone()
+                    };
+                    add_route(
+                        wording
+                            .seen(format!("{} is {status}", peering.id))
+                            .likely("the peering has ended"),
+                        &dead,
+                        cli(survey),
+                    )
+                }
                 (true, _) => add_route(
                     wording.likely(
                         "the resolver is not in the peered VPC, and a peering carries nothing \
@@ -414,7 +423,7 @@ fn no_way_out(master: &Master, why: &NoWayOut<'_>, survey: &Survey) -> Wording {
             "switch that on, or move the masters to subnets with a NAT gateway, and then:",
         )
         .apply_spec(survey)
-        .replace(survey, &[master], !diagnosis::cluster::has_clients(survey)),
+        .roll(survey, &[master]),
         NoWayOut::Filter(filtered) => filter(filtered, |_| range, survey),
     }
 }

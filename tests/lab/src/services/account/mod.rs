@@ -134,7 +134,8 @@ fn result(world: &World, request: &Request, action: &str) -> Result<String, Refu
         ),
         "DescribeAutoScalingGroups" => {
             let is_ours = parameter("Filters.member.1.Name") == "tag:KubernetesCluster"
-                && parameter("Filters.member.1.Values.member.1") == CLUSTER;
+                && [CLUSTER, "prod.k8s.local"]
+                    .contains(&parameter("Filters.member.1.Values.member.1").as_str());
             members(
                 "AutoScalingGroups",
                 account.groups.iter().filter(|_| is_ours),
@@ -159,7 +160,9 @@ fn result(world: &World, request: &Request, action: &str) -> Result<String, Refu
         }
         "DescribeTargetHealth" => {
             members("TargetHealthDescriptions", targets(), |(id, is_healthy)| {
-                let health = if is_healthy {
+                let health = if !account.has_listener {
+                    tag("State", "unused") + &tag("Reason", "Target.NotInUse")
+                } else if is_healthy {
                     tag("State", "healthy")
                 } else {
                     tag("State", "unhealthy")
