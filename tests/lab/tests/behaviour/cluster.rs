@@ -332,3 +332,33 @@ fn the_readme_shows_what_it_prints_for_a_missing_route() {
         );
     }
 }
+
+#[test]
+fn watch_redraws_on_a_terminal_and_ends_when_the_login_does() {
+    let cluster = Cluster::start();
+    let command = cluster.laptop.command(&["cluster", CLUSTER, "--watch"]);
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    let line = words
+        .map(|word| format!("'{}' ", word.display()))
+        .collect::<String>();
+    let mut script = std::process::Command::new("/usr/bin/script");
+    script
+        .args(["-qec", &line, "/dev/null"])
+        .env_clear()
+        .envs(cluster.laptop.variables.clone());
+    let output = std::thread::scope(|scope| {
+        let watching = scope.spawn(|| Output::of(&mut script));
+        until("three surveys", || {
+            cluster.lab.world().count("sts:GetCallerIdentity") > 2
+        });
+        cluster.lab.world().credentials_epoch += 1;
+        watching.join().unwrap()
+    });
+    output.expect(3, "Renew the keys");
+    assert!(
+        output.stdout.matches("\x1b[H\x1b[2J\x1b[32mOK: ").count() >= 2,
+        "{output:?}"
+    );
+}
