@@ -92,6 +92,9 @@ impl World {
             Request::Units => Fact::Units(Part::NotApplicable),
             Request::Containers => Fact::Containers(Part::NotApplicable),
             Request::Vitals => Fact::Vitals(Vitals::default()),
+            // These only change a fault's words. The world has no tables, and no manifest names an etcd.
+            Request::RouteTables(_) => Fact::RouteTables(Ok(Vec::new())),
+            Request::Etcd(_) => unreachable!("nothing names an etcd to ask"),
             Request::Query(purpose, question) => {
                 let answer = match purpose {
                     _ if self.strikes(Fault::DnsDown) => Answer::empty(Response::ServFail),
