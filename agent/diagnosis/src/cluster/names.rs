@@ -29,7 +29,8 @@ pub fn holder(survey: &Survey, address: IpAddr) -> Option<(&Master, Claim<'_>)> 
     ))
 }
 
-pub(super) fn served_by(survey: &Survey, address: IpAddr) -> Option<&Master> {
+/// The running master that an address leads to.
+pub fn served_by(survey: &Survey, address: IpAddr) -> Option<&Master> {
     holder(survey, address)
         .filter(|(master, claim)| master.instance.running && *claim == Claim::Own)
         .map(|(master, _)| master)

@@ -13,30 +13,61 @@ use super::client::{Client, POLL};
 use super::{colour, exit_status, print};
 use crate::error::{CliError, EXIT_FAILED};
 
-pub const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// Prints a status as `--watch` does: redrawn on a terminal, and elsewhere once for each change.
+pub struct Watcher<S> {
+    json: bool,
+    redraw: bool,
+    essence: fn(&S) -> String,
+    render: fn(&S) -> String,
+    /// The essence of what was last printed. An error has none.
+    shown: Option<Option<String>>,
+}
+
+impl<S: serde::Serialize> Watcher<S> {
+    pub fn new(json: bool, essence: fn(&S) -> String, render: fn(&S) -> String) -> Watcher<S> {
+        Watcher {
+            json,
+            redraw: std::io::stdout().is_terminal() && !json,
+            essence,
+            render,
+            shown: None,
+        }
+    }
+
+    /// Returns false once nobody reads.
+    pub fn show(&mut self, current: &Result<S, CliError>) -> bool {
+        let essence = Some(current.as_ref().ok().map(self.essence));
+        if !self.redraw && essence == self.shown {
+            return true;
+        }
+        self.shown = essence;
+        let text = match current {
+            Ok(status) if self.json => serde_json::to_string(status).unwrap_or_default(),
+            Ok(status) => (self.render)(status),
+            Err(error) if self.json => {
+                serde_json::json!({ "error": error.to_string() }).to_string()
+            }
+            Err(error) => clean(&error.to_string()),
+        };
+        print(&format!(
+            "{}{text}\n",
+            if self.redraw { CLEAR_SCREEN } else { "" }
+        ))
+    }
+}
 
 pub fn watch(client: &Client<'_>, json: bool) -> Result<u8, CliError> {
-    let redraw = std::io::stdout().is_terminal() && !json;
-    let (mut shown, mut current) = (None, Ok::<_, CliError>(client.status()?));
-    loop {
-        let essence = Some(current.as_ref().ok().map(essence));
-        if redraw || essence != shown {
-            let text = match &current {
-                Ok(status) if json => serde_json::to_string(status).unwrap_or_default() + "\n",
-                Ok(status) => terminal::render(status, colour(), true) + "\n",
-                Err(error) if json => {
-                    serde_json::json!({ "error": error.to_string() }).to_string() + "\n"
-                }
-                Err(error) => clean(&error.to_string()) + "\n",
-            };
-            if !print(&format!("{}{text}", if redraw { CLEAR_SCREEN } else { "" })) {
-                return Ok(0);
-            }
-            shown = essence;
-        }
+    let mut watcher = Watcher::new(json, essence, |status| {
+        terminal::render(status, colour(), true)
+    });
+    let mut current = Ok(client.status()?);
+    while watcher.show(&current) {
         sleep(POLL * 5);
         current = client.status();
     }
+    Ok(0)
 }
 
 /// What must differ for a status to be news. Times and counts always differ.

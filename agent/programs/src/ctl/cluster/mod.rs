@@ -3,7 +3,6 @@
 mod names;
 mod survey;
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -22,7 +21,7 @@ use model::time::brief;
 use report::cluster::{document, headline, render};
 use tokio::time::sleep;
 
-use super::watch::CLEAR_SCREEN;
+use super::watch::Watcher;
 use super::{colour, exit_status, pretty, print};
 use crate::cli::{self, Places};
 use crate::config;
@@ -175,30 +174,13 @@ impl Surveyor {
     }
 
     async fn watch(&mut self) -> Result<u8, CliError> {
-        let json = self.arguments.json;
-        let (redraw, mut shown) = (std::io::stdout().is_terminal() && !json, None);
-        loop {
-            let current = self.status_or_outage().await?;
-            let essence = Some(current.as_ref().ok().map(essence));
-            if redraw || essence != shown {
-                let text = match &current {
-                    Ok(status) if json => serde_json::to_string(status).unwrap_or_default(),
-                    Ok(status) => render(status, colour()),
-                    Err(error) if json => {
-                        serde_json::json!({ "error": error.to_string() }).to_string()
-                    }
-                    Err(error) => clean(&error.to_string()),
-                };
-                if !print(&format!(
-                    "{}{text}\n",
-                    if redraw { CLEAR_SCREEN } else { "" }
-                )) {
-                    return Ok(0);
-                }
-                shown = essence;
-            }
+        let mut watcher = Watcher::new(self.arguments.json, essence, |status| {
+            render(status, colour())
+        });
+        while watcher.show(&self.status_or_outage().await?) {
             sleep(self.settings.timing.interval).await;
         }
+        Ok(0)
     }
 
     async fn wait(&mut self) -> Result<u8, CliError> {

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use diagnosis::cluster::names::holder;
+use diagnosis::cluster::names::{holder, served_by};
 use diagnosis::detect::zone::{NoZone, Undelegated};
 use model::aws::Zone;
 use model::name::Name;
@@ -176,10 +176,10 @@ pub fn placeholder(wrong: &[&SurveyedName], survey: &Survey) -> Wording {
 }
 
 pub fn outdated(name: &SurveyedName, missing: &[&Master], survey: &Survey) -> Wording {
-    let serves = name.addresses().iter().any(|&address| {
-        holder(survey, address)
-            .is_some_and(|(master, claim)| master.instance.running && claim == Claim::Own)
-    });
+    let serves = name
+        .addresses()
+        .iter()
+        .any(|&address| served_by(survey, address).is_some());
     let wording = seen(holding(name)).seen_each(
         (!missing.is_empty()).then(|| format!("it lacks {}", ids(missing.iter().copied()))),
     );
