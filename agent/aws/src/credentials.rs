@@ -68,9 +68,12 @@ struct Held {
     credentials: Credentials,
     principal: String,
     instance_role: bool,
+    is_adopted: bool,
     /// On the monotonic clock, so that a step of the wall clock cannot keep dead credentials in
     /// use.
     renew_at: Instant,
+    /// From then on a call may outlast them. AWS's refusal ends them at once.
+    ends_at: Instant,
 }
 
 #[derive(Deserialize)]
@@ -171,15 +174,38 @@ impl CredentialSource {
         }
     }
 
-    /// Takes credentials that were fetched elsewhere. Whoever fetched them renews them.
+    /// For credentials that are fetched elsewhere.
+    pub fn adopting(transport: &Transport) -> Arc<CredentialSource> {
+        Arc::new(CredentialSource::with_providers(
+            Vec::new(),
+            transport,
+            None,
+        ))
+    }
+
+    /// Takes such credentials. Whoever fetched them renews them.
     pub fn adopt(&self, credentials: Credentials) {
-        let renew_at = Instant::now() + Duration::from_secs(86_400);
+        let (now, life) = (Instant::now(), self.life_of(&credentials));
         *lock(&self.held) = Some(Held {
+            renew_at: now + life / 2,
+            ends_at: now + life * 19 / 20,
             credentials,
             principal: String::new(),
             instance_role: false,
-            renew_at,
+            is_adopted: true,
         });
+    }
+
+    pub fn is_due(&self) -> bool {
+        lock(&self.held)
+            .as_ref()
+            .is_none_or(|held| Instant::now() >= held.renew_at)
+    }
+
+    pub fn are_usable(&self) -> bool {
+        lock(&self.held)
+            .as_ref()
+            .is_some_and(|held| Instant::now() < held.ends_at)
     }
 
     pub fn forget(&self) {
@@ -196,7 +222,10 @@ impl CredentialSource {
     pub async fn get(&self) -> Result<Credentials, AwsError> {
         let _one_at_a_time = self.renewing.lock().await;
         let old = lock(&self.held).clone();
-        if let Some(held) = old.as_ref().filter(|held| Instant::now() < held.renew_at) {
+        if let Some(held) = old
+            .as_ref()
+            .filter(|held| held.is_adopted || Instant::now() < held.renew_at)
+        {
             return Ok(held.credentials.clone());
         }
         let loaded = timeout(DEADLINE, self.load())
@@ -262,9 +291,9 @@ impl CredentialSource {
                 .map(str::to_owned),
             );
             if matches!(error.failure, Failure::Signature | Failure::Clock)
-                && !self.providers.is_empty()
+                && (held.is_adopted || !self.providers.is_empty())
             {
-                held.renew_at = Instant::now();
+                (held.renew_at, held.ends_at) = (Instant::now(), Instant::now());
             }
         }
         secrets.extend(lock(&self.web_identity_token).clone());
@@ -325,17 +354,23 @@ impl CredentialSource {
         Ok(self.hold(credentials, role.to_owned(), true))
     }
 
-    fn hold(&self, credentials: Credentials, principal: String, instance_role: bool) -> Held {
+    fn life_of(&self, credentials: &Credentials) -> Duration {
         let left = |expiry: SystemTime| {
             expiry
                 .duration_since(self.transport.aws_time())
                 .unwrap_or_default()
         };
-        let life = credentials
+        credentials
             .expiry()
             .map_or(RENEW_BEFORE * 2, left)
-            .min(Duration::from_secs(3600));
+            .min(Duration::from_secs(3600))
+    }
+
+    fn hold(&self, credentials: Credentials, principal: String, instance_role: bool) -> Held {
+        let life = self.life_of(&credentials);
         Held {
+            is_adopted: false,
+            ends_at: Instant::now() + life,
             credentials,
             principal,
             instance_role,

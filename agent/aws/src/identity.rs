@@ -15,6 +15,7 @@ const DOCUMENT: &str = "dynamic/instance-identity/document";
 #[serde(rename_all = "camelCase")]
 struct Document {
     instance_id: String,
+    account_id: Option<String>,
     region: String,
     availability_zone: String,
 }
@@ -47,6 +48,7 @@ pub async fn identity(imds: &Imds) -> Result<Identity, ImdsError> {
     };
     Ok(Identity {
         instance: document.instance_id.parse().map_err(bad_id)?,
+        account: document.account_id.and_then(|id| id.parse().ok()),
         region: document.region.parse().map_err(bad_id)?,
         availability_zone: document.availability_zone.parse().map_err(bad_id)?,
         vpc,

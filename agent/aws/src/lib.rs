@@ -10,6 +10,7 @@ pub mod identity;
 pub mod imds;
 mod lookup;
 mod query;
+mod role;
 mod route53;
 mod transport;
 mod witness;
@@ -19,10 +20,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use http::Uri;
-use model::aws::{AwsSession, Environment};
+use model::aws::{AwsError, AwsSession, Environment};
 use model::dns::DnsRoute;
-use model::id::Region;
+use model::identity::Identity;
 use model::partition::{Partition, Variant};
+use model::zone_target::ZoneRole;
 use support::{lock, variable};
 
 use self::credentials::CredentialSource;
@@ -30,10 +32,12 @@ pub use self::ec2::Ec2;
 use self::endpoints::endpoint_variable;
 use self::imds::Imds;
 pub use self::lookup::Lookup;
-pub use self::route53::Route53;
+pub use self::route53::{Counts, Route53};
 pub use self::transport::BundleError;
 use self::transport::Transport;
 use crate::endpoints::flag_variable;
+use crate::query::QueryClient;
+use crate::role::Roles;
 
 /// A variable of the environment that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +60,7 @@ pub enum SetupError {
 pub struct AwsSetup {
     route53_endpoint: Option<String>,
     ec2_endpoint: Option<String>,
+    sts_endpoint: Option<String>,
     variant: Variant,
     trusted_roots: Mutex<Option<Vec<u8>>>,
 }
@@ -63,8 +68,8 @@ pub struct AwsSetup {
 impl AwsSetup {
     /// Reads and checks the variables.
     pub fn from_environment() -> Result<AwsSetup, SetupError> {
-        endpoint_variable(&["AWS_ENDPOINT_URL_STS"])?;
         Ok(AwsSetup {
+            sts_endpoint: endpoint_variable(&["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"])?,
             route53_endpoint: endpoint_variable(&[
                 "AWS_ENDPOINT_URL_ROUTE_53",
                 "AWS_ENDPOINT_URL",
@@ -108,8 +113,8 @@ impl AwsSetup {
 
 /// The clients of one account and region.
 pub struct Aws {
-    /// Route 53.
-    pub route53: Route53,
+    route53: Arc<Route53>,
+    roles: Roles,
     /// EC2.
     pub ec2: Ec2,
     credentials: Arc<CredentialSource>,
@@ -118,44 +123,69 @@ pub struct Aws {
 }
 
 impl Aws {
-    /// `region` is used by every client and every credential provider. Without `imds`, as off EC2,
+    /// The instance's region is used by every client and every credential provider. Without `imds`,
     /// the chain of credentials ends before the instance role.
-    pub fn new(setup: &AwsSetup, region: &Region, lookup: Lookup, imds: Option<Arc<Imds>>) -> Aws {
-        let (region, partition) = (region.as_str(), Partition::of(region.as_str()));
+    pub fn new(
+        setup: &AwsSetup,
+        identity: &Identity,
+        lookup: Lookup,
+        imds: Option<Arc<Imds>>,
+    ) -> Aws {
+        let region = identity.region.as_str();
+        let partition = Partition::of(region);
         let variant = Variant {
             dual_stack: setup.variant.dual_stack || lookup.is_ipv6_only(),
             ..setup.variant
         };
         let transport = Transport::new(lookup.clone(), lock(&setup.trusted_roots).take());
         let credentials = Arc::new(CredentialSource::new(region, variant, &transport, imds));
-        let ec2_endpoint = setup.ec2_endpoint.clone().unwrap_or_else(|| {
-            format!(
-                "https://{}/",
-                partition.regional_host("ec2", region, variant)
-            )
-        });
+        let regional = |service, endpoint: &Option<String>, version| QueryClient {
+            endpoint: endpoint.clone().unwrap_or_else(|| {
+                format!(
+                    "https://{}/",
+                    partition.regional_host(service, region, variant)
+                )
+            }),
+            version,
+            signing_region: region.to_owned(),
+            transport: transport.clone(),
+            credentials: credentials.clone(),
+            calls: 0.into(),
+        };
         Aws {
-            route53: Route53::new(
+            route53: Arc::new(Route53::new(
                 partition,
                 setup.route53_endpoint.as_deref(),
                 variant,
                 &transport,
                 credentials.clone(),
+            )),
+            roles: Roles::new(
+                regional("sts", &setup.sts_endpoint, role::STS_VERSION),
+                format!("master-dns-agent-{}", identity.instance),
             ),
             ec2: Ec2 {
-                client: query::QueryClient {
-                    endpoint: ec2_endpoint,
-                    version: ec2::VERSION,
-                    signing_region: region.to_owned(),
-                    transport: transport.clone(),
-                    credentials: credentials.clone(),
-                    calls: 0.into(),
-                },
+                client: regional("ec2", &setup.ec2_endpoint, ec2::VERSION),
             },
             credentials,
             transport,
             lookup,
         }
+    }
+
+    /// The client that signs as `role`, or with none as the host.
+    pub async fn route53(&self, role: Option<&ZoneRole>) -> Result<Arc<Route53>, AwsError> {
+        self.roles.client(role, &self.route53).await
+    }
+
+    /// Assumes the role anew, if its session is half over.
+    pub async fn renew(&self, role: &ZoneRole) -> Result<(), AwsError> {
+        self.roles.renew(role, &self.route53).await
+    }
+
+    /// The Route 53 calls so far.
+    pub fn route53_counts(&self) -> &Counts {
+        &self.route53.counts
     }
 
     /// Says how endpoints are resolved from now on.

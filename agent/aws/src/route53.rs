@@ -37,6 +37,12 @@ pub struct Route53 {
     endpoint: String,
     transport: Transport,
     pub(crate) credentials: Arc<CredentialSource>,
+    pub(crate) counts: Arc<Counts>,
+}
+
+/// Of all the calls, whichever role made them.
+#[derive(Default)]
+pub struct Counts {
     /// How many calls were sent.
     pub calls: AtomicU64,
     /// How many of them failed.
@@ -76,10 +82,29 @@ impl Route53 {
             ),
             transport: transport.clone(),
             credentials,
-            calls: AtomicU64::new(0),
-            errors: AtomicU64::new(0),
-            writes: AtomicU64::new(0),
+            counts: Arc::default(),
         }
+    }
+
+    /// The same client, as someone else.
+    pub(crate) fn signing_with(&self, credentials: Arc<CredentialSource>) -> Route53 {
+        let provider = SharedCredentialsProvider::from(credentials.clone() as Arc<_>);
+        let config = self
+            .client
+            .config()
+            .to_builder()
+            .credentials_provider(provider);
+        Route53 {
+            client: Client::from_conf(config.build()),
+            endpoint: self.endpoint.clone(),
+            transport: self.transport.clone(),
+            credentials,
+            counts: self.counts.clone(),
+        }
+    }
+
+    pub(crate) fn transport(&self) -> &Transport {
+        &self.transport
     }
 
     pub(crate) fn proxy(&self) -> Option<String> {
@@ -96,7 +121,7 @@ impl Route53 {
         E: Error + ProvideErrorMetadata + 'static,
     {
         self.credentials.get().await?;
-        self.calls.fetch_add(1, Relaxed);
+        self.counts.calls.fetch_add(1, Relaxed);
         let (mut call, deadline) = (Box::pin(call), Instant::now() + DEADLINE);
         // A timeout polls first, and would let a process that was stopped send a stale write.
         let in_time = poll_fn(|context| {
@@ -111,7 +136,7 @@ impl Route53 {
             Ok(Err(error)) => self.classify(action, &error),
             Err(_) => errors::timed_out(action),
         };
-        self.errors.fetch_add(1, Relaxed);
+        self.counts.errors.fetch_add(1, Relaxed);
         Err(self.credentials.review(error))
     }
 

@@ -34,7 +34,7 @@ pub async fn write(
         .hosted_zone_id(batch.zone.as_str())
         .change_batch(changes);
     let output = route53.send(ACTION, call.send()).await?;
-    route53.writes.fetch_add(1, Relaxed);
+    route53.counts.writes.fetch_add(1, Relaxed);
     change_reply(ACTION, output.change_info)
 }
 

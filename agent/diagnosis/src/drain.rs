@@ -54,5 +54,8 @@ pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
 fn is_unsettled(name: &Standing) -> bool {
     let must_still_leave =
         name.lists_this_host() && name.is_writable() && name.state() != RecordState::Staying;
-    !name.is_outside_zone() && (name.held.is_none() || name.listing_is_stale || must_still_leave)
+    // No lookup here shows when the world stops getting this master.
+    let is_spreading = name.is_hidden && name.exists() && !name.is_served;
+    !name.is_outside_zone()
+        && (name.held.is_none() || name.listing_is_stale || must_still_leave || is_spreading)
 }

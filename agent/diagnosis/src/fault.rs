@@ -10,8 +10,8 @@ use model::scope::DnsUnused;
 use model::snapshot::Snapshot;
 
 use crate::detect::{
-    api, aws, credentials, host, identity, imds, lookups, others, peers, records, resolvers, units,
-    vitals, zone,
+    api, aws, credentials, host, identity, imds, lookups, others, peers, records, resolvers, role,
+    units, vitals, zone,
 };
 use crate::finding::Finding;
 use crate::prerequisites::{Prerequisites, after};
@@ -74,6 +74,8 @@ macro_rules! fault_table {
 
             /// There are no credentials, or AWS refuses them.
             CredentialsMissing(AwsError) = credentials::credentials_missing, Aws, Warning, Short;
+            /// STS does not give a zone's role.
+            RoleNotAssumable(AwsError) = role::role_not_assumable, Aws, Warning, Short;
             /// The clock is too far from AWS's.
             ClockSkew(aws::Skew) = aws::clock_skew, Aws, Warning, Certain;
             /// A call fails on its way to Route 53, or in it.
@@ -239,6 +241,7 @@ impl Fault {
         const NO_TAGS: &[Code] = &[CredentialsMissing, ClockSkew, NodeupIncomplete];
         const NO_CALL: &[Code] = &[
             CredentialsMissing,
+            RoleNotAssumable,
             ClockSkew,
             Route53Unreachable,
             Route53Denied,
@@ -256,6 +259,7 @@ impl Fault {
             Paused,
             StateUnreadable,
             CredentialsMissing,
+            RoleNotAssumable,
             Route53Unreachable,
             Route53Denied,
             ZoneNotFound,
@@ -290,6 +294,13 @@ impl Fault {
 
             Fault::CredentialsMissing(error) => after(&[ImdsUnreachable, ImdsRefused]).when(
                 error.action == model::aws::Action::AssumeRoleWithWebIdentity,
+                NO_DNS,
+            ),
+            Fault::RoleNotAssumable(error) => after(&[CredentialsMissing, ClockSkew]).when(
+                error.detail
+                    == Some(model::aws::Detail::SourceFailed(
+                        model::aws::Failure::Resolve,
+                    )),
                 NO_DNS,
             ),
             Fault::Route53Unreachable(failed) => {
@@ -376,6 +387,7 @@ impl Fault {
                 Paused,
                 StateUnreadable,
                 Route53Denied,
+                RoleNotAssumable,
                 Route53Unreachable,
             ]),
 

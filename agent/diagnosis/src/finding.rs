@@ -26,6 +26,8 @@ pub struct Finding<F = Fault> {
     pub fault: F,
     /// What that does to the names.
     pub impact: Impact,
+    /// The position in the snapshot of the zone that it concerns.
+    pub zone: Option<usize>,
     /// In place of the code's usual one.
     grace: Option<Grace>,
     /// Tells one occurrence from the next, so that a series of short ones never adds up to a long
@@ -38,6 +40,7 @@ impl<F> Finding<F> {
         Finding {
             fault,
             impact: Impact::Aside,
+            zone: None,
             grace: None,
             peer: None,
         }
@@ -47,6 +50,7 @@ impl<F> Finding<F> {
         Finding {
             fault: wrap(self.fault),
             impact: self.impact,
+            zone: self.zone,
             grace: self.grace,
             peer: self.peer,
         }
@@ -75,6 +79,11 @@ impl<F> Finding<F> {
         if applies {
             self.grace = Some(grace);
         }
+        self
+    }
+
+    pub(crate) fn in_zone(mut self, zone: impl Into<Option<usize>>) -> Finding<F> {
+        self.zone = zone.into();
         self
     }
 

@@ -131,8 +131,16 @@ pub fn etcd_awaiting(snapshot: &Snapshot) -> Option<Awaiting> {
     if scope.dns_unused.is_some() || scope.is_worker() || runs_no_etcd {
         return None;
     }
+    // etcd needs only the lookup, so a zone that might get the name too does not keep it waiting.
+    let is_elsewhere = |name: &Standing| {
+        snapshot.names.iter().any(|other| {
+            other.managed.is_same_set(&name.managed) && other.zone.is_some() && !other.is_hidden
+        })
+    };
     let is_etcds = |name: &&Standing| {
-        name.managed.service == Service::Etcd && name.managed.duty != Duty::Retire
+        name.managed.service == Service::Etcd
+            && name.managed.duty != Duty::Retire
+            && !((name.zone.is_none() || name.is_hidden) && is_elsewhere(name))
     };
     let mut names = snapshot.names.iter().filter(is_etcds).peekable();
     if names.peek().is_none() {

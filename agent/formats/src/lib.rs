@@ -13,6 +13,7 @@ pub mod logs;
 pub mod manifest;
 pub mod protocol;
 pub mod resolv_conf;
+pub mod sts;
 pub mod text;
 pub mod xml;
 pub mod yaml;

@@ -143,6 +143,8 @@ pub enum Action {
     LoadInstanceRole,
     /// Credentials from STS, for a web identity token.
     AssumeRoleWithWebIdentity,
+    /// Credentials from STS, for a zone's role.
+    AssumeRole,
     /// Credentials from any other source.
     LoadCredentials,
 }
@@ -163,6 +165,7 @@ impl Action {
             Action::DescribeInstances => "ec2:DescribeInstances",
             Action::DescribeVolumes => "ec2:DescribeVolumes",
             Action::AssumeRoleWithWebIdentity => "sts:AssumeRoleWithWebIdentity",
+            Action::AssumeRole => "sts:AssumeRole",
             Action::DescribeRouteTables => "ec2:DescribeRouteTables",
             Action::Survey(name) => name,
             Action::LoadInstanceRole | Action::LoadCredentials => "credentials",
@@ -216,6 +219,11 @@ pub enum Policy {
 }
 
 impl AwsError {
+    /// STS did not give a zone's role, though the host's own credentials may be good.
+    pub fn is_the_roles(&self) -> bool {
+        self.action == Action::AssumeRole && self.failure == Failure::NoCredentials
+    }
+
     /// An error that no reply of AWS's describes.
     pub fn new(failure: Failure, action: Action, message: impl Into<String>) -> AwsError {
         AwsError {

@@ -57,6 +57,8 @@ ids! {
     ZoneId,
     /// A change batch that Route 53 accepted.
     ChangeId,
+    /// An AWS account.
+    AccountId,
     /// An EC2 instance.
     InstanceId,
     /// An EBS volume.

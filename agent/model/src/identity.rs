@@ -5,7 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use ipnet::{IpNet, Ipv4Net};
 
 use crate::aws::Failure;
-use crate::id::{AvailabilityZone, InstanceId, Region, SubnetId, VolumeId, VpcId};
+use crate::id::{AccountId, AvailabilityZone, InstanceId, Region, SubnetId, VolumeId, VpcId};
+use crate::record::Family;
 
 const LINK_LOCAL_RESOLVER: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 253);
 const VPC_RESOLVER_V6: Ipv6Addr = Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x253);
@@ -22,6 +23,8 @@ pub const MASTER_TAGS: [&str; 3] = [
 pub struct Identity {
     /// Its id.
     pub instance: InstanceId,
+    /// The account that it runs in.
+    pub account: Option<AccountId>,
     /// Its region.
     pub region: Region,
     /// Its availability zone.
@@ -50,6 +53,14 @@ impl Identity {
             .map(IpAddr::V4);
         v4.chain(self.v6.map(IpAddr::V6)).collect()
     }
+    /// Its private address in a family.
+    pub fn address_in(&self, family: Family) -> Option<IpAddr> {
+        match family {
+            Family::V4 => self.private_v4.map(IpAddr::V4),
+            Family::V6 => self.v6.map(IpAddr::V6),
+        }
+    }
+
     /// Such a host needs the dual-stack endpoints.
     pub fn is_ipv6_only(&self) -> bool {
         self.private_v4.is_none()
@@ -261,6 +272,7 @@ mod tests {
     #[test]
     fn the_vpc_resolver_follows_the_family() {
         let mut identity = Identity {
+            account: None,
             instance: "i-1".parse().unwrap(),
             region: "us-east-1".parse().unwrap(),
             availability_zone: "us-east-1a".parse().unwrap(),

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::aws::Zone;
 use crate::host::UnreadableFile;
 use crate::id::ZoneId;
 use crate::name::Name;
 use crate::record::Managed;
+use crate::zone_target::ZoneTarget;
 
 /// What the operator has asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,7 +22,7 @@ pub struct Intent {
 /// Keeps a restart from resetting the call budget or spoiling a resolver's cache.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memo {
-    /// How long the Route 53 bucket needs to fill.
+    /// How long the emptiest Route 53 bucket needs to fill.
     pub refill: Duration,
     /// A name was written that Route 53 may not serve yet.
     pub unsynced: bool,
@@ -30,6 +32,18 @@ pub struct Memo {
     pub names: Arc<Vec<Remembered>>,
     /// The name of the zone that they were last listed in.
     pub zone_name: Option<Name>,
+    /// The zones that they are in.
+    pub zones: Arc<Vec<KnownZone>>,
+}
+
+/// A zone that was found. Its kind decides which names other zones get, and its role is needed to
+/// leave it once the configuration has dropped it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KnownZone {
+    /// How it was found.
+    pub target: ZoneTarget,
+    /// What was found.
+    pub zone: Zone,
 }
 
 impl Memo {
@@ -39,6 +53,7 @@ impl Memo {
             || self.registered != saved.registered
             || self.names != saved.names
             || self.zone_name != saved.zone_name
+            || self.zones != saved.zones
     }
 }
 

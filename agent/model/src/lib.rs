@@ -25,3 +25,4 @@ pub mod step;
 pub mod survey;
 pub mod text;
 pub mod time;
+pub mod zone_target;

@@ -6,7 +6,7 @@ use crate::host::{Etcd, Health, HostFiles, Part, Runtime, Units, Vitals};
 use crate::id::{ChangeId, InstanceId};
 use crate::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
 use crate::intent::Saved;
-use crate::plan::{ProbeKey, Purpose};
+use crate::plan::{ProbeKey, Purpose, Ticket};
 use crate::record::RecordPage;
 use crate::routes::RouteTable;
 
@@ -43,8 +43,10 @@ pub enum Fact {
     Probe(ProbeKey, Health),
     /// What came of a DNS query.
     Answer(Purpose, Question, Answer),
-    /// What came of the one Route 53 call in flight, a read or a write.
-    Route53(Result<Reply, AwsError>),
+    /// Whether a zone's role could be kept assumed.
+    Role(Ticket, Result<(), AwsError>),
+    /// What came of a zone's one Route 53 call in flight, a read or a write.
+    Route53(Ticket, Result<Reply, AwsError>),
 }
 
 /// What Route 53 answered.

@@ -11,6 +11,7 @@ use crate::name::Name;
 use crate::record::{AddressSet, Cursor, Family, Test};
 use crate::text::listed;
 use crate::time::Time;
+use crate::zone_target::ZoneRole;
 
 /// What the planner wants done now.
 #[derive(Debug)]
@@ -54,10 +55,25 @@ pub enum Request {
     Probe(ProbeKey, Probe),
     /// A DNS query.
     Query(Purpose, Question),
-    /// At most one Route 53 call, read or write, is in flight.
-    Read(Read),
+    /// That a zone's role be kept assumed.
+    Role(Ticket, ZoneRole),
+    /// At most one Route 53 call of each zone, read or write, is in flight.
+    Read(Caller, Read),
     /// A change in Route 53.
-    Write(Batch),
+    Write(Caller, Batch),
+}
+
+/// Leads a reply back to the zone that asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(pub u64);
+
+/// Who makes a Route 53 call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Caller {
+    /// It comes back with the reply.
+    pub ticket: Ticket,
+    /// With `None`, the host calls as itself.
+    pub role: Option<ZoneRole>,
 }
 
 /// A peer's address, or `None` for this host, and the test that it is put to.

@@ -22,7 +22,7 @@ pub fn same_addresses(left: &[IpAddr], right: &[IpAddr]) -> bool {
 }
 
 /// An address family, and so a type of record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     /// A.
@@ -123,6 +123,8 @@ pub struct Managed {
     pub family: Family,
     /// This master's address in it. In a name that it only watches, the nearest that it has.
     pub address: IpAddr,
+    /// It is for clients outside the VPC, though a private zone may give it private addresses.
+    pub is_public: bool,
     /// What this master does about it.
     pub duty: Duty,
     /// Whose it is.
@@ -142,6 +144,7 @@ impl Managed {
             name,
             family: Family::of(address),
             address,
+            is_public: false,
             duty: Duty::Publish,
             kind: Kind::Shared,
             test: Test::ApiReady,

@@ -84,7 +84,12 @@ impl Scope {
         matches!(self.role, Some(Role::Master | Role::ApiServer))
     }
 
-    /// Whether the host is known not to.
+    /// This host's private address in a family, if the cluster uses that.
+    pub fn address_in(&self, family: Family) -> Option<IpAddr> {
+        self.address.filter(|_| family == self.family)
+    }
+
+    /// Whether the host is known to be a worker.
     pub fn is_worker(&self) -> bool {
         self.role == Some(Role::Worker)
     }

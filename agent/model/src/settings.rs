@@ -9,6 +9,7 @@ use crate::id::ZoneId;
 use crate::identity::Role;
 use crate::name::Name;
 use crate::record::Family;
+use crate::zone_target::{ZoneRole, ZoneTarget};
 
 /// No back-off is longer, whatever the interval.
 pub const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
@@ -20,6 +21,10 @@ pub struct Settings {
     pub cluster: Option<Name>,
     /// `zone`.
     pub zone: Option<ZoneChoice>,
+    /// `route53.role_arn`, with its external id.
+    pub zone_role: Option<ZoneRole>,
+    /// `[[zones]]`, which stands in place of `zone`.
+    pub zones: Vec<ZoneTarget>,
     /// `role`.
     pub role: Option<Role>,
     /// `mode`.
@@ -51,6 +56,8 @@ impl Default for Settings {
         Settings {
             cluster: None,
             zone: None,
+            zone_role: None,
+            zones: Vec::new(),
             role: None,
             mode: Mode::Manage,
             members: None,
@@ -63,6 +70,21 @@ impl Default for Settings {
             timing: Timing::default(),
             dns_port: 53,
             metrics_listen: None,
+        }
+    }
+}
+
+impl Settings {
+    /// The listed zones, or else the only one. Never empty.
+    pub fn zone_targets(&self) -> Vec<ZoneTarget> {
+        if self.zones.is_empty() {
+            vec![ZoneTarget {
+                choice: self.zone.clone(),
+                role: self.zone_role.clone(),
+                names: None,
+            }]
+        } else {
+            self.zones.clone()
         }
     }
 }
@@ -84,6 +106,16 @@ pub enum ZoneChoice {
     Id(ZoneId),
     /// By its name.
     Name(Name),
+}
+
+impl std::fmt::Display for ZoneChoice {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            ZoneChoice::Id(id) => id.fmt(formatter),
+            // The dot tells a name of one label from an id.
+            ZoneChoice::Name(name) => write!(formatter, "{name}."),
+        }
+    }
 }
 
 /// Why a text names no zone.

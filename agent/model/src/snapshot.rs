@@ -18,6 +18,7 @@ use crate::settings::Settings;
 use crate::standing::Standing;
 use crate::status::{Calls, EvictionStatus};
 use crate::time::Time;
+use crate::zone_target::ZoneTarget;
 
 /// What the planner hands to the diagnosis.
 #[derive(Clone, Debug)]
@@ -56,7 +57,7 @@ pub struct Snapshot {
     pub ec2: Ec2State,
     /// One for each zone, once the cluster is known.
     pub zones: Vec<ZoneState>,
-    /// When the budget next allows a Route 53 call.
+    /// When every account's budget allows a Route 53 call.
     pub next_call: Time,
     /// One standing for each name, zone and family. `api.internal` comes first.
     pub names: Vec<Standing>,
@@ -169,8 +170,12 @@ pub struct Ec2State {
 /// How far the session of one zone has come.
 #[derive(Clone, Debug, Default)]
 pub struct ZoneState {
+    /// What the configuration says of it.
+    pub target: ZoneTarget,
     /// The zone, once found.
     pub zone: Option<Zone>,
+    /// Set while its role cannot be renewed, though the old session may still work.
+    pub role_error: Option<AwsError>,
     /// Why the search found none.
     pub problem: Option<ZoneProblem>,
     /// The error that stands between the agent and the zone as a whole.
@@ -189,9 +194,12 @@ impl Snapshot {
         self.zones.iter().find_map(|state| state.zone.as_ref())
     }
 
-    /// The first error that stands between the agent and a zone.
-    pub fn route53_error(&self) -> Option<&AwsError> {
-        self.zones.iter().find_map(|state| state.error.as_ref())
+    /// The errors that stand between the agent and a zone, each with that zone's position.
+    pub fn route53_errors(&self) -> impl Iterator<Item = (usize, &AwsError)> {
+        let errors = self.zones.iter().map(|state| state.error.as_ref());
+        errors
+            .enumerate()
+            .filter_map(|(index, error)| Some((index, error?)))
     }
 
     /// `None` until the state is read, and while it is unreadable.

@@ -20,6 +20,10 @@ pub struct Standing {
     pub managed: Managed,
     /// Its zone, once found.
     pub zone: Option<ZoneId>,
+    /// Its zone's position in the snapshot. A retired name has none.
+    pub zone_index: Option<usize>,
+    /// Its zone is a public one that the VPC cannot see, so only Route 53 can speak for it.
+    pub is_hidden: bool,
     /// What Route 53 holds, once it has been listed.
     pub held: Option<Held>,
     /// The set may have changed since that listing, or that is older than the order to leave.
@@ -113,6 +117,8 @@ impl Standing {
         Standing {
             managed,
             zone: None,
+            zone_index: Some(0),
+            is_hidden: false,
             held: None,
             listing_is_stale: false,
             changed_at: Time::BOOT,
@@ -143,7 +149,7 @@ impl Standing {
             }
         };
         match &self.step {
-            Step::Hold(Hold::Unlisted) => RecordState::Unknown,
+            Step::Hold(Hold::Unlisted | Hold::Unplaced) => RecordState::Unknown,
             Step::Hold(Hold::Foreign(_) | Hold::Watched) => RecordState::ManagedElsewhere,
             Step::Hold(Hold::Registered) => registered(),
             Step::Hold(Hold::NotReady) => RecordState::Waiting,
@@ -274,8 +280,12 @@ impl Standing {
             || (self.addresses().is_empty() && self.exists() && self.answers.iter().any(returned))
     }
 
-    /// Whether a program on this host gets real addresses, and no placeholder beside them.
+    /// Whether a program on this host, or for a hidden name one outside the VPC, gets real
+    /// addresses, and no placeholder beside them.
     pub fn resolves(&self) -> bool {
+        if self.is_hidden {
+            return self.exists() && !self.holds_placeholder();
+        }
         self.lookup()
             .is_some_and(|answer| answer.has_real_address() && !answer.has_placeholder())
     }
@@ -320,8 +330,11 @@ impl Standing {
         failure
     }
 
-    /// Whether a program on this host gets this master, and no placeholder beside it.
+    /// Whether such a program gets this master, and no placeholder beside it.
     pub fn is_visible(&self) -> bool {
+        if self.is_hidden {
+            return self.is_served && self.lists_me() && !self.holds_placeholder();
+        }
         self.lookup()
             .is_some_and(|answer| answer.leads_to(self.managed.address))
     }

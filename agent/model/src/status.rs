@@ -49,8 +49,11 @@ pub struct Status {
     pub mode: Mode,
     /// Who this host is.
     pub identity: IdentityStatus,
-    /// The zone, once found.
+    /// The first of `zones`.
     pub zone: Option<ZoneStatus>,
+    /// The zones that were found, in the configuration's order.
+    #[serde(default)]
+    pub zones: Vec<ZoneStatus>,
     /// One for each stage, in order.
     pub checks: Vec<Check>,
     /// One for each name and family.
@@ -121,6 +124,12 @@ pub struct IdentityStatus {
     pub availability_zone: Option<String>,
     /// From IMDS.
     pub vpc_id: Option<String>,
+    /// From IMDS.
+    #[serde(default)]
+    pub account_id: Option<String>,
+    /// The name of its instance profile's role, while the agent calls AWS as that.
+    #[serde(default)]
+    pub iam_role: Option<String>,
     /// The address that it publishes.
     pub private_ip: Option<IpAddr>,
     /// The cluster's name.
@@ -138,6 +147,9 @@ pub struct ZoneStatus {
     pub name: Option<String>,
     /// Likewise.
     pub private: Option<bool>,
+    /// The role that is assumed for it.
+    #[serde(default)]
+    pub role_arn: Option<String>,
 }
 
 /// One link of the chain.

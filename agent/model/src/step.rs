@@ -55,8 +55,10 @@ pub enum Proof {
 pub enum Hold {
     /// What the name holds is not known.
     Unlisted,
-    /// The name does not lie in the zone.
+    /// The name does not lie in the zone, or no listed zone gets it.
     OutsideZone,
+    /// Whether the name belongs in this zone depends on another, which is not known yet.
+    Unplaced,
     /// The name is another tool's.
     Foreign(Foreign),
     /// This master only watches the name.

@@ -1,8 +1,10 @@
-//! The bucket that every Route 53 call of this master is drawn from.
+//! The buckets that this master's Route 53 calls are drawn from: one for each account, as AWS has.
 
 use std::time::Duration;
 
+use model::id::AccountId;
 use model::time::Time;
+use model::zone_target::ZoneRole;
 
 /// Twelve calls a minute.
 const CALL: Duration = Duration::from_secs(5);
@@ -12,12 +14,58 @@ const CAPACITY: u32 = 28;
 const RESERVE: u32 = 4;
 
 #[derive(Default)]
+pub struct Budgets {
+    own: Budget,
+    others: Vec<(AccountId, Budget)>,
+    /// How an earlier process left its emptiest bucket. Each other account's begins there.
+    inherited: Budget,
+}
+
+impl Budgets {
+    pub fn restore(&mut self, now: Time, refill: Duration) {
+        self.own.restore(now, refill);
+        self.inherited.restore(now, refill);
+    }
+
+    /// `own` is the host's account.
+    pub fn of(&mut self, role: Option<&ZoneRole>, own: Option<&AccountId>) -> &mut Budget {
+        let Some(account) = role
+            .map(|role| role.arn.account())
+            .filter(|&account| Some(account) != own)
+        else {
+            return &mut self.own;
+        };
+        let index = self
+            .others
+            .iter()
+            .position(|(other, _)| other == account)
+            .unwrap_or_else(|| {
+                self.others.push((account.clone(), self.inherited));
+                self.others.len() - 1
+            });
+        &mut self.others[index].1
+    }
+
+    pub fn emptiest(&self) -> Budget {
+        let others = self.others.iter().map(|(_, budget)| *budget);
+        others.fold(self.own, |one, other| {
+            if other.full_at > one.full_at {
+                other
+            } else {
+                one
+            }
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Budget {
     full_at: Time,
+    pub last_call: Time,
 }
 
 impl Budget {
-    pub fn restore(&mut self, now: Time, refill: Duration) {
+    fn restore(&mut self, now: Time, refill: Duration) {
         self.full_at = self.full_at.max(now + refill.min(CALL * CAPACITY));
     }
 
@@ -36,6 +84,7 @@ impl Budget {
 
     pub fn spend(&mut self, now: Time) {
         self.full_at = self.full_at.max(now) + CALL;
+        self.last_call = now;
     }
 }
 

@@ -6,6 +6,7 @@ use model::id::InstanceId;
 use model::name::Name;
 use model::record::{Kind, is_placeholder};
 use model::status::{EvictionState, EvictionStatus};
+use model::step::{Hold, Step};
 use model::text::listed;
 use model::time::Time;
 
@@ -86,6 +87,7 @@ impl Eviction {
             .filter(|record| {
                 record.managed.is_published()
                     && record.is_writable()
+                    && record.step != Step::Hold(Hold::Unplaced)
                     && record.peers().any(|peer| peer == address)
             })
             .collect();

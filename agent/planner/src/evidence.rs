@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use model::id::InstanceId;
+use model::id::{AccountId, InstanceId};
 use model::plan::Departure;
 use model::settings::Settings;
 use model::time::Time;
@@ -14,6 +14,7 @@ use crate::registrar::Need;
 
 pub struct Evidence<'a> {
     pub me: &'a InstanceId,
+    pub account: Option<&'a AccountId>,
     /// This host's, private and public.
     pub addresses: &'a [IpAddr],
     pub ledger: &'a Ledger,

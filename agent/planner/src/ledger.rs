@@ -9,13 +9,33 @@ use model::aws::ZoneProblem;
 use model::id::ZoneId;
 use model::intent::{Remembered, Seen};
 use model::record::{Duty, Managed, Service, Unwritten};
+use model::step::{Hold, Step};
 use model::time::Time;
 
-use crate::record::Record;
+use crate::record::{Placement, Record};
 use crate::session::Session;
 
-/// Four times the names that the configuration and a manifest can give.
-const LIMIT: usize = 256;
+/// The names that the configuration and a manifest can give, in both families of eight zones.
+const LIMIT: usize = 512;
+
+/// The zones that a question is about.
+#[derive(Clone, Copy)]
+pub enum ZoneScope<'a> {
+    Any,
+    Only(&'a ZoneId),
+    /// One that has never been found, so nothing was seen there.
+    Unknown,
+}
+
+impl ZoneScope<'_> {
+    fn includes(self, zone: &ZoneId) -> bool {
+        match self {
+            ZoneScope::Any => true,
+            ZoneScope::Only(only) => only == zone,
+            ZoneScope::Unknown => false,
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Ledger(Arc<Vec<Remembered>>);
@@ -30,9 +50,10 @@ impl Ledger {
     }
 
     /// What was last seen of the name, while this host had the same duty in it.
-    pub fn seen(&self, managed: &Managed) -> Option<Seen> {
+    pub fn seen(&self, scope: ZoneScope<'_>, managed: &Managed) -> Option<Seen> {
         let alike = |entry: &&Remembered| {
-            entry.managed.is_same_set(managed)
+            scope.includes(&entry.zone)
+                && entry.managed.is_same_set(managed)
                 && entry.managed.is_published() == managed.is_published()
         };
         self.0.iter().rev().find(alike).map(|entry| entry.seen)
@@ -53,6 +74,10 @@ impl Ledger {
         })
     }
 
+    pub fn has_names_in(&self, zone: &ZoneId) -> bool {
+        self.0.iter().any(|entry| entry.zone == *zone)
+    }
+
     /// The API names that this host last published.
     pub fn api_names(&self) -> impl Iterator<Item = &Managed> {
         self.0
@@ -70,11 +95,10 @@ impl Ledger {
         else {
             return;
         };
-        for record in session
-            .records
-            .iter()
-            .filter(|record| record.listing.held().is_some())
-        {
+        for record in session.records.iter().filter(|record| {
+            record.listing.held().is_some()
+                && !matches!(record.step, Step::Hold(Hold::Unplaced | Hold::OutsideZone))
+        }) {
             let managed = &record.managed;
             let same_set =
                 |entry: &Remembered| entry.zone == *zone && entry.managed.is_same_set(managed);
@@ -113,23 +137,23 @@ impl Ledger {
     /// that all of its names are known.
     pub fn retired(
         &mut self,
-        main: Option<&Session>,
+        main: &[Session],
         is_settled: impl Fn(Service) -> bool,
     ) -> Vec<(ZoneId, Managed)> {
         let is_expected = |entry: &Remembered| {
             // Until the zone is found again, it is taken to be the same.
-            let session =
-                main.filter(|session| session.zone().is_none_or(|zone| zone.id == entry.zone));
+            let mut sessions = main
+                .iter()
+                .filter(|session| session.last_zone().is_none_or(|zone| zone.id == entry.zone));
             let stands_for = |managed: &Managed| {
                 let takes_its_place = managed.is_published() == entry.managed.is_published()
                     || managed.duty == Duty::Watch(Unwritten::Skipped);
                 managed.is_same_set(&entry.managed) && takes_its_place
             };
-            session.is_some_and(|session| {
-                session
-                    .records
-                    .iter()
-                    .any(|record| stands_for(&record.managed))
+            sessions.any(|session| {
+                session.records.iter().any(|record| {
+                    stands_for(&record.managed) && record.placement != Placement::Nowhere
+                })
             })
         };
         let is_dropped =

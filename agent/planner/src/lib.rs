@@ -13,6 +13,7 @@ mod observed;
 mod orders;
 mod pace;
 mod pass;
+pub mod placement;
 mod probe_pace;
 mod probes;
 mod record;
@@ -43,6 +44,7 @@ use model::scope::Scope;
 use model::settings::{Mode, Settings};
 use model::standing::Standing;
 use model::status::RecordState;
+use model::step::{Hold, Step};
 use model::time::Time;
 
 use self::eviction::Eviction;
@@ -57,6 +59,7 @@ use self::resolvers::Resolvers;
 use self::session::Moment;
 pub use self::session::ZoneFinder;
 use self::zones::Zones;
+use crate::session::Session;
 
 /// One master's state machine. Boot, drift and recovery take the same path.
 pub struct Planner {
@@ -201,14 +204,27 @@ impl Planner {
                     }
                 }
             }
-            (Fact::Route53(result), _) => self.zones.receive(
-                Moment {
-                    now,
-                    jitter,
-                    timing,
-                },
-                result,
-            ),
+            (Fact::Role(ticket, result), _) => {
+                if let Some(session) = self.zones.session_mut(ticket) {
+                    session.receive_role(result);
+                }
+            }
+            (Fact::Route53(ticket, result), _) => {
+                self.zones.receive(
+                    Moment {
+                        now,
+                        jitter,
+                        timing,
+                    },
+                    ticket,
+                    result,
+                );
+                self.zones.note_known(&self.settings, &self.ledger);
+                // What one listed zone turns out to be decides which names the others get.
+                if !self.settings.zones.is_empty() {
+                    self.rescope(now);
+                }
+            }
         }
     }
 
@@ -230,8 +246,17 @@ impl Planner {
                     ledger: &self.ledger,
                 })
             });
-        self.zones
-            .follow(now, &self.settings, self.scope.cluster.as_ref(), &names);
+        let sets = names::Sets {
+            scope: &self.scope,
+            identity,
+        };
+        self.zones.follow(
+            now,
+            &self.settings,
+            self.scope.cluster.as_ref(),
+            &names,
+            &sets,
+        );
     }
 
     /// The requests that are due. Each must be answered by one fact.
@@ -311,21 +336,21 @@ impl Planner {
             && self.observed.intent().is_some_and(|intent| !intent.paused)
     }
 
-    /// After `Command::Shutdown`: it has left what it can, or its one attempt has failed.
+    /// After `Command::Shutdown`: in each zone it has left what it can, or its one attempt has
+    /// failed.
     pub fn may_exit(&self) -> bool {
         let leaving = |name: &Standing| {
             name.managed.kind == Kind::Shared
                 && name.is_writable()
                 && name.refusal.is_none()
+                && name.step != Step::Hold(Hold::Unplaced)
                 && matches!(name.state(), RecordState::Leaving | RecordState::Unknown)
         };
-        let failed = self
-            .zones
-            .sessions()
-            .any(|session| session.retry.has_failed_since_hurry());
-        failed
-            || !self.is_writable()
-            || !(self.zones.is_calling() || self.standings().iter().any(leaving))
+        let is_busy = |session: &Session| {
+            !session.retry.has_failed_since_hurry()
+                && (session.is_calling() || self.standings_of(session).any(|name| leaving(&name)))
+        };
+        !self.is_writable() || !self.zones.sessions().any(is_busy)
     }
 
     /// Those in force.
@@ -352,7 +377,8 @@ impl Planner {
     /// To be saved before each Route 53 call is sent.
     pub fn memo(&self, now: Time) -> Memo {
         Memo {
-            refill: self.zones.budget.refill(now),
+            refill: self.zones.budgets.emptiest().refill(now),
+            zones: self.zones.known().clone(),
             unsynced: self.zones.is_unsynced(now),
             registered: self.was_registered,
             names: self.ledger.entries().clone(),

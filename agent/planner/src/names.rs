@@ -24,20 +24,105 @@ pub struct Sources<'a> {
     pub ledger: &'a Ledger,
 }
 
-/// Each name in both families. `api.internal` comes first, since it is listed and written first.
-pub fn expected(sources: &Sources<'_>) -> Vec<Managed> {
+/// A name, before it is known which zone gets it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExpectedName {
+    pub name: Name,
+    pub is_public: bool,
+    duty: Duty,
+    kind: Kind,
+    test: Test,
+    service: Service,
+    advisory: bool,
+}
+
+impl ExpectedName {
+    fn private(name: Name) -> ExpectedName {
+        ExpectedName {
+            name,
+            is_public: false,
+            duty: Duty::Publish,
+            kind: Kind::Shared,
+            test: Test::ApiReady,
+            service: Service::Api,
+            advisory: false,
+        }
+    }
+
+    fn public(name: Name) -> ExpectedName {
+        ExpectedName {
+            is_public: true,
+            ..ExpectedName::private(name)
+        }
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.duty == Duty::Publish
+    }
+}
+
+/// Gives a name its sets, with this host's addresses.
+pub struct Sets<'a> {
+    pub scope: &'a Scope,
+    pub identity: Option<&'a Identity>,
+}
+
+impl Sets<'_> {
+    /// One for each family. In a private zone's view, a public name gets private addresses.
+    pub fn of(
+        &self,
+        expected: &ExpectedName,
+        is_inside_view: bool,
+    ) -> impl Iterator<Item = Managed> {
+        let is_outside = expected.is_public && !is_inside_view;
+        let published = move |family| match family {
+            Family::V4 if is_outside => self.identity?.public_v4.map(IpAddr::V4),
+            _ => self.scope.address_in(family),
+        };
+        [Family::V4, Family::V6]
+            .into_iter()
+            .filter_map(move |family| {
+                let lacks_any = published(Family::V4).or(published(Family::V6)).is_none();
+                let (address, duty) = match published(family) {
+                    Some(address) => (address, expected.duty),
+                    None if lacks_any && family == self.scope.family => {
+                        let duty = if expected.is_written() {
+                            Duty::Watch(Unwritten::NoPublicAddress)
+                        } else {
+                            expected.duty
+                        };
+                        (self.scope.address?, duty)
+                    }
+                    None => (
+                        self.identity?.address_in(family).or(self.scope.address)?,
+                        Duty::Watch(Unwritten::OtherFamily),
+                    ),
+                };
+                Some(Managed {
+                    name: expected.name.clone(),
+                    family,
+                    address,
+                    is_public: expected.is_public,
+                    duty,
+                    kind: expected.kind,
+                    test: expected.test,
+                    service: expected.service,
+                    advisory: expected.advisory,
+                })
+            })
+    }
+}
+
+/// `api.internal` comes first, since it is listed and written first.
+pub fn expected(sources: &Sources<'_>) -> Vec<ExpectedName> {
     let scope = sources.scope;
-    let (Some(cluster), Some(private)) = (&scope.cluster, scope.address) else {
+    let (Some(cluster), Some(_)) = (&scope.cluster, scope.address) else {
         return Vec::new();
     };
     if !scope.is_master() || scope.dns_unused.is_some() {
         return Vec::new();
     }
-    let host = Host {
-        sources,
-        cluster,
-        private,
-    };
+    let host = Host { sources, cluster };
     let (mut names, public) = host.api_names();
     if scope.role == Some(Role::Master) {
         names.extend(host.etcd_names());
@@ -45,49 +130,34 @@ pub fn expected(sources: &Sources<'_>) -> Vec<Managed> {
         names.extend(
             cluster
                 .prefixed("kops-controller.internal.")
-                .map(|name| Managed {
+                .map(|name| ExpectedName {
                     test: Test::Port(KOPS_CONTROLLER_PORT),
                     service: Service::KopsController,
-                    ..host.private(name)
+                    ..ExpectedName::private(name)
                 }),
         );
     }
-    let is_skipped = |managed: &Managed| sources.settings.skip.contains(&managed.name);
-    let skip = |managed: Managed, advisory| Managed {
-        duty: Duty::Watch(Unwritten::Skipped),
-        advisory,
-        ..managed
-    };
-    let mut skipped: Vec<Managed> = names
-        .extract_if(.., |managed| is_skipped(managed))
-        .map(|managed| {
-            let advisory = managed.advisory;
-            skip(managed, advisory)
+    names.extend(public);
+    let skipped: Vec<ExpectedName> = names
+        .extract_if(.., |expected| {
+            sources.settings.skip.contains(&expected.name)
+        })
+        .map(|expected| ExpectedName {
+            duty: Duty::Watch(Unwritten::Skipped),
+            // The cluster runs without its public name, so the operator's word ends that alarm.
+            advisory: expected.advisory || expected.is_public,
+            ..expected
         })
         .collect();
-    // The cluster runs without its public name, so the operator's word ends that alarm.
-    let (public_skipped, public): (Vec<_>, Vec<_>) = public.into_iter().partition(is_skipped);
-    skipped.extend(
-        public_skipped
-            .into_iter()
-            .map(|managed| skip(managed, true)),
-    );
-    names.extend(public);
-    names.extend(host.extra_names());
-    names.extend(skipped);
-    let twins: Vec<Managed> = names
-        .iter()
-        .map(|managed| host.other_family(managed))
-        .collect();
-    without_repeats(names.into_iter().chain(twins))
+    without_repeats(names.into_iter().chain(host.extra_names()).chain(skipped))
 }
 
-/// A batch may change a set only once, so the first claim on it stands.
-fn without_repeats(names: impl Iterator<Item = Managed>) -> Vec<Managed> {
-    let mut unique: Vec<Managed> = Vec::new();
-    for managed in names {
-        if !unique.iter().any(|kept| kept.is_same_set(&managed)) {
-            unique.push(managed);
+/// A batch may change a set only once, so the first claim on a name stands.
+fn without_repeats(names: impl Iterator<Item = ExpectedName>) -> Vec<ExpectedName> {
+    let mut unique: Vec<ExpectedName> = Vec::new();
+    for expected in names {
+        if unique.iter().all(|kept| kept.name != expected.name) {
+            unique.push(expected);
         }
     }
     unique
@@ -110,49 +180,11 @@ fn member_prefix(etcd_cluster: &str, member: &str) -> String {
 struct Host<'a> {
     sources: &'a Sources<'a>,
     cluster: &'a Name,
-    private: IpAddr,
 }
 
 impl Host<'_> {
-    fn private(&self, name: Name) -> Managed {
-        Managed::api(name, self.private)
-    }
-
-    /// With no public address, the name is only watched.
-    fn public(&self, name: &Name) -> Vec<Managed> {
-        let v4 = self.sources.identity.public_v4.map(IpAddr::V4);
-        let addresses: Vec<IpAddr> = v4
-            .into_iter()
-            .chain(self.private.is_ipv6().then_some(self.private))
-            .collect();
-        if addresses.is_empty() {
-            return vec![Managed {
-                duty: Duty::Watch(Unwritten::NoPublicAddress),
-                ..self.private(name.clone())
-            }];
-        }
-        addresses
-            .into_iter()
-            .map(|address| Managed::api(name.clone(), address))
-            .collect()
-    }
-
-    fn other_family(&self, managed: &Managed) -> Managed {
-        let identity = self.sources.identity;
-        let (family, address) = match managed.family {
-            Family::V4 => (Family::V6, identity.v6.map(IpAddr::V6)),
-            Family::V6 => (Family::V4, identity.private_v4.map(IpAddr::V4)),
-        };
-        Managed {
-            family,
-            address: address.unwrap_or(self.private),
-            duty: Duty::Watch(Unwritten::OtherFamily),
-            ..managed.clone()
-        }
-    }
-
     /// The internal names, and the public ones.
-    fn api_names(&self) -> (Vec<Managed>, Vec<Managed>) {
+    fn api_names(&self) -> (Vec<ExpectedName>, Vec<ExpectedName>) {
         let Sources {
             scope,
             manifest,
@@ -163,20 +195,21 @@ impl Host<'_> {
         let built_in = self
             .cluster
             .prefixed("api.internal.")
-            .map(|name| self.private(name))
+            .map(ExpectedName::private)
             .into_iter();
         match manifest {
             Manifest::Unreadable => Default::default(),
             Manifest::Read(manifest) => {
-                let mut internal: Vec<Managed> = manifest
+                let mut internal: Vec<ExpectedName> = manifest
                     .internal_names
                     .iter()
-                    .map(|name| self.private(name.clone()))
+                    .cloned()
+                    .map(ExpectedName::private)
                     .collect();
                 if internal.is_empty() && scope.api_names == ApiNames::ByKops {
-                    internal.extend(built_in.map(|managed| Managed {
+                    internal.extend(built_in.map(|expected| ExpectedName {
                         duty: Duty::Watch(Unwritten::NotInManifest),
-                        ..managed
+                        ..expected
                     }));
                 }
                 (
@@ -184,7 +217,8 @@ impl Host<'_> {
                     manifest
                         .external_names
                         .iter()
-                        .flat_map(|name| self.public(name))
+                        .cloned()
+                        .map(ExpectedName::public)
                         .collect(),
                 )
             }
@@ -193,30 +227,22 @@ impl Host<'_> {
                 let known = ledger
                     .api_names()
                     .filter(|managed| managed.name.is_within(self.cluster));
-                let (public, internal): (Vec<&Managed>, Vec<&Managed>) =
-                    known.partition(|managed| {
-                        managed.address != self.private
-                            && identity.private_v4.map(IpAddr::V4) != Some(managed.address)
-                    });
-                let mut internal: Vec<Managed> = internal
-                    .iter()
-                    .map(|managed| self.private(managed.name.clone()))
-                    .collect();
+                let (public, mut internal): (Vec<_>, Vec<_>) = known
+                    .map(|managed| ExpectedName {
+                        is_public: managed.is_public
+                            || identity.address_in(managed.family) != Some(managed.address),
+                        ..ExpectedName::private(managed.name.clone())
+                    })
+                    .partition(|expected| expected.is_public);
                 if internal.is_empty() && public.is_empty() {
                     internal.extend(built_in);
                 }
-                (
-                    internal,
-                    public
-                        .iter()
-                        .flat_map(|managed| self.public(&managed.name))
-                        .collect(),
-                )
+                (internal, public)
             }
         }
     }
 
-    fn etcd_names(&self) -> Vec<Managed> {
+    fn etcd_names(&self) -> Vec<ExpectedName> {
         let Sources {
             scope,
             settings,
@@ -235,7 +261,7 @@ impl Host<'_> {
                 .collect(),
         };
         let member = |prefix: &String| {
-            Some(Managed {
+            Some(ExpectedName {
                 kind: if attached.contains(prefix) {
                     Kind::OwnByVolume
                 } else {
@@ -244,14 +270,14 @@ impl Host<'_> {
                 test: Test::Always,
                 service: Service::Etcd,
                 advisory: scope.etcd_manager,
-                ..self.private(self.cluster.prefixed(prefix).ok()?)
+                ..ExpectedName::private(self.cluster.prefixed(prefix).ok()?)
             })
         };
         prefixes.iter().filter_map(member).collect()
     }
 
     /// A ready API server shows that the etcd beside it serves, and asking it fills no etcd's log.
-    fn etcd_client_names(&self) -> impl Iterator<Item = Managed> {
+    fn etcd_client_names(&self) -> impl Iterator<Item = ExpectedName> {
         let etcds = self
             .sources
             .pods
@@ -259,33 +285,27 @@ impl Host<'_> {
             .filter(|pod| Component::of(&pod.name) == Component::Etcd);
         etcds
             .flat_map(|pod| &pod.internal_names)
-            .map(|name| Managed {
+            .map(|name| ExpectedName {
                 service: Service::EtcdClients,
-                ..self.private(name.clone())
+                ..ExpectedName::private(name.clone())
             })
     }
 
-    fn extra_names(&self) -> Vec<Managed> {
-        let mut names = Vec::new();
-        for extra in &self.sources.settings.extra {
-            let kind = if extra.shared {
-                Kind::Shared
-            } else {
-                Kind::OwnByConfig
-            };
-            let test = extra.ready_port.map_or(Test::Always, Test::Port);
-            let sets = if extra.public {
-                self.public(&extra.name)
-            } else {
-                vec![self.private(extra.name.clone())]
-            };
-            names.extend(sets.into_iter().map(|managed| Managed {
-                kind,
-                test,
+    fn extra_names(&self) -> impl Iterator<Item = ExpectedName> {
+        self.sources
+            .settings
+            .extra
+            .iter()
+            .map(|extra| ExpectedName {
+                is_public: extra.public,
+                kind: if extra.shared {
+                    Kind::Shared
+                } else {
+                    Kind::OwnByConfig
+                },
+                test: extra.ready_port.map_or(Test::Always, Test::Port),
                 service: Service::Extra,
-                ..managed
-            }));
-        }
-        names
+                ..ExpectedName::private(extra.name.clone())
+            })
     }
 }

@@ -13,7 +13,7 @@ use crate::evidence::Evidence;
 use crate::pace::Turn;
 use crate::probe_pace::ProbePace;
 use crate::registrar::Need;
-use crate::session::Servers;
+use crate::session::{Servers, Session};
 
 impl Planner {
     pub(crate) fn plan_records(&mut self, turn: &mut Turn) {
@@ -27,6 +27,7 @@ impl Planner {
         };
         let evidence = Evidence {
             me: &identity.instance,
+            account: identity.account.as_ref(),
             addresses: &identity.addresses(),
             ledger: &self.ledger,
             settings: &self.settings,
@@ -45,9 +46,10 @@ impl Planner {
                 .and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)),
         );
         let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
-        if let Some(main) = &self.zones.main {
-            self.ledger.note(main);
-        }
+        self.zones
+            .main
+            .iter()
+            .for_each(|session| self.ledger.note(session));
 
         needs
             .into_iter()
@@ -60,16 +62,18 @@ impl Planner {
         self.fleet
             .plan_masters(turn, timing, pace.doubt, pace.addresses);
         self.fleet.plan_holders(turn, timing, pace.holders);
-        let servers = Servers {
-            usable: self.resolvers.usable().collect(),
-            vpc_resolver: self.vpc_resolver(),
-            other_names: self
-                .zones
-                .retiring
-                .iter()
-                .map(|(_, session)| session.records.len())
-                .sum(),
-        };
+        self.plan_watches(turn);
+        self.was_registered = self.was_registered
+            || self.standings().first().is_some_and(|first| {
+                first.held.is_some() && first.is_in_order() && first.resolves()
+            });
+    }
+
+    fn plan_watches(&mut self, turn: &mut Turn) {
+        let timing = &self.settings.timing;
+        self.zones
+            .sessions_mut()
+            .for_each(|session| session.open_settled(turn, timing));
         let caches_are_new = turn.reached(
             self.started + timing.propagation + Duration::from_secs(self.settings.ttl.into()),
         );
@@ -80,7 +84,10 @@ impl Planner {
                     .health((None, managed.test))
                     .is_some_and(Health::fails)
         };
-        let known_to_exist = |managed: &Managed| match self.ledger.seen(managed) {
+        let known_to_exist = |session: &Session, managed: &Managed| match self
+            .ledger
+            .seen(session.ledger_scope(), managed)
+        {
             // An answer from before this master left the name would vouch for it.
             Some(Seen::Others)
                 if managed.is_published() && !caches_are_new && !port_is_closed(managed) =>
@@ -99,13 +106,19 @@ impl Planner {
                         || self.probes.health((None, managed.test)) == Some(&Health::Ready))
             }
         };
-        for session in self.zones.sessions_mut() {
-            session.plan_watches(turn, timing, &servers, known_to_exist);
+        let queried: Vec<Vec<usize>> = self
+            .zones
+            .sessions()
+            .map(|session| session.queried(|managed| known_to_exist(session, managed)))
+            .collect();
+        let servers = Servers {
+            usable: self.resolvers.usable().collect(),
+            vpc_resolver: self.vpc_resolver(),
+            queried: queried.iter().map(Vec::len).sum(),
+        };
+        for (session, queried) in self.zones.sessions_mut().zip(queried) {
+            session.plan_watches(turn, timing, &servers, &queried);
         }
-        self.was_registered = self.was_registered
-            || self.standings().first().is_some_and(|first| {
-                first.held.is_some() && first.is_in_order() && first.resolves()
-            });
     }
 
     /// A name counts as dropped only once all of its service's names are known.
@@ -133,19 +146,17 @@ impl Planner {
             Service::EtcdClients => manifests_are_known,
             Service::KopsController | Service::Extra => true,
         };
-        let retired = self.ledger.retired(self.zones.main.as_ref(), is_settled);
+        let retired = self.ledger.retired(&self.zones.main, is_settled);
         self.zones.retire(now, timing, &retired);
-        for record in self
-            .zones
-            .main
-            .iter_mut()
-            .flat_map(|main| &mut main.records)
-            .filter(|record| !record.existed)
-        {
-            record.existed = self
-                .ledger
-                .seen(&record.managed)
-                .is_some_and(|seen| seen != Seen::Absent);
+        for session in &mut self.zones.main {
+            for index in 0..session.records.len() {
+                if !session.records[index].existed {
+                    let seen = self
+                        .ledger
+                        .seen(session.ledger_scope(), &session.records[index].managed);
+                    session.records[index].existed = seen.is_some_and(|seen| seen != Seen::Absent);
+                }
+            }
         }
     }
 

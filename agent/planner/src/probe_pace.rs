@@ -7,6 +7,7 @@ use model::host::Health;
 use model::id::InstanceId;
 use model::plan::ProbeKey;
 use model::record::{Duty, Kind, Test, Unwritten};
+use model::step::{Hold, Step};
 use model::time::Time;
 
 use crate::evidence::Evidence;
@@ -34,7 +35,9 @@ impl ProbePace {
         evidence: &Evidence<'_>,
     ) -> ProbePace {
         let mut pace = ProbePace::default();
-        for record in records.filter(|record| !record.is_outside_zone()) {
+        for record in records
+            .filter(|record| !record.is_outside_zone() && record.step != Step::Hold(Hold::Unplaced))
+        {
             pace.addresses.extend(record.peers());
             let key = (None, record.managed.test);
             pace.periods

@@ -1,7 +1,5 @@
 //! Works out the cluster, the role, and where the API names come from.
 
-use std::net::IpAddr;
-
 use model::host::{HostFiles, Manifest, PodContainer};
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
@@ -57,10 +55,7 @@ pub fn scope_of(
             .flat_map(|pod| &pod.containers)
             .any(PodContainer::is_etcd_manager),
         family,
-        address: identity.and_then(|identity| match family {
-            Family::V4 => identity.private_v4.map(IpAddr::V4),
-            Family::V6 => identity.v6.map(IpAddr::V6),
-        }),
+        address: identity.and_then(|identity| identity.address_in(family)),
     }
 }
 

@@ -4,14 +4,16 @@ use model::dns::Ask;
 use model::identity::Identity;
 use model::intent::Seen;
 use model::record::{Duty, Foreign, Managed, Unwritten};
+use model::settings::ZoneChoice;
 use model::snapshot::{Ec2State, HostState, ProcessState, Snapshot, ZoneState};
 use model::standing::{Peer, Standing};
 use model::step::{Hold, Step};
 use model::time::Time;
 
 use crate::Planner;
+use crate::ledger::ZoneScope;
 use crate::probes::OWN_API;
-use crate::record::{Gate, Record};
+use crate::record::{Gate, Placement, Record};
 use crate::scope::volumes_of;
 use crate::session::Session;
 use crate::swap::peer_key;
@@ -50,24 +52,23 @@ impl Planner {
                 .iter()
                 .map(|session| self.zone_state(now, session))
                 .collect(),
-            next_call: self.zones.budget.next_call(now, false),
+            next_call: self.zones.budgets.emptiest().next_call(now, false),
             names: self.standings(),
         }
     }
 
     pub(crate) fn standings(&self) -> Vec<Standing> {
-        let mut names: Vec<Standing> = Vec::new();
-        for session in self.zones.sessions() {
-            let shown = session
-                .records
-                .iter()
-                .filter(|record| self.is_shown(record));
-            names.extend(shown.map(|record| self.standing(session, record)));
-        }
+        let mut names: Vec<Standing> = self
+            .zones
+            .sessions()
+            .flat_map(|session| self.standings_of(session))
+            .collect();
         for index in 0..names.len() {
             let managed = &names[index].managed;
             let is_twin = |other: &&Standing| {
-                other.managed.name == managed.name && other.managed.family != managed.family
+                other.managed.name == managed.name
+                    && other.managed.family != managed.family
+                    && other.zone == names[index].zone
             };
             names[index].other_family_resolves =
                 names.iter().filter(is_twin).any(Standing::resolves);
@@ -75,25 +76,41 @@ impl Planner {
         names
     }
 
+    pub(crate) fn standings_of(&self, session: &Session) -> impl Iterator<Item = Standing> {
+        let shown = session
+            .records
+            .iter()
+            .filter(|record| self.is_shown(session, record));
+        shown.map(|record| self.standing(session, record))
+    }
+
     /// A name is shown in the other family only if it has that, and a retired one while it may hold
     /// this host.
-    fn is_shown(&self, record: &Record) -> bool {
+    fn is_shown(&self, session: &Session, record: &Record) -> bool {
+        let scope = match &session.target.choice {
+            Some(ZoneChoice::Id(zone)) if record.managed.duty == Duty::Retire => {
+                ZoneScope::Only(zone)
+            }
+            _ => session.ledger_scope(),
+        };
         let published = || Managed {
             duty: Duty::Publish,
             ..record.managed.clone()
         };
         match (record.managed.duty, record.listing.held()) {
+            // Skipping is how an operator says that a name of another zone is not the agent's.
+            (Duty::Watch(Unwritten::Skipped), _) if record.is_outside_zone() => false,
             (Duty::Watch(Unwritten::OtherFamily), Some(held)) => {
                 held.exists() && held.foreign != Some(Foreign::Cname)
             }
             (Duty::Watch(Unwritten::OtherFamily), None) => matches!(
-                self.ledger.seen(&record.managed),
+                self.ledger.seen(scope, &record.managed),
                 Some(Seen::Mine | Seen::Others)
             ),
             (Duty::Retire, Some(_)) => record.lists_me() && !record.is_foreign(),
             (Duty::Retire, None) => self
                 .ledger
-                .seen(&published())
+                .seen(scope, &published())
                 .is_some_and(|seen| seen != Seen::Others),
             _ => true,
         }
@@ -112,7 +129,16 @@ impl Planner {
         };
         Standing {
             managed: record.managed.clone(),
-            zone: session.zone().map(|zone| zone.id.clone()),
+            zone: session
+                .last_zone()
+                .filter(|_| record.placement != Placement::Nowhere)
+                .map(|zone| zone.id.clone()),
+            zone_index: self
+                .zones
+                .main
+                .iter()
+                .position(|main| main.ticket == session.ticket),
+            is_hidden: record.is_hidden(),
             held: record.listing.held().cloned(),
             listing_is_stale: record.listing.is_stale()
                 || self
@@ -131,7 +157,7 @@ impl Planner {
                 .collect(),
             used: self.resolvers.used(),
             awaits_answer: record.watch.is_asking(),
-            seen: self.ledger.seen(&record.managed),
+            seen: self.ledger.seen(session.ledger_scope(), &record.managed),
             was_published: record.managed.duty == Duty::Watch(Unwritten::Skipped)
                 && self.ledger.has_published(&record.managed),
             other_family_resolves: false,
@@ -178,8 +204,17 @@ impl Planner {
     }
 
     fn zone_state(&self, now: Time, session: &Session) -> ZoneState {
+        let found = ZoneState {
+            target: session.target.clone(),
+            zone: session.last_zone().cloned(),
+            ..ZoneState::default()
+        };
+        // Nothing is tried again for a zone with no names, so its last error would stay for good.
+        if session.is_listed() && session.records.is_empty() {
+            return found;
+        }
         ZoneState {
-            zone: session.zone().cloned(),
+            role_error: session.role.error().cloned(),
             problem: session.trial().or_else(|| session.finder.problem.clone()),
             error: session.error().cloned(),
             retry_at: session
@@ -194,6 +229,7 @@ impl Planner {
                 .answers()
                 .map(|(question, answer)| (question.clone(), answer.clone()))
                 .collect(),
+            ..found
         }
     }
 
@@ -215,7 +251,9 @@ impl Planner {
     }
 
     fn has_looked_at(&self, session: &Session) -> bool {
-        let stopped = session.error().is_some() || session.finder.problem.is_some();
+        let stopped = session.records.is_empty()
+            || session.error().is_some()
+            || session.finder.problem.is_some();
         let listed = stopped
             || session
                 .records

@@ -49,13 +49,17 @@ pub enum CliError {
     NotEvicted(IpAddr, String),
     #[error("the daemon restarted before the eviction ended; run it again")]
     EvictionLost,
-    #[error("this host's names are not known; run this on a master, and see agentctl check")]
+    #[error(
+        "this host's names are not known; run this on a master and see agentctl check, or pass --cluster"
+    )]
     NamesUnknown,
     #[error(
         "several zones match, and rights in the wrong one could do harm; agentctl status names \
          them, so set zone first"
     )]
     ZoneAmbiguous,
+    #[error("say with --role which of the configuration's roles is meant: {0}")]
+    WhichRole(String),
     #[error("no condition has the code {0}; agentctl explain lists them")]
     UnknownCode(String),
 }
@@ -66,7 +70,7 @@ impl CliError {
             CliError::Config(_) | CliError::Environment(_) => EXIT_CONFIG,
             CliError::Login(error) if error.is_configuration() => EXIT_CONFIG,
             CliError::NoDaemon(..) | CliError::Login(_) | CliError::NoAws(_) => EXIT_UNREACHABLE,
-            CliError::UnknownCode(_) => EXIT_USAGE,
+            CliError::UnknownCode(_) | CliError::WhichRole(_) => EXIT_USAGE,
             _ => EXIT_FAILED,
         }
     }

@@ -19,7 +19,7 @@ use model::aws::Environment;
 use model::host::{HostFiles, Manifest};
 use model::intent::{Memo, Saved};
 use model::observation::Fact;
-use model::plan::Request;
+use model::plan::{Caller, Request};
 use model::settings::Settings;
 use model::snapshot::ProcessState;
 use model::status::{Calls, Status};
@@ -154,9 +154,9 @@ impl Runner {
         let count =
             |counter: fn(&Aws) -> &AtomicU64| aws.map_or(0, |aws| counter(aws).load(Relaxed));
         let calls = Calls {
-            route53: count(|aws| &aws.route53.calls),
-            route53_errors: count(|aws| &aws.route53.errors),
-            route53_writes: count(|aws| &aws.route53.writes),
+            route53: count(|aws| &aws.route53_counts().calls),
+            route53_errors: count(|aws| &aws.route53_counts().errors),
+            route53_writes: count(|aws| &aws.route53_counts().writes),
             ec2: count(|aws| aws.ec2.calls()),
             imds: self.imds.calls.load(Relaxed),
             dns: self.dns_queries,
@@ -178,7 +178,7 @@ impl Runner {
             let lookup = aws::Lookup::new(identity.is_ipv6_only());
             Arc::new(Aws::new(
                 &self.setup,
-                &identity.region,
+                identity,
                 lookup,
                 Some(self.imds.clone()),
             ))
@@ -300,23 +300,34 @@ impl Runner {
                 }
                 .boxed()
             }
-            Request::Read(read) => {
+            Request::Role(ticket, role) => {
+                let aws = self.aws()?;
+                async move { Fact::Role(ticket, aws.renew(&role).await) }.boxed()
+            }
+            Request::Read(Caller { ticket, role }, read) => {
                 let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
-                saved
-                    .then(async move |()| Fact::Route53(aws.route53.read(&read).await))
+                let reading = async move {
+                    saved.await;
+                    aws.route53(role.as_ref()).await?.read(&read).await
+                };
+                reading
+                    .map(move |outcome| Fact::Route53(ticket, outcome))
                     .boxed()
             }
-            Request::Write(batch) => {
+            Request::Write(Caller { ticket, role }, batch) => {
                 let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
                 let (instant, time) = self.origin;
-                async move {
+                let writing = async move {
                     saved.await;
+                    let route53 = aws.route53(role.as_ref()).await?;
                     let has_expired = || time + instant.elapsed() > batch.send_by;
-                    let outcome = aws::write::write(&aws.route53, &batch, has_expired).await;
+                    let outcome = aws::write::write(&route53, &batch, has_expired).await;
                     report::journal::write_entries(&batch, &outcome).for_each(log::send);
-                    Fact::Route53(outcome)
-                }
-                .boxed()
+                    outcome
+                };
+                writing
+                    .map(move |outcome| Fact::Route53(ticket, outcome))
+                    .boxed()
             }
         })
     }

@@ -9,11 +9,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use host::Root;
+use model::aws::Zone;
 use model::host::UnreadableFile;
 use model::id::InstanceId;
-use model::intent::{Intent, Memo, Remembered, Saved, Seen};
+use model::intent::{Intent, KnownZone, Memo, Remembered, Saved, Seen};
 use model::name::Name;
 use model::record::{Duty, Family, Kind, Managed, Service, Test, Unwritten};
+use model::settings::ZoneChoice;
+use model::zone_target::{ZoneRole, ZoneTarget};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use support::files::read_text;
@@ -23,7 +26,7 @@ const DIRECTORY: &str = "/var/lib/master-dns-agent";
 const STATE: &str = "state.json";
 const VERSION: u32 = 1;
 /// Holds a memo of the most names, each of the greatest length.
-const SIZE_LIMIT: u64 = 256 * 1024;
+const SIZE_LIMIT: u64 = 512 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 enum ReadError {
@@ -63,6 +66,57 @@ struct MemoFile {
     names: Vec<NameEntry>,
     #[serde(default)]
     zone_name: Option<String>,
+    #[serde(default)]
+    zones: Vec<ZoneEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ZoneEntry {
+    id: String,
+    name: Option<String>,
+    private: Option<bool>,
+    /// As the configuration gave it.
+    choice: Option<String>,
+    role_arn: Option<String>,
+    external_id: Option<String>,
+}
+
+impl ZoneEntry {
+    fn of(KnownZone { target, zone }: &KnownZone) -> ZoneEntry {
+        let role = target.role.as_ref();
+        ZoneEntry {
+            id: zone.id.to_string(),
+            name: zone.name.as_ref().map(Name::to_string),
+            private: zone.private,
+            choice: target.choice.as_ref().map(ZoneChoice::to_string),
+            role_arn: role.map(|role| role.arn.to_string()),
+            external_id: role.and_then(|role| role.external_id.clone()),
+        }
+    }
+
+    fn known(&self) -> Option<KnownZone> {
+        let arn = self.role_arn.as_deref().map(str::parse).transpose().ok()?;
+        let target = ZoneTarget {
+            choice: self
+                .choice
+                .as_deref()
+                .map(ZoneChoice::parse)
+                .transpose()
+                .ok()?,
+            role: arn.map(|arn| ZoneRole {
+                arn,
+                external_id: self.external_id.clone(),
+            }),
+            names: None,
+        };
+        let zone = Zone {
+            id: self.id.parse().ok()?,
+            name: self.name.as_deref().map(Name::unchecked),
+            private: self.private,
+            details: None,
+        };
+        Some(KnownZone { target, zone })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +125,8 @@ struct NameEntry {
     family: Family,
     zone_id: String,
     address: IpAddr,
+    #[serde(default)]
+    public: bool,
     published: bool,
     kind: Kind,
     test: Test,
@@ -87,6 +143,7 @@ impl NameEntry {
             family: managed.family,
             zone_id: remembered.zone.to_string(),
             address: managed.address,
+            public: managed.is_public,
             published: managed.is_published(),
             kind: managed.kind,
             test: managed.test,
@@ -101,6 +158,7 @@ impl NameEntry {
             name: Name::parse(&self.name).ok()?,
             family: self.family,
             address: self.address,
+            is_public: self.public,
             // Why a name was only watched is worked out anew.
             duty: if self.published {
                 Duty::Publish
@@ -167,6 +225,7 @@ impl Store {
                             .filter_map(NameEntry::remembered)
                             .collect(),
                     ),
+                    zones: Arc::new(file.zones.iter().filter_map(ZoneEntry::known).collect()),
                     zone_name: file.zone_name.and_then(|name| Name::parse(&name).ok()),
                 };
                 (
@@ -261,6 +320,7 @@ impl Store {
             unsynced: memo.unsynced,
             registered: memo.registered,
             names: memo.names.iter().map(NameEntry::of).collect(),
+            zones: memo.zones.iter().map(ZoneEntry::of).collect(),
             zone_name: memo.zone_name.map(|name| name.to_string()),
         };
         fs::rename(self.stage(&self.memo_path(), file)?, self.memo_path())

@@ -12,6 +12,8 @@ use model::standing::Standing;
 use model::status::{Check, CheckState, Condition};
 use model::text::{clean, joined};
 
+use crate::wording::cluster::distinct;
+
 type Line = (CheckState, String);
 
 /// `conditions` are the assessment's faults, in words.
@@ -91,25 +93,55 @@ fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
                 .count();
             (working > 0).then(|| format!("{working} of {} answer", snapshot.resolvers.len()))?
         }
-        Stage::Aws => format!("as {}", snapshot.process.aws.principal.as_ref()?),
+        Stage::Aws => {
+            let roles = distinct(
+                snapshot
+                    .zones
+                    .iter()
+                    .filter_map(|state| Some(&state.target.role.as_ref()?.arn)),
+            );
+            let assumed = roles.iter().map(|arn| format!("; Route 53 as {arn}"));
+            format!(
+                "as {}{}",
+                snapshot.process.aws.principal.as_ref()?,
+                joined(assumed, "")
+            )
+        }
         Stage::Zone => {
-            let zone = snapshot.zone()?;
-            match zone.name.as_ref().zip(zone.private) {
-                Some((name, private)) => {
-                    format!(
-                        "{name} ({}, {})",
-                        zone.id,
-                        if private { "private" } else { "public" }
-                    )
-                }
-                None => zone.id.to_string(),
-            }
+            let lines: Option<Vec<String>> = (0..snapshot.zones.len())
+                .map(|index| zone(snapshot, index))
+                .collect();
+            lines.filter(|lines| !lines.is_empty())?.join("; ")
         }
         Stage::Host => return host(&snapshot.host),
         Stage::Api => (snapshot.host.api == Some(Health::Ready)).then(|| "ready".to_owned())?,
         Stage::Records => return records(snapshot),
     };
     Some((CheckState::Ok, detail))
+}
+
+fn zone(snapshot: &Snapshot, index: usize) -> Option<String> {
+    let state = &snapshot.zones[index];
+    if !snapshot.settings.zones.is_empty()
+        && snapshot
+            .names
+            .iter()
+            .all(|name| name.zone_index != Some(index))
+    {
+        return Some(format!(
+            "{} gets none of this master's names",
+            state.target.choice.as_ref()?
+        ));
+    }
+    let zone = state.zone.as_ref()?;
+    Some(match zone.name.as_ref().zip(zone.private) {
+        Some((name, private)) => format!(
+            "{name} ({}, {})",
+            zone.id,
+            if private { "private" } else { "public" }
+        ),
+        None => zone.id.to_string(),
+    })
 }
 
 fn host(host: &HostState) -> Option<Line> {

@@ -104,23 +104,31 @@ fn verdict(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
 }
 
 fn records(page: &mut Exposition<'_>, records: &[RecordStatus]) -> fmt::Result {
-    // A name that is being left in another zone would be a second sample of the same series.
+    // The labels name no zone, so a name in several has the sample of the one that does worst. One
+    // that is only being left counts after those that are managed.
     let same_set = |one: &RecordStatus, other: &RecordStatus| {
         one.name == other.name && one.record_type == other.record_type
     };
-    let is_first = |(index, record): &(usize, &RecordStatus)| {
-        !records[..*index]
-            .iter()
-            .any(|earlier| same_set(earlier, record))
-    };
-    let records: Vec<&RecordStatus> = records
-        .iter()
-        .enumerate()
-        .filter(is_first)
-        .map(|(_, record)| record)
-        .collect();
+    let mut worst_first: Vec<&RecordStatus> = Vec::new();
+    for record in records {
+        let rank = |record: &RecordStatus| {
+            (
+                !record.managed,
+                record.right,
+                record.state == RecordState::Done,
+            )
+        };
+        match worst_first
+            .iter_mut()
+            .find(|earlier| same_set(earlier, record))
+        {
+            Some(earlier) if record.managed && rank(record) < rank(earlier) => *earlier = record,
+            Some(_) => {}
+            None => worst_first.push(record),
+        }
+    }
     let listed = |value: fn(&RecordStatus) -> usize| {
-        let listed = records
+        let listed = worst_first
             .iter()
             .copied()
             .filter(|record| record.values.is_some());

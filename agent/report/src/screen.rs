@@ -135,7 +135,22 @@ impl Screen {
         }
     }
 
-    pub fn record(&mut self, record: &RecordStatus, live: bool) {
+    /// Where the names lie in several zones, each says which is its.
+    pub fn records(&mut self, records: &[RecordStatus], live: bool) {
+        self.section("Records", !records.is_empty());
+        let has_several = records
+            .iter()
+            .any(|record| record.zone_id != records[0].zone_id);
+        records
+            .iter()
+            .for_each(|record| self.record(record, has_several, live));
+    }
+
+    fn record(&mut self, record: &RecordStatus, names_its_zone: bool, live: bool) {
+        let zone = match record.zone_id.as_ref().filter(|_| names_its_zone) {
+            Some(zone) => format!(" in {zone}"),
+            None => String::new(),
+        };
         let (word, style) = match record.state {
             RecordState::Unknown => ("unknown", ""),
             RecordState::Done => ("ok", GREEN),
@@ -151,7 +166,7 @@ impl Screen {
         self.hanging(
             &lead,
             11,
-            &format!("{} {}", record.name, record.record_type),
+            &format!("{} {}{zone}", record.name, record.record_type),
         );
         let mut details: Vec<String> = record
             .addresses

@@ -8,8 +8,10 @@ use model::id::{Region, ZoneId};
 use model::identity::{Identity, Role};
 use model::name::Name;
 use model::partition::{Partition, Variant};
+use model::settings::{Settings, ZoneChoice};
 use model::snapshot::Snapshot;
 use model::text::shell_word;
+use model::zone_target::ZoneRole;
 
 /// How printed `aws` commands begin.
 #[derive(Clone, Copy)]
@@ -46,6 +48,9 @@ pub struct Site<'a> {
     pub(crate) cluster: Option<&'a Name>,
     pub(crate) role: Option<Role>,
     pub(crate) zone: Option<&'a ZoneId>,
+    /// The role that is assumed for that zone.
+    pub(crate) zone_role: Option<&'a ZoneRole>,
+    pub(crate) settings: &'a Settings,
     pub(crate) aws: &'a AwsSession,
     /// The host of Route 53's endpoint, which resolvers are probed with.
     pub(crate) route53_host: &'a Name,
@@ -56,14 +61,23 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    /// The host that the snapshot shows.
-    pub fn of(snapshot: &'a Snapshot) -> Site<'a> {
+    /// The host that the snapshot shows, and the zone at this position or else the first.
+    pub fn of(snapshot: &'a Snapshot, zone: Option<usize>) -> Site<'a> {
+        let state = snapshot.zones.get(zone.unwrap_or(0));
+        let configured = || match &state?.target.choice {
+            Some(ZoneChoice::Id(id)) if state?.problem.is_none() => Some(id),
+            _ => None,
+        };
         let host = &snapshot.host;
         Site {
             identity: snapshot.identity.as_ref(),
             cluster: snapshot.scope.cluster.as_ref(),
             role: snapshot.scope.role,
-            zone: snapshot.zone().map(|zone| &zone.id),
+            zone: state
+                .and_then(|state| Some(&state.zone.as_ref()?.id))
+                .or_else(configured),
+            zone_role: state.and_then(|state| state.target.role.as_ref()),
+            settings: &snapshot.settings,
             aws: &snapshot.process.aws,
             route53_host: &snapshot.probe_name,
             variant: snapshot.environment.variant_for(snapshot.identity.as_ref()),

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use diagnosis::{Assessment, Awaiting, Tracked};
+use model::aws::Zone;
 use model::dns::Answer;
 use model::host::{Health, RESOLV_CONF};
 use model::record::{Duty, Kind, is_placeholder};
@@ -14,6 +15,7 @@ use model::status::{
     RecordStatus, ResolverStatus, SCHEMA, Status, Version, ZoneStatus,
 };
 use model::text::{clean, joined};
+use model::zone_target::ZoneRole;
 
 use crate::checks::checks;
 use crate::site::Site;
@@ -21,12 +23,21 @@ use crate::{timestamp, wording};
 
 /// The document that every other view is made from.
 pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
-    let site = Site::of(snapshot);
+    let zones: Vec<ZoneStatus> = snapshot
+        .zones
+        .iter()
+        .filter_map(|state| {
+            Some(zone_status(
+                state.zone.as_ref()?,
+                state.target.role.as_ref(),
+            ))
+        })
+        .collect();
     let intent = snapshot.known_intent();
     let conditions: Vec<Condition> = assessment
         .faults
         .iter()
-        .map(|tracked| condition(tracked, &site))
+        .map(|tracked| condition(tracked, &Site::of(snapshot, tracked.finding.zone)))
         .collect();
     let mut status = Status {
         schema: SCHEMA,
@@ -49,11 +60,8 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
         paused: intent.map(|intent| intent.paused),
         mode: snapshot.settings.mode,
         identity: identity(snapshot),
-        zone: snapshot.zone().map(|zone| ZoneStatus {
-            id: zone.id.to_string(),
-            name: zone.name.as_ref().map(|name| clean(name.as_str())),
-            private: zone.private,
-        }),
+        zone: zones.first().cloned(),
+        zones,
         checks: checks(snapshot, assessment, &conditions),
         records: snapshot
             .names
@@ -72,6 +80,15 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
     };
     status.next_check_seconds = next_check(snapshot, status.root_cause()).as_secs().max(1);
     status
+}
+
+pub(crate) fn zone_status(zone: &Zone, role: Option<&ZoneRole>) -> ZoneStatus {
+    ZoneStatus {
+        id: zone.id.to_string(),
+        name: zone.name.as_ref().map(|name| clean(name.as_str())),
+        private: zone.private,
+        role_arn: role.map(|role| role.arn.to_string()),
+    }
 }
 
 fn stage(awaiting: &Awaiting) -> String {
@@ -120,6 +137,13 @@ fn identity(snapshot: &Snapshot) -> IdentityStatus {
         region: identity.map(|identity| identity.region.to_string()),
         availability_zone: identity.map(|identity| identity.availability_zone.to_string()),
         vpc_id: identity.and_then(|identity| Some(identity.vpc.as_ref()?.to_string())),
+        account_id: identity.and_then(|identity| Some(identity.account.as_ref()?.to_string())),
+        iam_role: snapshot
+            .process
+            .aws
+            .principal
+            .clone()
+            .filter(|_| snapshot.process.aws.instance_role),
         private_ip: snapshot
             .scope
             .address

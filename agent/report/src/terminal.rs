@@ -18,11 +18,7 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
     };
     screen.verdict(status, live);
     screen.checks(&status.checks);
-    screen.section("Records", !status.records.is_empty());
-    status
-        .records
-        .iter()
-        .for_each(|record| screen.record(record, live));
+    screen.records(&status.records, live);
     screen.section("Resolvers", !status.resolvers.is_empty());
     status
         .resolvers

@@ -9,6 +9,7 @@ use crate::{Network, SUBNET};
 
 pub const ACCOUNT: &str = "111122223333";
 /// The callers that are no instance: the operator, and the role of the account that has the DNS.
+/// The masters' sessions of that role follow it.
 pub const OPERATOR: usize = 900;
 pub const DNS_ROLE: usize = 901;
 pub const DNS_ROLE_ARN: &str = "arn:aws:iam::999999999999:role/dns";

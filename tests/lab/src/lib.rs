@@ -14,6 +14,7 @@ pub mod scenarios;
 pub mod services;
 mod vpc;
 pub mod world;
+pub mod zones;
 
 use std::time::{Duration, Instant};
 

@@ -15,7 +15,7 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 
 use crate::services::dns::{self, AWS_DOMAIN, Resolver};
 use crate::services::http::{Handler, Reply, Request, serve_tcp};
-use crate::services::zones::{Route53, Set, Zone};
+use crate::services::zones::{Route53, Set};
 use crate::services::{auth, ec2, proxy, route53};
 use crate::world::{Route, RouteTable, Shared, World};
 use crate::{API_INTERNAL, API_PUBLIC, CONTROLLER, PLACEHOLDER, ZONE, eventually};
@@ -103,6 +103,8 @@ impl Lab {
             services: network.address(1),
             route53: Route53::default(),
             account: crate::account::Account::new(network),
+            dns_account: Default::default(),
+            policy: None,
             ec2_trouble: None,
             ec2_page_size: 50,
             instances: Vec::new(),
@@ -202,24 +204,12 @@ impl Lab {
 
     /// The addresses that Route 53 holds for a name, sorted.
     pub fn values(&self, name: &str) -> Vec<IpAddr> {
-        let mut world = self.world();
-        let sets = Zone::at(&world.route53.zone(ZONE).sets, name)
-            .filter(|set| set.kind == self.address_type());
-        let mut values: Vec<IpAddr> = sets
-            .flat_map(|set| &set.values)
-            .filter_map(|value| value.parse().ok())
-            .collect();
-        values.sort_unstable();
-        values
+        self.values_in(ZONE, name, self.address_type())
     }
 
     #[track_caller]
     pub fn await_values(&self, name: &str, wanted: &[IpAddr]) {
-        eventually(&format!("{name} hold {wanted:?}"), || {
-            Some(self.values(name))
-                .filter(|held| held != wanted)
-                .map_or(Ok(()), |held| Err(format!("{held:?}")))
-        });
+        self.await_values_in(ZONE, name, self.address_type(), wanted);
     }
 
     /// How many values the name had after each swap that a daemon made.

@@ -31,6 +31,9 @@ pub struct World {
     pub services: IpAddr,
     pub route53: Route53,
     pub account: crate::account::Account,
+    pub dns_account: crate::services::dns_account::DnsAccount,
+    /// The masters' whole policy for Route 53 and STS, in place of the stock one.
+    pub policy: Option<serde_json::Value>,
     pub ec2_trouble: Option<Trouble>,
     pub ec2_page_size: usize,
     pub instances: Vec<Instance>,

@@ -4,20 +4,20 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::aws::{Action, AwsError, Failure, Zone};
-use model::dns::{Answer, Response};
+use model::aws::{Action, AwsError, Detail, Failure};
+use model::dns::{Answer, Ask, Response};
 use model::host::{HOSTS, Health, HostFiles, Manifest, Part, UnreadableFile, Unready, Vitals};
 use model::id::IdError;
 use model::identity::Identity;
 use model::intent::Saved;
-use model::name::Name;
 use model::observation::{Fact, Reply};
-use model::plan::{Batch, Purpose, Read, Request};
-use model::record::Test;
+use model::plan::{Batch, Caller, Purpose, Read, Request};
+use model::record::{Family, Test};
 use model::time::Time;
 
 use crate::checker::Seen;
 use crate::faults::Fault;
+use crate::layout::{Horizon, SetId};
 use crate::planted::Bug;
 use crate::world::{Event, World};
 
@@ -37,7 +37,7 @@ fn failed(request: &Request, failure: Failure) -> Fact {
     let action = match request {
         Request::OwnInstance | Request::Instances(_) => Action::DescribeInstances,
         Request::Volumes | Request::HolderVolumes(_) => Action::DescribeVolumes,
-        Request::Write(_) => Action::ChangeResourceRecordSets,
+        Request::Write(..) => Action::ChangeResourceRecordSets,
         _ => Action::ListResourceRecordSets,
     };
     let error = AwsError::new(failure, action, "");
@@ -46,18 +46,37 @@ fn failed(request: &Request, failure: Failure) -> Fact {
         Request::Instances(_) => Fact::Instances(Err(error)),
         Request::Volumes => Fact::Volumes(Err(error)),
         Request::HolderVolumes(_) => Fact::HolderVolumes(Err(error)),
-        _ => Fact::Route53(Err(error)),
+        Request::Read(caller, _) | Request::Write(caller, _) => {
+            Fact::Route53(caller.ticket, Err(error))
+        }
+        other => unreachable!("{other:?} does not go to AWS"),
+    }
+}
+
+fn sts_outage() -> AwsError {
+    AwsError {
+        detail: Some(Detail::SourceFailed(Failure::Server)),
+        ..AwsError::new(Failure::NoCredentials, Action::AssumeRole, "")
+    }
+}
+
+fn zone_of(request: &Request) -> Option<Horizon> {
+    match request {
+        Request::Write(_, Batch { zone, .. })
+        | Request::Read(_, Read::Zone(zone) | Read::Sets { zone, .. }) => Some(Horizon::of(zone)),
+        _ => None,
     }
 }
 
 impl World {
     /// Returns the fact if it takes no time, and else schedules it.
     pub fn send(&mut self, index: usize, request: Request) -> Option<Fact> {
-        if let Request::Write(batch) = &request {
+        if let Request::Write(caller, batch) = &request {
             if self.now > batch.send_by {
-                return Some(Fact::Route53(Ok(Reply::Expired)));
+                return Some(Fact::Route53(caller.ticket, Ok(Reply::Expired)));
             }
             self.refuse_guessed_names(index, batch);
+            self.refuse_misplaced_sets(index, batch);
         }
         self.checker.observe(self.now, index, Seen::Sent(&request));
         if let Request::Query(purpose, question) = &request
@@ -81,6 +100,14 @@ impl World {
         Some(match request {
             Request::Identity => Fact::Identity(Ok(self.identity(index))),
             Request::Notices => Fact::Notices(Ok(None)),
+            Request::Role(ticket, _) => Fact::Role(
+                ticket,
+                if self.strikes(Fault::StsDown) {
+                    Err(sts_outage())
+                } else {
+                    Ok(())
+                },
+            ),
             Request::Saved => Fact::Saved(Saved {
                 intent: Ok(host.intent),
                 memo: host
@@ -98,7 +125,15 @@ impl World {
             Request::Query(purpose, question) => {
                 let answer = match purpose {
                     _ if self.strikes(Fault::DnsDown) => Answer::empty(Response::ServFail),
-                    Purpose::Watch => self.zone.resolve(self.now, &question.name),
+                    Purpose::Watch => {
+                        let family = if question.ask == Ask::Address(Family::V6) {
+                            Family::V6
+                        } else {
+                            Family::V4
+                        };
+                        self.zone
+                            .resolve(self.now, &SetId::visible(&question.name, family))
+                    }
                     _ => Answer::empty(Response::NoError),
                 };
                 Fact::Answer(purpose, question, answer)
@@ -194,6 +229,31 @@ impl World {
         }
     }
 
+    fn refuse_misplaced_sets(&mut self, index: usize, batch: &Batch) {
+        for swap in &batch.swaps {
+            let set = SetId::of(&batch.zone, swap);
+            let own = self.address_in(&self.hosts[index], &set);
+            let is_old = |address: &IpAddr| {
+                swap.old
+                    .as_ref()
+                    .is_some_and(|old| old.addresses.contains(address))
+            };
+            if self.sets_of(&swap.name).all(|other| other != set)
+                || swap
+                    .new
+                    .addresses
+                    .iter()
+                    .any(|address| *address != own && !is_old(address))
+            {
+                self.checker.fail(
+                    self.now,
+                    "P1",
+                    format!("master {index} writes what does not belong in {set}: {swap:?}"),
+                );
+            }
+        }
+    }
+
     fn identity(&self, host: usize) -> Identity {
         let v4 = |address| {
             if let IpAddr::V4(address) = address {
@@ -206,6 +266,7 @@ impl World {
         let (private_v4, public_v4) = (v4(host.address), v4(host.public));
         Identity {
             instance: host.id.clone(),
+            account: None,
             region: id("r"),
             availability_zone: id("z"),
             vpc: None,
@@ -252,8 +313,8 @@ impl World {
     fn send_to_aws(&mut self, host: usize, request: Request) {
         self.note(|| format!("{host} asks {request:?}"));
         let (process, asked) = (self.hosts[host].process, self.now);
-        let write = matches!(request, Request::Write(_));
-        if write || matches!(request, Request::Read(_)) {
+        let write = matches!(request, Request::Write(..));
+        if write || matches!(request, Request::Read(..)) {
             self.hosts[host].memo = self.hosts[host]
                 .agent
                 .as_ref()
@@ -304,19 +365,9 @@ impl World {
         replies: bool,
     ) {
         let fact = match &request {
-            Request::Read(_) | Request::Write(_)
-                if !self.account_allows() || self.sometimes_strikes(Fault::Throttling) =>
-            {
-                failed(&request, Failure::Throttled)
+            Request::Read(caller, _) | Request::Write(caller, _) => {
+                self.call_route53(host, caller, &request)
             }
-            Request::Read(_) | Request::Write(_) if self.now < self.hosts[host].outage_until => {
-                failed(&request, Failure::Server)
-            }
-            Request::Read(read) => Fact::Route53(Ok(self.read(read))),
-            Request::Write(batch) => self.write(host, batch).map_or_else(
-                || failed(&request, Failure::Refused),
-                |reply| Fact::Route53(Ok(reply)),
-            ),
             _ if self.strikes(Fault::Ec2Denied) => failed(&request, Failure::Denied),
             _ if self.strikes(Fault::Ec2Down) => failed(&request, Failure::Server),
             _ => self.describe(host, &request),
@@ -335,28 +386,70 @@ impl World {
         }
     }
 
-    fn account_allows(&mut self) -> bool {
-        let allowed = self.account_full_at.since(self.now) <= ACCOUNT_CALL * (ACCOUNT_BURST - 1);
+    fn call_route53(&mut self, host: usize, caller: &Caller, request: &Request) -> Fact {
+        let (has_role, zone) = (caller.role.is_some(), zone_of(request));
+        if zone.is_some_and(|zone| self.layout.needs_role(zone) != has_role) {
+            self.checker.fail(
+                self.now,
+                "P1",
+                format!("master {host} calls {zone:?} in the wrong account"),
+            );
+        }
+        let has_no_session = self
+            .weather
+            .on_since(Fault::StsDown)
+            .is_some_and(|since| has_role && since <= self.hosts[host].started);
+        if has_no_session {
+            return Fact::Route53(caller.ticket, Err(sts_outage()));
+        }
+        let failure = if !self.account_allows(has_role) || self.sometimes_strikes(Fault::Throttling)
+        {
+            Failure::Throttled
+        } else if self.now < self.hosts[host].outage_until {
+            Failure::Server
+        } else if zone.is_some_and(|zone| zone != Horizon::Main) && self.strikes(Fault::ZoneDenied)
+        {
+            Failure::Denied
+        } else {
+            let reply = match request {
+                Request::Read(_, read) => Some(self.read(read, has_role)),
+                Request::Write(_, batch) => self.write(host, batch),
+                _ => None,
+            };
+            match reply {
+                Some(reply) => return Fact::Route53(caller.ticket, Ok(reply)),
+                None => Failure::Refused,
+            }
+        };
+        failed(request, failure)
+    }
+
+    fn account_allows(&mut self, is_second: bool) -> bool {
+        let full_at = &mut self.account_full_at[usize::from(is_second)];
+        let allowed = full_at.since(self.now) <= ACCOUNT_CALL * (ACCOUNT_BURST - 1);
         if allowed {
-            self.account_full_at = self.account_full_at.max(self.now) + ACCOUNT_CALL;
+            *full_at = (*full_at).max(self.now) + ACCOUNT_CALL;
         }
         allowed
     }
 
-    fn read(&self, read: &Read) -> Reply {
-        let zone = || Zone {
-            id: id("Z"),
-            name: Some(Name::unchecked("example.com")),
-            private: Some(false),
-            details: None,
-        };
+    fn read(&self, read: &Read, has_role: bool) -> Reply {
         match read {
-            Read::Zones { .. } => Reply::Zones {
-                zones: vec![zone()],
-                next: None,
-            },
-            Read::Zone(_) => Reply::Zone(zone()),
-            Read::Sets { start, .. } => Reply::Sets(self.zone.page(start)),
+            Read::Zones { .. } => {
+                let of_account = self
+                    .layout
+                    .zones
+                    .iter()
+                    .filter(|(_, needs_role)| *needs_role == has_role);
+                Reply::Zones {
+                    zones: of_account
+                        .map(|&(zone, _)| self.layout.describe(zone))
+                        .collect(),
+                    next: None,
+                }
+            }
+            Read::Zone(zone) => Reply::Zone(self.layout.describe(Horizon::of(zone))),
+            Read::Sets { zone, start } => Reply::Sets(self.zone.page(Horizon::of(zone), start)),
             Read::Change(change) => {
                 let made =
                     self.changes[change.as_str().parse::<usize>().expect("a change's number")];
@@ -373,20 +466,17 @@ impl World {
             return None;
         }
         for swap in &batch.swaps {
+            let set = SetId::of(&batch.zone, swap);
             self.checker.observe(
                 self.now,
                 host,
                 Seen::Applied {
                     swap,
-                    replaced: self.zone.addresses(&swap.name),
+                    replaced: self.zone.addresses(&set),
                 },
             );
-            self.zone.overwrite(
-                self.now,
-                &swap.name,
-                swap.new.ttl,
-                swap.new.addresses.clone(),
-            );
+            self.zone
+                .overwrite(self.now, &set, swap.new.ttl, swap.new.addresses.clone());
         }
         self.changes.push(self.now);
         Some(Reply::Change {

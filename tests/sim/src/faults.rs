@@ -5,11 +5,13 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use model::intent::Intent;
+use model::name::Name;
 use model::time::Time;
 use planner::Command;
 
 use crate::ec2::Twin;
-use crate::world::{Event, PLACEHOLDER, World};
+use crate::layout::{Horizon, Layout};
+use crate::world::{Event, World};
 
 macro_rules! faults {
     ($($(#[$note:meta])* $name:ident),* $(,)?) => {
@@ -74,9 +76,21 @@ faults! {
     Deletion,
     /// external-dns owns an etcd name, which holds the placeholder.
     ForeignEtcdName,
+    /// Every call for one zone besides the cluster's own is denied.
+    ZoneDenied,
+    /// A process that has not assumed its role yet cannot.
+    StsDown,
 }
 
 impl Fault {
+    pub fn fits(self, layout: &Layout) -> bool {
+        match self {
+            Fault::ZoneDenied => layout.zones.len() > 1,
+            Fault::StsDown => layout.zones.iter().any(|&(_, needs_role)| needs_role),
+            _ => true,
+        }
+    }
+
     pub fn needs_two_masters(self) -> bool {
         matches!(
             self,
@@ -208,7 +222,8 @@ impl World {
 
         self.provoke(fault);
         // Some outlast the grace periods and the bounds, and a flood the call budget.
-        let long = fault == Fault::OrderFlood || self.random.u8(..6) == 0;
+        let long =
+            matches!(fault, Fault::OrderFlood | Fault::ZoneDenied) || self.random.u8(..6) == 0;
         let span = self.seconds(if long { 240..=300 } else { 10..=120 });
         self.schedule(span, Event::End(fault));
     }
@@ -275,6 +290,16 @@ impl World {
             }
             Fault::Deletion => self.delete_cluster(),
             Fault::ForeignEtcdName => {}
+            Fault::ZoneDenied | Fault::StsDown => {
+                if self.layout.has(Horizon::Other) {
+                    self.add_extra_name();
+                }
+                if self.random.bool() {
+                    self.restart(host);
+                }
+                self.command_all(Command::Recheck);
+                return self.reset_to_placeholder();
+            }
             Fault::Partition | Fault::OneWayPartition => {
                 self.weather.isolated = host;
                 return self.command(host, Command::Recheck);
@@ -324,8 +349,9 @@ impl World {
             &cluster.members[self.random.usize(..cluster.members.len())].name,
         ];
         names
-            .into_iter()
-            .for_each(|name| self.zone.overwrite(self.now, name, 10, vec![PLACEHOLDER]));
+            .map(Name::clone)
+            .iter()
+            .for_each(|name| self.put_placeholder(name));
     }
 
     fn act_as_dns_controller(&mut self) {
@@ -339,23 +365,20 @@ impl World {
                     && self.random.u8(..5) > 0
             })
             .collect();
-        for name in [&cluster.internal, &cluster.controller, &cluster.public]
+        let names = [&cluster.internal, &cluster.controller, &cluster.public]
             .into_iter()
-            .filter(|name| !self.checker.is_foreign(name))
+            .filter(|name| !self.checker.is_foreign(name));
+        for set in names
+            .flat_map(|name| self.sets_of(name))
+            .collect::<Vec<_>>()
         {
             let mut addresses: Vec<IpAddr> = pods
                 .iter()
-                .map(|host| {
-                    if *name == cluster.public {
-                        host.public
-                    } else {
-                        host.address
-                    }
-                })
+                .map(|host| self.address_in(host, &set))
                 .collect();
             addresses.sort_unstable();
             addresses.dedup();
-            self.zone.overwrite(self.now, name, 60, addresses);
+            self.zone.overwrite(self.now, &set, 60, addresses);
         }
     }
 
@@ -380,15 +403,16 @@ impl World {
             }
             Fault::Deletion => self.replace_all(),
             Fault::ForeignEtcdName => self.take_etcd_name_back(),
-            Fault::OrderFlood
+            Fault::OrderFlood | Fault::ZoneDenied
                 if self.weather.is_alone(fault)
                     && !self.checker.is_foreign(&self.clusters[0].members[0].name) =>
             {
-                if let Some(name) = self.wrong_name().cloned() {
+                let wrong = self.wrong_sets().find(|set| set.zone == Horizon::Main);
+                if let Some(set) = wrong {
                     self.checker.fail(
                         self.now,
                         "P6",
-                        format!("a flood of orders keeps {name} from being written"),
+                        format!("{fault:?} keeps {set} from being written"),
                     );
                 }
             }

@@ -31,7 +31,7 @@ pub fn boot_together(seed: u64) -> Result<Herd, Violation> {
         (0..masters)
             .for_each(|member| world.launch(cluster, member, None, Duration::ZERO, Duration::ZERO));
     }
-    while world.wrong_name().is_some() && world.checker.violation.is_none() {
+    while world.wrong_sets().next().is_some() && world.checker.violation.is_none() {
         if world.now > Time::BOOT + HOUR {
             world.checker.fail(
                 world.now,

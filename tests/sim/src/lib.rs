@@ -7,6 +7,7 @@ mod checker;
 mod ec2;
 mod faults;
 pub mod herd;
+mod layout;
 mod operations;
 mod planted;
 mod process;

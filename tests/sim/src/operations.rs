@@ -5,11 +5,11 @@ use std::time::Duration;
 use model::intent::Intent;
 use model::record::Foreign;
 use model::settings::ExtraRecord;
-use model::time::Time;
 use planner::Command;
 
 use crate::faults::Fault;
-use crate::world::{Event, PLACEHOLDER, World};
+use crate::layout::SetId;
+use crate::world::{Event, World};
 
 const SHUTDOWN: Duration = Duration::from_secs(9);
 const FLOOD_SPACING: Duration = Duration::from_millis(700);
@@ -116,24 +116,25 @@ impl World {
         let names = [&cluster.internal, &cluster.controller, &cluster.public]
             .into_iter()
             .chain(cluster.members.iter().map(|member| &member.name));
-        for name in names.filter(|name| !self.checker.is_foreign(name)) {
-            self.zone.overwrite(now, name, 60, Vec::new());
+        let sets: Vec<SetId> = names
+            .filter(|name| !self.checker.is_foreign(name))
+            .flat_map(|name| self.sets_of(name))
+            .collect();
+        for set in sets {
+            self.zone.overwrite(now, &set, 60, Vec::new());
         }
     }
 
     /// From before the boot, external-dns owns the first member's name and has not written it.
     pub fn hand_etcd_name_to_external_dns(&mut self) {
         let name = self.clusters[0].members[0].name.clone();
-        self.zone
-            .overwrite(Time::BOOT, &name, 10, vec![PLACEHOLDER]);
-        self.zone.entry(&name).foreign = Some(Foreign::ExternalDns);
-        self.checker.declare_foreign(&name, true);
+        self.put_placeholder(&name);
+        self.set_foreign(&name, Some(Foreign::ExternalDns));
     }
 
     pub fn take_etcd_name_back(&mut self) {
         let name = self.clusters[0].members[0].name.clone();
-        self.zone.entry(&name).foreign = None;
-        self.checker.declare_foreign(&name, false);
+        self.set_foreign(&name, None);
         self.command_all(Command::Recheck);
     }
 }

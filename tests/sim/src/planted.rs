@@ -31,13 +31,16 @@ impl World {
             (Bug::RemovalOnEc2Alone, Fact::Probe(key @ (Some(_), _), _)) => {
                 Fact::Probe(key, Health::Silent(String::new()))
             }
-            (Bug::FailedReadTakenAsEmpty, Fact::Route53(Err(_)))
-                if self.checker.was_listing(index) =>
+            (Bug::FailedReadTakenAsEmpty, Fact::Route53(ticket, Err(_)))
+                if self.checker.was_listing(index, ticket) =>
             {
-                Fact::Route53(Ok(Reply::Sets(RecordPage {
-                    sets: Vec::new(),
-                    next: None,
-                })))
+                Fact::Route53(
+                    ticket,
+                    Ok(Reply::Sets(RecordPage {
+                        sets: Vec::new(),
+                        next: None,
+                    })),
+                )
             }
             (Bug::LeavingWithNoServingPeer, Fact::Probe(key @ (Some(_), _), _))
                 if host.intent.drained =>

@@ -93,7 +93,7 @@ impl World {
     pub fn deliver(&mut self, host: usize, asked: Time, fact: Fact) {
         if matches!(
             fact,
-            Fact::Route53(_)
+            Fact::Route53(..)
                 | Fact::Instances(_)
                 | Fact::OwnInstance(_)
                 | Fact::Volumes(_)
@@ -159,9 +159,9 @@ impl World {
 
     /// The worst moment is that before a removal, so that one is always taken.
     fn is_stopped_before_sending(&mut self, index: usize, requests: &[Request]) -> bool {
-        let Some(Request::Write(batch)) = requests
+        let Some(Request::Write(_, batch)) = requests
             .iter()
-            .find(|request| matches!(request, Request::Write(_)))
+            .find(|request| matches!(request, Request::Write(..)))
         else {
             return false;
         };

@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use model::record::Foreign;
+use model::record::{Family, Foreign};
 use model::settings::{Settings, Timing};
 use model::time::Time;
 
 use crate::checker::Violation;
 use crate::faults::Fault;
+use crate::layout::{Horizon, Layout};
 use crate::planted::Bug;
 use crate::truth::Claims;
 use crate::world::{Event, World};
@@ -20,6 +21,8 @@ const STRIDE: Duration = Duration::from_secs(10);
 const FAULT_DEADLINE: Duration = Duration::from_secs(3600);
 /// One full back-off to notice, one to act, and time for the budget and the hold-down.
 const CONVERGENCE_DEADLINE: Duration = Duration::from_secs(12 * 60);
+/// Only an audit shows a change in a zone that the VPC cannot see, and three zones take turns.
+pub const AUDIT_DEADLINE: Duration = Duration::from_secs(3 * 16 * 60);
 /// A negative answer may be cached this long on top.
 const CACHE_DEADLINE: Duration = Duration::from_secs(16 * 60);
 
@@ -44,6 +47,8 @@ pub struct Tally {
     /// How often each kind of claim was held against the truth.
     pub claims: BTreeMap<&'static str, u64>,
     pub on_default_timings: u64,
+    /// How many seeds had each number of zones, in one family and in both.
+    pub layouts: BTreeMap<(usize, bool), u64>,
 }
 
 impl Tally {
@@ -56,6 +61,10 @@ impl Tally {
             .into_iter()
             .for_each(|(kind, count)| *self.claims.entry(kind).or_default() += count);
         self.simulated += other.simulated;
+        other
+            .layouts
+            .into_iter()
+            .for_each(|(layout, count)| *self.layouts.entry(layout).or_default() += count);
         self.stale_dns_answers += other.stale_dns_answers;
         self.slowest_convergence = self.slowest_convergence.max(other.slowest_convergence);
         other
@@ -125,12 +134,25 @@ pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
     let calm_at = world.now;
     let wrong = |world: &World| {
         world
-            .wrong_name()
-            .map(|name| format!("{name} still holds {:?}", world.zone.addresses(name)))
+            .wrong_sets()
+            .next()
+            .map(|set| format!("{set} still holds {:?}", world.zone.addresses(&set)))
     };
     // A decision from before the calm may still be on its way, so being right once is not enough.
     let steady = Duration::from_secs(70);
     await_that(&mut world, CONVERGENCE_DEADLINE + steady, "P6", |world| {
+        world
+            .wrong_sets()
+            .find(|set| set.zone != Horizon::Twin)
+            .map(|set| format!("{set} still holds {:?}", world.zone.addresses(&set)))
+    })?;
+    let audits = if world.layout.has(Horizon::Twin) {
+        AUDIT_DEADLINE
+    } else {
+        Duration::ZERO
+    };
+    let left = (calm_at + CONVERGENCE_DEADLINE + steady + audits).since(world.now);
+    await_that(&mut world, left, "P6", |world| {
         wrong(world).or_else(|| {
             (world.now < world.zone.changed_at.max(calm_at) + steady)
                 .then(|| "the names keep changing".to_owned())
@@ -169,6 +191,7 @@ pub fn run_seed(seed: u64, options: Options) -> Result<Tally, Violation> {
         stale_dns_answers: world.zone.stale_answers,
         faults: faults.into_iter().map(|fault| (fault, 1)).collect(),
         on_default_timings: u64::from(world.settings.timing == Timing::default()),
+        layouts: [((world.layout.zones.len(), world.layout.is_dual), 1)].into(),
         swaps: world.checker.swaps,
         claims: world.checker.claims,
     })
@@ -201,28 +224,35 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
         5,
         random.usize(6..=9),
     ][random.usize(..16)];
+    let (layout, placeholders) = (Layout::draw(&mut random), random.u8(..4) > 0);
+    layout.configure(&mut settings, placeholders);
     let mut world = World::new(random, settings);
+    world.layout = layout;
     world.bug = options.bug;
     world.trace = options.trace;
     world.diagnose = true;
     world.members_by_config = world.random.u8(..4) == 0;
 
-    let placeholders = world.random.u8(..4) > 0;
     world.add_cluster(masters, placeholders);
+    if world.layout.has(Horizon::Other) && world.random.bool() {
+        world.add_extra_name();
+    }
     if let Some(foreign) = [Foreign::Alias, Foreign::ExternalDns].get(world.random.usize(..10)) {
         let public = world.clusters[0].public.clone();
-        world.zone.overwrite(
-            Time::BOOT,
-            &public,
-            60,
-            if *foreign == Foreign::Alias {
-                Vec::new()
-            } else {
-                vec![[10, 255, 255, 253].into()]
-            },
-        );
-        world.zone.entry(&public).foreign = Some(*foreign);
-        world.checker.declare_foreign(&public, true);
+        let addresses = if *foreign == Foreign::Alias {
+            Vec::new()
+        } else {
+            vec![[10, 255, 255, 253].into()]
+        };
+        for set in world
+            .sets_of(&public)
+            .filter(|set| set.family == Family::V4)
+        {
+            world
+                .zone
+                .overwrite(Time::BOOT, &set, 60, addresses.clone());
+        }
+        world.set_foreign(&public, Some(*foreign));
     }
     let spread = world.random.u64(..30);
     for member in 0..masters {
@@ -232,6 +262,7 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
 
     let possible = |fault: &Fault| {
         (masters > 1 || !fault.needs_two_masters())
+            && fault.fits(&world.layout)
             && (*fault != Fault::VolumesMove || !world.members_by_config)
     };
     let mut faults: Vec<Fault> = Fault::ALL.iter().copied().filter(possible).collect();
@@ -245,7 +276,7 @@ fn draw(seed: u64, options: Options) -> (World, Vec<Fault>) {
         let start = world.seconds(0..=80);
         world.schedule(start, Event::Begin(fault));
     }
-    world.note(|| format!("{masters} masters, {faults:?}"));
+    world.note(|| format!("{masters} masters, {:?}, {faults:?}", world.layout));
     (world, faults)
 }
 

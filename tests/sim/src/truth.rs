@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use diagnosis::{Assessment, Code};
 use model::condition::Severity;
-use model::name::Name;
 use model::status::{DrainState, Verdict};
 use model::time::Time;
 
 use crate::answers::AWS_DEADLINE;
 use crate::faults::Fault;
+use crate::layout::{Horizon, SetId, v6_beside};
 use crate::world::{PLACEHOLDER, World};
 
 /// On top of two intervals: three tries of a query that is lost.
@@ -115,39 +115,44 @@ impl World {
     }
 
     /// Whether a resolver could have given real addresses alone, with `address` among them.
-    fn has_led_to(&self, host: usize, name: &Name, address: Option<IpAddr>) -> bool {
-        self.zone
-            .answers_since(name, self.lookups_since(host), self.now)
-            .any(|answer| {
-                !answer.is_empty()
-                    && !answer.contains(&PLACEHOLDER)
-                    && address.is_none_or(|address| answer.contains(&address))
-            })
+    fn has_led_to(&self, host: usize, set: &SetId, address: Option<IpAddr>) -> bool {
+        // A zone that the VPC cannot see is known from its last listing, however long that has failed.
+        let since = if set.zone == Horizon::Twin {
+            self.hosts[host].started
+        } else {
+            self.lookups_since(host)
+        };
+        self.zone.answers_since(set, since, self.now).any(|answer| {
+            !answer.is_empty()
+                && !answer.contains(&PLACEHOLDER)
+                && address.is_none_or(|address| answer.contains(&address))
+        })
     }
 
     fn wrong_shared_name(&self, index: usize) -> Option<String> {
         let host = &self.hosts[index];
         let cluster = &self.clusters[host.cluster];
         // A master that is leaving is `ok` until the drain is reported, with the name still right.
-        let own = |address| Some(address).filter(|_| !host.is_leaving());
-        let mut expected = vec![(&cluster.internal, own(host.address))];
-        if !self.checker.is_foreign(&cluster.public) {
-            expected.push((&cluster.public, own(host.public)));
-        }
-        // Only the masters whose port is open belong in it, and it is in no use until one is.
-        if self.zone.has_existed_by(&cluster.controller, host.launched) {
-            expected.push((&cluster.controller, None));
-        }
-        expected.extend(
-            host.settings
-                .extra
-                .iter()
-                .map(|extra| (&extra.name, own(host.address))),
-        );
-        let (name, _) = expected
+        let names = [&cluster.internal, &cluster.public, &cluster.controller]
             .into_iter()
-            .find(|(name, address)| !self.has_led_to(index, name, *address))?;
-        Some(format!("{name} holds {:?}", self.zone.addresses(name)))
+            .filter(|name| !self.checker.is_foreign(name))
+            .chain(host.settings.extra.iter().map(|extra| &extra.name));
+        let is_right = |set: &SetId| {
+            // Only the masters whose port is open belong in it, and it is in no use until one is.
+            if set.name == cluster.controller {
+                return !self.zone.has_existed_by(set, host.launched)
+                    || self.has_led_to(index, set, None);
+            }
+            self.has_led_to(
+                index,
+                set,
+                Some(self.address_in(host, set)).filter(|_| !host.is_leaving()),
+            )
+        };
+        let set = names
+            .flat_map(|name| self.sets_of(name))
+            .find(|set| !is_right(set))?;
+        Some(format!("{set} holds {:?}", self.zone.addresses(&set)))
     }
 
     /// A stale answer of EC2 shows no volume, as a true one does where etcd runs elsewhere.
@@ -162,8 +167,11 @@ impl World {
         let mut own = members
             .iter()
             .filter(|member| member.was_at_since(index, host.volumes_known_at));
-        (!own.any(|member| self.has_led_to(index, &member.name, Some(host.address))))
-            .then(|| "its etcd name does not lead to it".to_owned())
+        (!own.any(|member| {
+            self.sets_of(&member.name)
+                .all(|set| self.has_led_to(index, &set, Some(self.address_in(host, &set))))
+        }))
+        .then(|| "its etcd name does not lead to it".to_owned())
     }
 
     /// A listing that was on its way when the order came counts as a later one.
@@ -175,17 +183,22 @@ impl World {
         } else {
             ordered
         } - AWS_DEADLINE;
-        let lists_it =
-            |held: &[IpAddr]| held.contains(&host.address) || held.contains(&host.public);
-        let mut names = [
+        let lists_it = |held: &[IpAddr]| {
+            [host.address, host.public, v6_beside(host.address)]
+                .iter()
+                .any(|own| held.contains(own))
+        };
+        let names = [
             &cluster.internal,
             &cluster.controller,
             &cluster.public,
             &cluster.extra,
         ]
         .into_iter();
-        let name = names.find(|name| self.zone.held_since(name, since).all(lists_it))?;
-        Some(format!("{name} still lists it"))
+        let set = names
+            .flat_map(|name| self.sets_of(name))
+            .find(|set| self.zone.held_since(set, since).all(lists_it))?;
+        Some(format!("{set} still lists it"))
     }
 
     /// A fault that this process has had time to see, and whose grace period is over.

@@ -20,6 +20,7 @@ use planner::Command;
 use crate::checker::Checker;
 use crate::ec2::Twin;
 use crate::faults::{Fault, Weather};
+use crate::layout::{Horizon, Layout, SetId};
 use crate::planted::Bug;
 use crate::process::Agent;
 use crate::zone::Zone;
@@ -144,10 +145,11 @@ pub struct World {
     pub hosts: Vec<Host>,
     /// Who answers at each private address: a host, or with `None`, a stranger.
     pub occupants: BTreeMap<IpAddr, Option<usize>>,
+    pub layout: Layout,
     pub zone: Zone,
     pub changes: Vec<Time>,
-    /// When the account's bucket will be full again.
-    pub account_full_at: Time,
+    /// When the bucket of each account will be full again.
+    pub account_full_at: [Time; 2],
     pub weather: Weather,
     pub checker: Checker,
     pub settings: Settings,
@@ -174,7 +176,8 @@ impl World {
             hosts: Vec::new(),
             occupants: BTreeMap::new(),
             changes: Vec::new(),
-            account_full_at: Time::BOOT,
+            account_full_at: [Time::BOOT; 2],
+            layout: Layout::default(),
             weather: Weather::default(),
             checker: Checker::new(settings.timing.hold_down),
             settings,
@@ -206,16 +209,12 @@ impl World {
             .into_iter()
             .chain(members.iter().map(|member| &member.name))
         {
-            self.zone.overwrite(
-                Time::BOOT,
-                name,
-                10,
-                if placeholders {
-                    vec![PLACEHOLDER]
-                } else {
-                    Vec::new()
-                },
-            );
+            for set in self.sets_of(name) {
+                self.zone.overwrite(Time::BOOT, &set, 10, Vec::new());
+            }
+            if placeholders {
+                self.put_placeholder(name);
+            }
         }
         let files = Arc::new(HostFiles {
             resolvers: ResolverSetup {
@@ -237,7 +236,11 @@ impl World {
         });
         self.checker
             .declare_shared([&internal, &controller, &public]);
-        let extra = under("vault");
+        let extra = if self.layout.has(Horizon::Other) {
+            Name::unchecked("vault.example.net")
+        } else {
+            under("vault")
+        };
         self.checker.declare_untested(&extra);
         self.clusters.push(Cluster {
             extra,
@@ -415,9 +418,9 @@ impl World {
         stopped.contains(&self.now).then_some(stopped.end)
     }
 
-    /// The first name that does not hold exactly the masters that belong in it.
-    pub fn wrong_name(&self) -> Option<&Name> {
-        self.clusters.iter().find_map(|cluster| {
+    /// The sets that do not hold exactly the masters that belong in them.
+    pub fn wrong_sets(&self) -> impl Iterator<Item = SetId> {
+        self.clusters.iter().flat_map(move |cluster| {
             let serving = || {
                 cluster
                     .hosts
@@ -425,28 +428,34 @@ impl World {
                     .map(|&host| &self.hosts[host])
                     .filter(|host| host.ended == Time::NEVER && !host.intent.drained)
             };
-            let differs = |name: &Name, address: fn(&Host) -> IpAddr| {
-                let held = self.zone.addresses(name);
-                !self.checker.is_foreign(name)
-                    && (held.len() != serving().count()
-                        || serving().any(|host| !held.contains(&address(host))))
-            };
-            let private = [&cluster.internal, &cluster.controller]
-                .into_iter()
-                .find(|name| differs(name, |host| host.address));
-            let own = cluster.members.iter().find(|member| {
-                member.holder(self.now).is_none_or(|host| {
-                    self.zone.addresses(&member.name) != [self.hosts[host].address]
+            let shared = [
+                &cluster.internal,
+                &cluster.controller,
+                &cluster.public,
+                &cluster.extra,
+            ]
+            .into_iter()
+            .filter(|name| !self.checker.is_foreign(name));
+            let wrong_shared = shared
+                .flat_map(|name| self.sets_of(name))
+                .filter(move |set| {
+                    let held = self.zone.addresses(set);
+                    let keepers = || {
+                        serving().filter(|host| {
+                            set.name != cluster.extra || !host.settings.extra.is_empty()
+                        })
+                    };
+                    held.len() != keepers().count()
+                        || keepers().any(|host| !held.contains(&self.address_in(host, set)))
+                });
+            let wrong_own = cluster.members.iter().flat_map(move |member| {
+                self.sets_of(&member.name).filter(move |set| {
+                    member.holder(self.now).is_none_or(|host| {
+                        self.zone.addresses(set) != [self.address_in(&self.hosts[host], set)]
+                    })
                 })
             });
-            let held = self.zone.addresses(&cluster.extra);
-            let keepers = || serving().filter(|host| !host.settings.extra.is_empty());
-            let extra_differs = held.len() != keepers().count()
-                || keepers().any(|host| !held.contains(&host.address));
-            private
-                .or(extra_differs.then_some(&cluster.extra))
-                .or(differs(&cluster.public, |host| host.public).then_some(&cluster.public))
-                .or(own.map(|member| &member.name))
+            wrong_shared.chain(wrong_own)
         })
     }
 }

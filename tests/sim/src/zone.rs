@@ -1,14 +1,15 @@
-//! Route 53's zone, and the resolver that caches it.
+//! Route 53's zones, and the resolver that caches them.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
 use model::dns::{Answer, Response};
-use model::name::Name;
 use model::plan::Batch;
 use model::record::{AddressSet, Cursor, Family, Foreign, Listed, RecordPage};
 use model::time::Time;
+
+use crate::layout::{Horizon, SetId, v6_beside};
 
 const NEGATIVE_TTL: u32 = 900;
 const PAGE_SIZE: usize = 100;
@@ -23,9 +24,9 @@ pub struct Entry {
 }
 
 pub struct Zone {
-    entries: BTreeMap<Name, Entry>,
+    entries: BTreeMap<SetId, Entry>,
     /// By Route 53's list key.
-    order: BTreeMap<String, Name>,
+    order: BTreeMap<(Horizon, String, Family), SetId>,
     pub propagation: Duration,
     pub changed_at: Time,
     pub stale_answers: u64,
@@ -42,29 +43,30 @@ impl Zone {
         }
     }
 
-    pub fn entry(&mut self, name: &Name) -> &mut Entry {
-        if !self.entries.contains_key(name) {
-            self.order.insert(name.list_key(), name.clone());
+    pub fn entry(&mut self, id: &SetId) -> &mut Entry {
+        if !self.entries.contains_key(id) {
+            self.order
+                .insert((id.zone, id.name.list_key(), id.family), id.clone());
         }
-        self.entries.entry(name.clone()).or_default()
+        self.entries.entry(id.clone()).or_default()
     }
 
-    pub fn set(&self, name: &Name) -> Option<&AddressSet> {
-        self.entries.get(name)?.set.as_ref()
+    pub fn set(&self, id: &SetId) -> Option<&AddressSet> {
+        self.entries.get(id)?.set.as_ref()
     }
 
-    pub fn addresses(&self, name: &Name) -> &[IpAddr] {
-        self.set(name).map_or(&[], |set| &set.addresses)
+    pub fn addresses(&self, id: &SetId) -> &[IpAddr] {
+        self.set(id).map_or(&[], |set| &set.addresses)
     }
 
     /// As UPSERT does. With no addresses the name is deleted.
-    pub fn overwrite(&mut self, now: Time, name: &Name, ttl: u32, addresses: Vec<IpAddr>) {
+    pub fn overwrite(&mut self, now: Time, id: &SetId, ttl: u32, addresses: Vec<IpAddr>) {
         let served_at = if now == Time::BOOT {
             now
         } else {
             now + self.propagation
         };
-        let entry = self.entry(name);
+        let entry = self.entry(id);
         entry.set = (!addresses.is_empty()).then_some(AddressSet {
             ttl,
             addresses,
@@ -75,50 +77,55 @@ impl Zone {
     }
 
     pub fn accepts(&self, batch: &Batch) -> bool {
-        let is_alias = |name| {
-            self.entries
-                .get(name)
-                .is_some_and(|entry| entry.foreign == Some(Foreign::Alias))
-        };
-        batch
-            .swaps
-            .iter()
-            .all(|swap| self.set(&swap.name) == swap.old.as_ref() && !is_alias(&swap.name))
+        batch.swaps.iter().all(|swap| {
+            let id = SetId::of(&batch.zone, swap);
+            let is_alias = self
+                .entries
+                .get(&id)
+                .is_some_and(|entry| entry.foreign == Some(Foreign::Alias));
+            self.set(&id) == swap.old.as_ref() && !is_alias
+        })
     }
 
-    pub fn page(&self, start: &Cursor) -> RecordPage {
+    pub fn page(&self, zone: Horizon, start: &Cursor) -> RecordPage {
         let entries = self
             .order
-            .range(start.name.list_key()..)
-            .map(|(_, name)| (name, &self.entries[name]));
+            .range((zone, start.name.list_key(), Family::V4)..)
+            .map(|(_, id)| (id, &self.entries[id]))
+            .take_while(|(id, _)| id.zone == zone);
         let mut present =
             entries.filter(|(_, entry)| entry.set.is_some() || entry.foreign.is_some());
-        let sets = present.by_ref().take(PAGE_SIZE).flat_map(|(name, entry)| {
+        let sets = present.by_ref().take(PAGE_SIZE).flat_map(|(id, entry)| {
             let listed = entry
                 .set
                 .clone()
-                .map(|set| Listed::Plain(Family::V4, set))
+                .map(|set| Listed::Plain(id.family, set))
                 .into_iter()
                 .chain(entry.foreign.map(|why| Listed::Foreign(None, why)));
-            listed.map(|listed| (name.clone(), listed))
+            listed.map(|listed| (id.name.clone(), listed))
         });
         RecordPage {
             sets: sets.collect(),
-            next: present.next().map(|(name, _)| Cursor {
-                name: name.clone(),
+            next: present.next().map(|(id, _)| Cursor {
+                name: id.name.clone(),
                 record_type: None,
                 identifier: None,
             }),
         }
     }
 
-    pub fn resolve(&mut self, now: Time, name: &Name) -> Answer {
-        let Some(entry) = self.entries.get_mut(name) else {
+    pub fn resolve(&mut self, now: Time, id: &SetId) -> Answer {
+        let Some(entry) = self.entries.get_mut(id) else {
             return Answer::empty(Response::NxDomain);
         };
         if entry.foreign == Some(Foreign::Alias) {
+            let balancer = IpAddr::from([10, 255, 255, 254]);
             return Answer {
-                addresses: vec![IpAddr::from([10, 255, 255, 254])],
+                addresses: vec![if id.family == Family::V4 {
+                    balancer
+                } else {
+                    v6_beside(balancer)
+                }],
                 ..Answer::empty(Response::NoError)
             };
         }
@@ -153,11 +160,8 @@ impl Zone {
     }
 
     /// Each set that the name has had, with when the name servers began and ceased to give it.
-    fn history(&self, name: &Name) -> impl Iterator<Item = (Time, Time, Option<&AddressSet>)> {
-        let served = self
-            .entries
-            .get(name)
-            .map_or(&[][..], |entry| &entry.served);
+    fn history(&self, id: &SetId) -> impl Iterator<Item = (Time, Time, Option<&AddressSet>)> {
+        let served = self.entries.get(id).map_or(&[][..], |entry| &entry.served);
         let starts = [(Time::BOOT, None)]
             .into_iter()
             .chain(served.iter().map(|(from, set)| (*from, set.as_ref())));
@@ -170,11 +174,11 @@ impl Zone {
     /// Every answer with addresses that a resolver could have given between the two moments.
     pub fn answers_since(
         &self,
-        name: &Name,
+        id: &SetId,
         since: Time,
         now: Time,
     ) -> impl Iterator<Item = &[IpAddr]> {
-        self.history(name).filter_map(move |(from, until, set)| {
+        self.history(id).filter_map(move |(from, until, set)| {
             let set = set?;
             (from <= now && until >= since - Duration::from_secs(set.ttl.into()))
                 .then_some(&set.addresses[..])
@@ -182,15 +186,15 @@ impl Zone {
     }
 
     /// Everything that Route 53 itself has held since then.
-    pub fn held_since(&self, name: &Name, since: Time) -> impl Iterator<Item = &[IpAddr]> {
+    pub fn held_since(&self, id: &SetId, since: Time) -> impl Iterator<Item = &[IpAddr]> {
         let recent = self
-            .history(name)
+            .history(id)
             .filter(move |(_, until, _)| *until >= since + self.propagation);
         recent.map(|(.., set)| set.map_or(&[][..], |set| &set.addresses))
     }
 
-    pub fn has_existed_by(&self, name: &Name, moment: Time) -> bool {
-        self.history(name)
+    pub fn has_existed_by(&self, id: &SetId, moment: Time) -> bool {
+        self.history(id)
             .any(|(from, _, set)| from <= moment && set.is_some())
     }
 

@@ -14,28 +14,30 @@ use crate::{Finding, Impact};
 /// AWS refuses a signature that is more than five minutes off.
 const SKEW_LIMIT_SECONDS: u64 = 300;
 
-/// It matters only while there are names to manage.
-fn route53_error(snapshot: &Snapshot) -> Option<&AwsError> {
-    snapshot
-        .route53_error()
-        .filter(|_| !snapshot.names.is_empty())
-}
-
-fn route53_fails_by<'a>(snapshot: &'a Snapshot, classes: &[Failure]) -> Option<&'a AwsError> {
-    route53_error(snapshot).filter(|error| classes.contains(&error.failure))
+/// With its zone's position. It matters only while there are names to manage.
+fn route53_fails_by<'a>(
+    snapshot: &'a Snapshot,
+    classes: &[Failure],
+) -> Option<(usize, &'a AwsError)> {
+    let mut errors = snapshot
+        .route53_errors()
+        .filter(|(_, error)| !snapshot.names.is_empty() && !error.is_the_roles());
+    errors.find(|(_, error)| classes.contains(&error.failure))
 }
 
 pub(super) fn either_fails_by<'a>(
     snapshot: &'a Snapshot,
     classes: &[Failure],
 ) -> Option<&'a AwsError> {
-    route53_fails_by(snapshot, classes).or(snapshot
-        .ec2
-        .error()
-        .filter(|error| classes.contains(&error.failure)))
+    route53_fails_by(snapshot, classes)
+        .map(|(_, error)| error)
+        .or(snapshot
+            .ec2
+            .error()
+            .filter(|error| classes.contains(&error.failure)))
 }
 
-fn names_are_unknown(snapshot: &Snapshot) -> bool {
+pub(super) fn names_are_unknown(snapshot: &Snapshot) -> bool {
     snapshot
         .names
         .iter()
@@ -73,13 +75,13 @@ pub(crate) fn clock_skew(snapshot: &Snapshot) -> Option<Finding<Skew>> {
 
 pub(crate) fn route53_unreachable(snapshot: &Snapshot) -> Option<Finding<AwsError>> {
     use Failure::*;
-    let error = route53_fails_by(
+    let (zone, error) = route53_fails_by(
         snapshot,
         &[
             Resolve, Connect, Proxy, Tls, Timeout, Server, Refused, Limit,
         ],
     )?;
-    let finding = Finding::of(error.clone());
+    let finding = Finding::of(error.clone()).in_zone(zone);
     Some(
         finding
             .grace_if(error.failure == Failure::Server, Grace::Boot)
@@ -98,21 +100,20 @@ pub struct Denial {
 
 pub(crate) fn route53_denied(snapshot: &Snapshot) -> Option<Finding<Denial>> {
     let finding = match route53_fails_by(snapshot, &[Failure::Denied]) {
-        Some(error) => Finding::of(Denial {
+        Some((zone, error)) => Finding::of(Denial {
             error: error.clone(),
             names: None,
         })
+        .in_zone(zone)
         .breaks_if(names_are_unknown(snapshot)),
         None => {
             let names =
                 Names::matching(snapshot, |name| name.refusal_by(Failure::Denied).is_some())?;
             let error = names.first().refusal.as_ref()?.error.clone();
-            let harmless = names.are_advisory();
-            Finding::of(Denial {
+            names.finding(|names| Denial {
                 error,
                 names: Some(names),
             })
-            .harmless_if(harmless)
         }
     };
     Some(finding.grace_if(nodeup_may_change_scope(snapshot), Grace::Boot))
@@ -130,12 +131,17 @@ pub struct Throttling {
 }
 
 pub(crate) fn route53_throttled(snapshot: &Snapshot) -> Option<Finding<Throttling>> {
+    let (zone, error) = route53_fails_by(snapshot, &[Failure::Throttled])?;
     let throttling = Throttling {
-        error: route53_fails_by(snapshot, &[Failure::Throttled])?.clone(),
+        error: error.clone(),
         calls: snapshot.process.calls.route53,
         uptime: snapshot.now.since(snapshot.started),
     };
-    Some(Finding::of(throttling).breaks_if(names_are_unknown(snapshot)))
+    Some(
+        Finding::of(throttling)
+            .in_zone(zone)
+            .breaks_if(names_are_unknown(snapshot)),
+    )
 }
 
 /// A call to EC2 that fails.
@@ -156,8 +162,8 @@ pub(crate) fn ec2_unavailable(snapshot: &Snapshot) -> Option<Finding<Ec2Failure>
     let error = snapshot.ec2.error()?;
     let hides_etcd_names = snapshot.volumes_are_unknown();
     let route53_fails_alike = snapshot
-        .route53_error()
-        .is_some_and(|other| other.failure == error.failure);
+        .route53_errors()
+        .any(|(_, other)| other.failure == error.failure);
     let finding = Finding::of(Ec2Failure {
         error: error.clone(),
         hides_etcd_names,

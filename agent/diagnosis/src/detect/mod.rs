@@ -11,6 +11,7 @@ pub mod others;
 pub mod peers;
 pub mod records;
 pub mod resolvers;
+pub mod role;
 pub mod units;
 pub mod vitals;
 pub mod zone;

@@ -56,8 +56,10 @@ impl Names {
     }
 
     pub(super) fn finding<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
-        let harmless = self.are_advisory();
-        Finding::of(evidence(self)).harmless_if(harmless)
+        let (harmless, zone) = (self.are_advisory(), self.first().zone_index);
+        Finding::of(evidence(self))
+            .harmless_if(harmless)
+            .in_zone(zone)
     }
 
     pub(super) fn breaking<F>(self, evidence: impl FnOnce(Names) -> F) -> Finding<F> {
@@ -294,7 +296,10 @@ fn overriding_entry<'a>(snapshot: &'a Snapshot, name: &Standing) -> Option<&'a H
     };
     // With no plain set, only DNS can say what the name has.
     let judged_by_dns = name.held.is_none() || (name.exists() && name.addresses().is_empty());
-    if name.managed.duty == Duty::Retire || (judged_by_dns && answered().next().is_none()) {
+    if name.managed.duty == Duty::Retire
+        || name.is_hidden
+        || (judged_by_dns && answered().next().is_none())
+    {
         return None;
     }
     let has = |address: &IpAddr| {

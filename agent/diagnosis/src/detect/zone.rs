@@ -30,6 +30,8 @@ pub enum NoZone {
     OnlyParent(Name, Zone),
     /// This name lies outside this zone, which holds the others.
     Outside(Name, Zone),
+    /// None of `[[zones]]` gets this name.
+    Unlisted(Name),
 }
 
 impl NoZone {
@@ -47,35 +49,42 @@ impl NoZone {
     }
 }
 
-fn problem(snapshot: &Snapshot) -> Option<&ZoneProblem> {
-    snapshot
+/// The first search that has failed in a way that `evidence` tells of.
+fn failed_search<F>(
+    snapshot: &Snapshot,
+    evidence: impl Fn(&ZoneProblem) -> Option<F>,
+) -> Option<Finding<F>> {
+    let mut zones = snapshot
         .zones
         .iter()
-        .find_map(|state| state.problem.as_ref())
-        .filter(|_| !snapshot.names.is_empty())
-}
-
-fn failed_search<F>(snapshot: &Snapshot, evidence: F) -> Finding<F> {
-    Finding::of(evidence)
-        .breaks()
-        .grace_if(nodeup_may_change_scope(snapshot), Grace::Boot)
+        .enumerate()
+        .filter(|_| !snapshot.names.is_empty());
+    let (zone, evidence) =
+        zones.find_map(|(index, state)| Some((index, evidence(state.problem.as_ref()?)?)))?;
+    Some(
+        Finding::of(evidence)
+            .in_zone(zone)
+            .breaks()
+            .grace_if(nodeup_may_change_scope(snapshot), Grace::Boot),
+    )
 }
 
 pub(crate) fn zone_not_found(snapshot: &Snapshot) -> Option<Finding<NoZone>> {
-    let why = match problem(snapshot) {
-        Some(problem) => NoZone::of(problem)?,
-        None => {
-            let name = snapshot
-                .names
-                .iter()
-                .find(|name| name.is_outside_zone())?
-                .managed
-                .name
-                .clone();
-            return Some(Finding::of(NoZone::Outside(name, snapshot.zone()?.clone())).breaks());
-        }
-    };
-    Some(failed_search(snapshot, why))
+    failed_search(snapshot, NoZone::of).or_else(|| {
+        let name = snapshot
+            .names
+            .iter()
+            .find(|name| name.is_outside_zone())?
+            .managed
+            .name
+            .clone();
+        let why = match snapshot.zones.as_slice() {
+            _ if !snapshot.settings.zones.is_empty() => NoZone::Unlisted(name),
+            [only] if only.problem.is_none() => NoZone::Outside(name, only.zone.clone()?),
+            _ => return None,
+        };
+        Some(Finding::of(why).breaks())
+    })
 }
 
 /// Zones that each could be the cluster's.
@@ -88,12 +97,14 @@ pub struct Candidates {
 }
 
 pub(crate) fn zone_ambiguous(snapshot: &Snapshot) -> Option<Finding<Candidates>> {
-    let (readable, denied) = match problem(snapshot)? {
-        ZoneProblem::Ambiguous(zones) => (zones.clone(), Vec::new()),
-        ZoneProblem::Unproven { readable, denied } => (readable.clone(), denied.clone()),
-        _ => return None,
-    };
-    Some(failed_search(snapshot, Candidates { readable, denied }))
+    failed_search(snapshot, |problem| {
+        let (readable, denied) = match problem {
+            ZoneProblem::Ambiguous(zones) => (zones.clone(), Vec::new()),
+            ZoneProblem::Unproven { readable, denied } => (readable.clone(), denied.clone()),
+            _ => return None,
+        };
+        Some(Candidates { readable, denied })
+    })
 }
 
 /// A name that is written and does not resolve.
@@ -111,6 +122,7 @@ pub struct Unserved {
 
 /// What the first usable resolver says of an unserved name and its zone.
 struct Trace<'a> {
+    zone: usize,
     state: &'a ZoneState,
     unserved: Unserved,
     private: bool,
@@ -121,10 +133,11 @@ struct Trace<'a> {
 }
 
 fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
-    let state = snapshot
+    let (index, state) = snapshot
         .zones
         .iter()
-        .find(|state| state.unserved.is_some() && state.problem.is_none())?;
+        .enumerate()
+        .find(|(_, state)| state.unserved.is_some() && state.problem.is_none())?;
     if snapshot.names.iter().any(|name| name.is_outside_zone()) {
         return None;
     }
@@ -133,6 +146,7 @@ fn trace(snapshot: &Snapshot) -> Option<Trace<'_>> {
     let server: SocketAddr = state.trace.first()?.0.server;
     let authority = state.traced(server, Ask::Authority)?;
     Some(Trace {
+        zone: index,
         state,
         unserved: Unserved {
             name: state.unserved.clone()?,
@@ -188,6 +202,7 @@ pub(crate) fn zone_shadowed(snapshot: &Snapshot) -> Option<Finding<Shadowed>> {
             unserved: trace.unserved,
             child: trace.child.cloned(),
         })
+        .in_zone(trace.zone)
     })
 }
 
@@ -222,6 +237,7 @@ pub(crate) fn zone_not_delegated(snapshot: &Snapshot) -> Option<Finding<Undelega
             expected: expected.clone(),
             answer: answer.clone(),
         })
+        .in_zone(trace.zone)
     })
 }
 
@@ -247,7 +263,11 @@ pub(crate) fn zone_not_associated(snapshot: &Snapshot) -> Option<Finding<Unassoc
         vpcs: details.vpcs.clone(),
         may_be_in_a_profile,
     });
-    Some(finding.grace_if(may_be_in_a_profile, Grace::Cache))
+    Some(
+        finding
+            .in_zone(trace.zone)
+            .grace_if(may_be_in_a_profile, Grace::Cache),
+    )
 }
 
 /// An attached private zone that the VPC resolver does not serve.
@@ -273,8 +293,11 @@ pub(crate) fn vpc_dns_disabled(snapshot: &Snapshot) -> Option<Finding<UnservedBy
         resolver: resolver.ip(),
         ..trace.unserved
     };
-    Some(Finding::of(UnservedByVpc {
-        unserved,
-        answer: answer.code(),
-    }))
+    Some(
+        Finding::of(UnservedByVpc {
+            unserved,
+            answer: answer.code(),
+        })
+        .in_zone(trace.zone),
+    )
 }

@@ -23,8 +23,27 @@ pub use self::watch::Gate;
 use self::watch::Watch;
 use crate::swap::peers;
 
+/// A set that a zone gets, and how surely.
+pub type Expected = (Managed, Placement);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    /// The host's resolvers should give it.
+    Visible,
+    /// Its zone is a public one, and the VPC takes the name from a private one.
+    Hidden,
+    /// Another zone, which cannot be read, may be the right one. It is written only if this zone
+    /// has the cluster's private names already.
+    Doubtful,
+    /// A zone that it depends on is still being looked for.
+    Undecided,
+    /// No listed zone gets it.
+    Nowhere,
+}
+
 pub struct Record {
     pub managed: Managed,
+    pub placement: Placement,
     pub listing: Listing,
     pub watch: Watch,
     pub contest: Contest,
@@ -43,8 +62,9 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(managed: Managed, now: Time) -> Record {
+    pub fn new(managed: Managed, placement: Placement, now: Time) -> Record {
         Record {
+            placement,
             followed_since: now,
             existed: false,
             listing: Listing::new(&managed),
@@ -69,6 +89,10 @@ impl Record {
 
     pub fn is_outside_zone(&self) -> bool {
         self.step == Step::Hold(Hold::OutsideZone)
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.placement == Placement::Hidden
     }
 
     pub fn is_denied(&self) -> bool {
@@ -136,6 +160,16 @@ impl Record {
             !self.managed.is_published() || (trusted && self.lists_me()),
         );
         self.contest.listed(now, held.addresses(), timing);
+        let moved = old
+            .as_ref()
+            .is_some_and(|old| old.addresses().contains(&self.managed.address) != self.lists_me());
+        if self.is_hidden() && moved && self.watch.gate == Gate::Open {
+            // It may be this master's own change, whose reply was lost.
+            self.watch.gate = Gate::Settling {
+                since: now,
+                change: None,
+            };
+        }
         if old.as_ref() != Some(held) {
             self.changed(now, old.as_ref(), timing);
         }
@@ -150,6 +184,14 @@ impl Record {
             timing,
         );
         self.listing.written(now, swap.new.clone());
+        if self.is_hidden()
+            && old.as_ref().is_none_or(|old| {
+                old.addresses().contains(&self.managed.address) != self.lists_me()
+            })
+        {
+            // No lookup will show that this master has come or gone, so the change is followed.
+            self.watch.gate = Gate::Unlisted;
+        }
         self.watch.written(now, change);
         self.changed(now, old.as_ref(), timing);
         self.forget_refusal();

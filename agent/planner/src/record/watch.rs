@@ -202,6 +202,10 @@ impl Watch {
             .filter_map(|(server, asker)| Some((*server, asker.answer()?)))
     }
 
+    pub fn forget_answers(&mut self) {
+        self.answers.clear();
+    }
+
     pub fn is_asking(&self) -> bool {
         self.answers
             .iter()

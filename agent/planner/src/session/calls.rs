@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::aws::Failure;
 use model::id::ChangeId;
 use model::name::Name;
-use model::plan::{Batch, Read, Request, Swap};
+use model::plan::{Batch, Caller, Read, Request, Swap};
 use model::record::{Cursor, Duty, Test, Unwritten, is_placeholder};
 use model::settings::{Timing, ZoneChoice};
 use model::time::Time;
@@ -20,6 +20,8 @@ use crate::registrar::{self, Decision, Need, Treatment};
 
 /// An audit finds what DNS cannot show, such as a new owner.
 const AUDIT_AGE: Duration = Duration::from_secs(30 * 60);
+/// It is all that shows another writer's change to a hidden name.
+const HIDDEN_AUDIT_AGE: Duration = Duration::from_secs(15 * 60);
 /// No hour holds more than four calls this far apart.
 const AUDIT_SPACING: Duration = Duration::from_secs(16 * 60);
 
@@ -30,16 +32,24 @@ pub enum Call {
     Search(Read),
 }
 
-impl Call {
-    pub fn request(&self) -> Request {
-        match self {
-            Call::Read(read) | Call::Search(read) => Request::Read(read.clone()),
-            Call::Write(batch) => Request::Write(batch.clone()),
-        }
-    }
-}
-
 impl Session {
+    pub fn is_calling(&self) -> bool {
+        self.in_flight.is_some()
+    }
+
+    pub fn send(&mut self, turn: &mut Turn, call: Call) {
+        let caller = Caller {
+            ticket: self.ticket,
+            role: self.target.role.clone(),
+        };
+        turn.ask(match &call {
+            Call::Read(read) | Call::Search(read) => Request::Read(caller, read.clone()),
+            Call::Write(batch) => Request::Write(caller, batch.clone()),
+        });
+        self.in_flight = Some(call);
+        self.last_call = turn.now;
+    }
+
     /// The caller sends the call. `swaps` are those that are ready.
     pub fn next_call(
         &mut self,
@@ -155,7 +165,7 @@ impl Session {
         for record in self
             .records
             .iter_mut()
-            .filter(|record| record.watch.gate == Gate::Open)
+            .filter(|record| record.watch.gate == Gate::Open && !record.is_hidden())
         {
             // With DNS silent, only a listing can show drift.
             if turn.reached(record.watch.answered_at.max(record.listing.known_at()) + timing.slow())
@@ -168,9 +178,16 @@ impl Session {
             .records
             .iter_mut()
             .filter(|record| !record.is_outside_zone());
-        let listed = inside.filter_map(|record| Some((record.listing.oldest()?, record)));
-        if let Some((listed_at, record)) = listed.min_by_key(|(listed_at, _)| *listed_at)
-            && turn.reached((listed_at + AUDIT_AGE).max(last_call + AUDIT_SPACING))
+        let audits = inside.filter_map(|record| {
+            let age = if record.is_hidden() {
+                HIDDEN_AUDIT_AGE
+            } else {
+                AUDIT_AGE
+            };
+            Some((record.listing.oldest()? + age, record))
+        });
+        if let Some((due, record)) = audits.min_by_key(|(due, _)| *due)
+            && turn.reached(due.max(last_call + AUDIT_SPACING))
         {
             record.listing.doubt_oldest();
         }
@@ -222,10 +239,10 @@ impl Session {
             && (denied || unserved)
             && turn.reached(self.search_again_at)
         {
-            self.second_search = Some(ZoneFinder::new(
-                self.finder.choice.clone(),
-                self.finder.cluster.clone(),
-            ));
+            self.second_search = Some(
+                self.finder
+                    .anew(self.finder.choice.clone(), self.finder.cluster.clone()),
+            );
             self.search_again_at = turn.now + timing.slow();
         }
         self.second_search.as_ref().map(ZoneFinder::next_read)

@@ -41,6 +41,8 @@ pub struct ZoneFinder {
     pub(crate) choice: Option<ZoneChoice>,
     pub(crate) cluster: Name,
     search: Search,
+    /// It is one of several, so it need not hold the cluster's name, and its own must be known.
+    pub(crate) is_listed: bool,
     /// The zone, once found.
     pub zone: Option<Zone>,
     /// Why the last search found none.
@@ -56,8 +58,25 @@ impl ZoneFinder {
             cluster,
             search: Search::Start,
             zone: None,
+            is_listed: false,
             problem: None,
             read_at: None,
+        }
+    }
+
+    /// For one of `[[zones]]`.
+    pub fn listed(self) -> ZoneFinder {
+        ZoneFinder {
+            is_listed: true,
+            ..self
+        }
+    }
+
+    /// Another search of the same kind.
+    pub(crate) fn anew(&self, choice: Option<ZoneChoice>, cluster: Name) -> ZoneFinder {
+        ZoneFinder {
+            is_listed: self.is_listed,
+            ..ZoneFinder::new(choice, cluster)
         }
     }
 
@@ -222,12 +241,14 @@ impl ZoneFinder {
         match result {
             Ok(zone) => self.settle(zone),
             // The right to read a zone is not needed to write its records.
-            Err(error) if error.failure == Failure::Denied => self.settle(Zone {
-                id: id.clone(),
-                name: None,
-                private: None,
-                details: None,
-            }),
+            Err(error) if error.failure == Failure::Denied && !self.is_listed => {
+                self.settle(Zone {
+                    id: id.clone(),
+                    name: None,
+                    private: None,
+                    details: None,
+                })
+            }
             Err(error) if error.failure == Failure::NoSuchZone => {
                 self.problem = Some(ZoneProblem::NoSuchId(id.clone()))
             }
@@ -240,7 +261,7 @@ impl ZoneFinder {
         if zone
             .name
             .as_ref()
-            .is_none_or(|name| self.cluster.is_within(name))
+            .is_none_or(|name| self.is_listed || self.cluster.is_within(name))
         {
             self.zone = Some(zone);
             self.problem = None;

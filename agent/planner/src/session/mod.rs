@@ -8,16 +8,18 @@ mod finder;
 mod lookout;
 mod replies;
 mod retry;
+mod role;
 mod trace;
 mod watches;
 
 use model::aws::{AwsError, Zone, ZoneProblem};
 use model::name::Name;
-use model::plan::Batch;
-use model::record::Managed;
-use model::settings::{Timing, ZoneChoice};
+use model::plan::{Batch, Read, Ticket};
+use model::record::{Duty, Unwritten};
+use model::settings::Timing;
 use model::step::{Hold, Step};
 use model::time::Time;
+use model::zone_target::ZoneTarget;
 
 pub use self::calls::Call;
 pub use self::finder::ZoneFinder;
@@ -26,10 +28,22 @@ use self::retry::Retry;
 use self::trace::Trace;
 pub use self::watches::Servers;
 use crate::evidence::Evidence;
-use crate::record::{Pager, Record, Span};
+use crate::ledger::ZoneScope;
+use crate::pace::Fallible;
+use crate::record::{Expected, Pager, Placement, Record, Span};
 use crate::swap;
 
 pub struct Session {
+    pub ticket: Ticket,
+    pub target: ZoneTarget,
+    /// What a listed zone was when it was last found.
+    pub remembered: Option<Zone>,
+    pub role: Fallible<(), AwsError>,
+    in_flight: Option<Call>,
+    pub last_call: Time,
+    /// A recheck came while a listing was in flight, which may show what was there before. With
+    /// whether writes were on.
+    overtaken: Option<bool>,
     pub finder: ZoneFinder,
     /// The name of the zone that the names were last found in.
     pub home: Option<Name>,
@@ -50,10 +64,17 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(choice: Option<ZoneChoice>, cluster: Name, single_pass: bool) -> Session {
+    pub fn new(ticket: Ticket, target: ZoneTarget, cluster: Name, single_pass: bool) -> Session {
         Session {
+            ticket,
             single_pass,
-            finder: ZoneFinder::new(choice, cluster),
+            finder: ZoneFinder::new(target.choice.clone(), cluster),
+            target,
+            remembered: None,
+            role: Fallible::default(),
+            in_flight: None,
+            last_call: Time::BOOT,
+            overtaken: None,
             home: None,
             records: Vec::new(),
             retry: Retry::default(),
@@ -67,8 +88,38 @@ impl Session {
         }
     }
 
+    /// For one of `[[zones]]`.
+    pub fn listed(self) -> Session {
+        Session {
+            finder: self.finder.listed(),
+            ..self
+        }
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.finder.is_listed
+    }
+
     pub fn zone(&self) -> Option<&Zone> {
         self.finder.zone.as_ref()
+    }
+
+    pub fn last_zone(&self) -> Option<&Zone> {
+        self.zone().or(self.remembered.as_ref())
+    }
+
+    /// Which zone the ledger is asked about. The only zone may change, and its names stay the same.
+    pub fn ledger_scope(&self) -> ZoneScope<'_> {
+        match self.last_zone() {
+            _ if !self.is_listed() => ZoneScope::Any,
+            Some(zone) => ZoneScope::Only(&zone.id),
+            None => ZoneScope::Unknown,
+        }
+    }
+
+    /// The search has met more than a moment's throttling.
+    pub fn has_failed(&self) -> bool {
+        self.finder.problem.is_some() || self.retry.reads.is_lasting()
     }
 
     /// Set while the zone that was found is a parent of the names' own, and has not yet shown that
@@ -94,27 +145,34 @@ impl Session {
     }
 
     /// Searches anew if the cluster or the configured zone has changed.
-    pub fn aim_at(&mut self, choice: &Option<ZoneChoice>, cluster: &Name) {
-        if self.finder.cluster != *cluster || self.finder.choice != *choice {
-            self.finder = ZoneFinder::new(choice.clone(), cluster.clone());
+    pub fn aim_at(&mut self, target: &ZoneTarget, cluster: &Name) {
+        if self.finder.cluster != *cluster || !self.target.is_same_zone(target) {
+            self.finder = self.finder.anew(target.choice.clone(), cluster.clone());
+            self.role = Fallible::default();
             self.forget_listings();
         }
+        self.target.clone_from(target);
     }
 
     /// `synced` says that no write of an earlier process can still be spreading.
-    pub fn follow(&mut self, now: Time, timing: &Timing, wanted: &[Managed], synced: bool) {
+    pub fn follow(&mut self, now: Time, timing: &Timing, wanted: &[Expected], synced: bool) {
         let mut old = std::mem::take(&mut self.records);
-        for managed in wanted {
+        // The first is listed and written first, so the sets that are only looked at come last.
+        let (others, own): (Vec<_>, Vec<_>) = wanted
+            .iter()
+            .partition(|(managed, _)| managed.duty == Duty::Watch(Unwritten::OtherFamily));
+        for &(ref managed, placement) in own.into_iter().chain(others) {
             let same = |record: &Record| {
                 record.managed.is_same_set(managed) && record.managed.address == managed.address
             };
             let record = match old.iter().position(same) {
                 Some(index) => Record {
                     managed: managed.clone(),
+                    placement,
                     ..old.swap_remove(index)
                 },
                 None => {
-                    let mut record = Record::new(managed.clone(), now);
+                    let mut record = Record::new(managed.clone(), placement, now);
                     // A set that this host had under another address has been written since.
                     let is_new = old
                         .iter()
@@ -139,12 +197,19 @@ impl Session {
         self.refused = None;
         self.second_search = None;
         for record in &mut self.records {
-            *record = Record::new(record.managed.clone(), record.followed_since);
+            *record = Record::new(
+                record.managed.clone(),
+                record.placement,
+                record.followed_since,
+            );
         }
     }
 
     /// Lists every name again, and tries at once whatever was waiting.
     pub fn hurry(&mut self, writable: bool) {
+        self.overtaken =
+            matches!(self.in_flight, Some(Call::Read(Read::Sets { .. }))).then_some(writable);
+        self.role.source.hurry();
         self.retry.hurry();
         self.search_again_at = Time::BOOT;
         self.finder.read_at = None;
@@ -184,7 +249,12 @@ impl Session {
 
     /// Decides anew what each name should hold, and forgets the failures of changes that are no
     /// longer wanted.
-    pub fn update_steps(&mut self, evidence: &Evidence<'_>, calling: bool) {
+    pub fn update_steps(&mut self, evidence: &Evidence<'_>) {
+        let calling = self.is_calling();
+        let has_private_names = self
+            .records
+            .iter()
+            .any(|record| !record.managed.is_public && record.exists());
         let on_trial = self.trial().is_some();
         let may_be_deleted = self.may_be_deleted(evidence);
         let zone = self
@@ -194,10 +264,17 @@ impl Session {
             .and_then(|zone| zone.name.as_ref());
         for record in &mut self.records {
             record.step = match (record.listing.held(), zone) {
+                _ if record.placement == Placement::Nowhere => Step::Hold(Hold::OutsideZone),
                 (_, Some(zone)) if !record.managed.name.is_within(zone) => {
                     Step::Hold(Hold::OutsideZone)
                 }
                 (Some(_), _) if on_trial => Step::Hold(Hold::Unlisted),
+                (Some(_), _)
+                    if record.placement == Placement::Undecided
+                        || (record.placement == Placement::Doubtful && !has_private_names) =>
+                {
+                    Step::Hold(Hold::Unplaced)
+                }
                 (Some(held), _) => {
                     let step = swap::plan(&record.managed, held, record.left_unready, evidence);
                     if may_be_deleted && !held.exists() {

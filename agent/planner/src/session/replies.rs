@@ -23,13 +23,11 @@ pub struct Moment<'a> {
 
 impl Session {
     /// `synced` says that no write of an earlier process can still be spreading.
-    pub fn receive(
-        &mut self,
-        at: Moment<'_>,
-        call: Call,
-        result: Result<Reply, AwsError>,
-        synced: bool,
-    ) {
+    pub fn receive(&mut self, at: Moment<'_>, result: Result<Reply, AwsError>, synced: bool) {
+        let Some(call) = self.in_flight.take() else {
+            return;
+        };
+        let overtaken = self.overtaken.take().filter(|_| result.is_ok());
         match call {
             Call::Read(read) if self.still_wants(&read) => {
                 self.receive_read(at, &read, result, synced)
@@ -37,6 +35,9 @@ impl Session {
             Call::Write(batch) if self.uses(&batch.zone) => self.receive_write(at, batch, result),
             Call::Search(read) => self.receive_search(at.now, &read, result),
             _ => {}
+        }
+        if let Some(writable) = overtaken {
+            self.list_again(writable);
         }
     }
 

@@ -16,6 +16,15 @@ pub struct Failing {
     throttled: u32,
 }
 
+impl Failing {
+    /// Throttling counts only once it has come several times running.
+    pub fn is_lasting(&self) -> bool {
+        self.error
+            .as_ref()
+            .is_some_and(|error| error.failure != Failure::Throttled || self.throttled >= 3)
+    }
+}
+
 #[derive(Default)]
 pub struct Retry {
     pub not_before: Time,

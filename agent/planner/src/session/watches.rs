@@ -6,6 +6,7 @@ use model::aws::Zone;
 use model::dns::{Answer, Ask, Question};
 use model::record::Managed;
 use model::settings::Timing;
+use model::step::{Hold, Step};
 use model::time::Time;
 
 use super::Session;
@@ -19,42 +20,45 @@ const QUERIES_PER_INTERVAL: usize = 8;
 pub struct Servers {
     pub usable: Vec<SocketAddr>,
     pub vpc_resolver: Option<SocketAddr>,
-    /// How many names are being retired, and asked of them too.
-    pub other_names: usize,
+    /// How many names of all the zones are asked of them.
+    pub queried: usize,
 }
 
 impl Session {
-    /// `known_to_exist` lets a restart during a Route 53 outage still see that its names work.
+    /// The positions of the records that are asked for. `known_to_exist` lets a restart during a
+    /// Route 53 outage still see that its names work.
+    pub fn queried(&self, known_to_exist: impl Fn(&Managed) -> bool) -> Vec<usize> {
+        let is_queried = |record: &Record| match record.watch.gate {
+            _ if record.is_hidden() || record.step == Step::Hold(Hold::Unplaced) => false,
+            Gate::Open => true,
+            Gate::Unlisted => self.error().is_some() && known_to_exist(&record.managed),
+            Gate::Absent | Gate::Settling { .. } => false,
+        };
+        (0..self.records.len())
+            .filter(|&index| is_queried(&self.records[index]))
+            .collect()
+    }
+
+    pub fn open_settled(&mut self, turn: &mut Turn, timing: &Timing) {
+        self.records
+            .iter_mut()
+            .for_each(|record| record.watch.open_if_settled(turn, timing));
+    }
+
     pub fn plan_watches(
         &mut self,
         turn: &mut Turn,
         timing: &Timing,
         servers: &Servers,
-        known_to_exist: impl Fn(&Managed) -> bool,
+        queried: &[usize],
     ) {
         let unserved = self
             .unserved_record(turn.now, timing)
             .map(|record| record.managed.clone());
-        let unlistable = self.error().is_some();
-        let is_queried = |record: &Record| {
-            record.watch.gate == Gate::Open
-                || (unlistable
-                    && record.watch.gate == Gate::Unlisted
-                    && known_to_exist(&record.managed))
-        };
-        self.records
-            .iter_mut()
-            .for_each(|record| record.watch.open_if_settled(turn, timing));
-        let queried = self
-            .records
-            .iter()
-            .filter(|record| is_queried(record))
-            .count()
-            + servers.other_names;
-        let period =
-            timing.interval * u32::try_from(queried.div_ceil(QUERIES_PER_INTERVAL)).unwrap_or(1);
-        for record in &mut self.records {
-            if is_queried(record) {
+        let period = timing.interval
+            * u32::try_from(servers.queried.div_ceil(QUERIES_PER_INTERVAL)).unwrap_or(1);
+        for (index, record) in self.records.iter_mut().enumerate() {
+            if queried.contains(&index) {
                 record.watch.plan(
                     turn,
                     &record.managed,
@@ -62,6 +66,8 @@ impl Session {
                     &servers.usable,
                     period,
                 );
+            } else if record.is_hidden() {
+                record.watch.forget_answers();
             }
         }
         match (unserved, &self.finder.zone) {

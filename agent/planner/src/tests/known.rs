@@ -226,6 +226,7 @@ impl Known {
     pub fn evidence(&self) -> Evidence<'_> {
         Evidence {
             me: &self.me,
+            account: None,
             addresses: &[ME, MY_PUBLIC],
             ledger: &self.ledger,
             settings: &self.settings,

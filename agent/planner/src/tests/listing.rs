@@ -1,7 +1,7 @@
 use model::record::{Cursor, Family, Foreign, Held, Kind, Listed, RecordPage};
 
 use super::known::*;
-use crate::record::{Pager, Record};
+use crate::record::{Pager, Placement, Record};
 
 const NAME: &str = "api.c.test";
 const MARKER: &str = "a-api.c.test";
@@ -25,7 +25,7 @@ fn what_a_page_says_of_a_name() {
         ("it ends inside the name", MARKER, vec![(NAME, plain(&[B]))], Some(NAME), None),
         ("it starts past the marker", NAME, vec![(NAME, plain(&[B]))], None, None),
     ] {
-        let mut listing = Record::new(managed(Kind::Shared), at(0)).listing;
+        let mut listing = Record::new(managed(Kind::Shared), Placement::Visible, at(0)).listing;
         listing.receive(&span(at(0), from, &sets, next));
         assert_eq!(listing.held(), expected.as_ref(), "{case}");
         assert_eq!(listing.is_stale(), expected.is_none(), "{case}");
@@ -34,7 +34,7 @@ fn what_a_page_says_of_a_name() {
 
 #[test]
 fn only_what_is_in_doubt_is_listed_again() {
-    let mut listing = Record::new(managed(Kind::Shared), at(0)).listing;
+    let mut listing = Record::new(managed(Kind::Shared), Placement::Visible, at(0)).listing;
     assert_eq!(listing.start().unwrap().as_str(), MARKER);
     listing.receive(&span(at(0), MARKER, &[], None));
     assert_eq!(listing.start(), None);

@@ -8,12 +8,12 @@ use model::step::Hold;
 use model::time::Time;
 
 use super::known::*;
-use crate::record::Record;
+use crate::record::{Placement, Record};
 use crate::registrar::{Decision, Need, PASS_LIMIT, Treatment, Wait, batch, decide, send_by};
 use crate::swap;
 
 fn listed(held: &[IpAddr], listed_at: u64, known: &Known) -> Record {
-    let mut record = Record::new(managed(Kind::Shared), at(0));
+    let mut record = Record::new(managed(Kind::Shared), Placement::Visible, at(0));
     let span = span(
         at(listed_at),
         "a-api.c.test",

@@ -8,7 +8,7 @@ use model::text::joined;
 use super::known::*;
 use crate::fleet::Fleet;
 use crate::ledger::Ledger;
-use crate::names::{Sources, expected};
+use crate::names::{Sets, Sources, expected};
 use crate::scope::{scope_of, volumes_of};
 
 /// A stock master of the cluster `c.test`.
@@ -34,6 +34,7 @@ fn kube_env(cluster: &str, role: Role) -> Option<KubeEnv> {
 fn names_after(change: fn(&mut Host)) -> String {
     let identity = Identity {
         instance: instance(ME).id,
+        account: None,
         region: "us-east-1".parse().unwrap(),
         availability_zone: "us-east-1a".parse().unwrap(),
         vpc: None,
@@ -76,6 +77,11 @@ fn names_after(change: fn(&mut Host)) -> String {
         volumes: &volumes,
         ledger: &Ledger::default(),
     });
+    let sets = Sets {
+        scope: &scope,
+        identity: Some(&host.identity),
+    };
+    let names: Vec<_> = names.iter().flat_map(|name| sets.of(name, false)).collect();
     for managed in &names {
         assert_eq!(
             names

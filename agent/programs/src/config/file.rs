@@ -6,6 +6,7 @@ use std::time::Duration;
 use model::identity::Role;
 use model::record::Family;
 use model::settings::{ExtraRecord, Mode, Settings, Timing, ZoneChoice};
+use model::zone_target::{RoleArn, ZoneRole, ZoneTarget};
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
@@ -13,6 +14,7 @@ use super::values::Optional::{self, Unset};
 use super::values::{
     AddressKind, FullName, Key, ListenAddress, Members, Port, Sharing, Span, Ttl, Url,
 };
+use crate::config::values::ExternalId;
 
 const MINUTES_5: u64 = model::settings::LONGEST_BACKOFF.as_secs();
 const DAY: u64 = 86_400;
@@ -28,12 +30,36 @@ pub struct File {
     role: Optional<Role>,
     #[default(Key(Settings::default().mode))]
     mode: Key<Mode>,
+    pub zones: Vec<toml::Spanned<Zone>>,
+    route53: Route53,
     etcd: Etcd,
     api: Api,
     pub records: Records,
     timing: Timings,
     dns: Dns,
     metrics: Metrics,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Zone {
+    #[default(Unset("each needs one"))]
+    zone: Optional<ZoneChoice>,
+    #[default(Unset("that of [route53]"))]
+    role_arn: Optional<Option<RoleArn>>,
+    #[default(Unset("that of [route53]"))]
+    external_id: Optional<ExternalId>,
+    #[default(Unset("the names that have it as their longest suffix"))]
+    names: Optional<Vec<FullName>>,
+}
+
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Route53 {
+    #[default(Unset("Route 53 is called as the host itself"))]
+    role_arn: Optional<Option<RoleArn>>,
+    #[default(Unset("none is sent"))]
+    external_id: Optional<ExternalId>,
 }
 
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
@@ -111,6 +137,7 @@ impl File {
     /// The defaults, with one entry in each list of tables, so that every key shows.
     pub fn with_every_key() -> File {
         let mut file = File::default();
+        file.zones.push(toml::Spanned::new(0..0, Zone::default()));
         file.records
             .extra
             .push(toml::Spanned::new(0..0, Extra::default()));
@@ -128,6 +155,12 @@ impl File {
         Settings {
             cluster: self.cluster.get().map(|name| name.0),
             zone: self.zone.get(),
+            zone_role: Zone::default().target(&self.route53).role,
+            zones: self
+                .zones
+                .iter()
+                .map(|zone| zone.get_ref().target(&self.route53))
+                .collect(),
             role: self.role.get(),
             mode: self.mode.0,
             members: etcd.members.get().map(|members| members.0),
@@ -150,6 +183,25 @@ impl File {
             },
             dns_port: self.dns.port.0.0,
             metrics_listen: self.metrics.listen.get().map(|address| address.0),
+        }
+    }
+}
+
+impl Zone {
+    fn target(&self, defaults: &Route53) -> ZoneTarget {
+        let arn = self.role_arn.get().or(defaults.role_arn.get()).flatten();
+        let external_id = self
+            .external_id
+            .get()
+            .or(defaults.external_id.get())
+            .map(|id| id.0);
+        ZoneTarget {
+            choice: self.zone.get(),
+            role: arn.map(|arn| ZoneRole { arn, external_id }),
+            names: self
+                .names
+                .get()
+                .map(|names| names.into_iter().map(|name| name.0).collect()),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use model::name::Name;
+use model::settings::{Settings, ZoneChoice};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
@@ -13,6 +14,7 @@ use super::file::File;
 use super::schema::{Schema, Setting, path};
 
 const EXTRA_LIMIT: usize = 16;
+const ZONE_LIMIT: usize = 8;
 
 /// A line of a file.
 #[derive(Clone, Debug)]
@@ -42,7 +44,15 @@ pub enum KeyError {
     #[error("each needs a name")]
     Nameless,
     #[error("{0} is given twice")]
-    Repeated(Name),
+    Repeated(String),
+    #[error("each needs a zone: its id or its name")]
+    Zoneless,
+    #[error("at most {ZONE_LIMIT} zones")]
+    TooManyZones,
+    #[error("{0} does not lie in the zone {1}")]
+    OutsideZone(Name, Name),
+    #[error("zone and [[zones]] cannot both be set; the other is at {0}")]
+    ZoneAndZones(Place),
     #[error("at most {EXTRA_LIMIT} names")]
     TooMany,
 }
@@ -162,6 +172,7 @@ impl<'a> Merger<'a> {
                 (offset, key, KeyError::Toml(error.into()))
             })?;
         self.check_extras()
+            .and_then(|()| self.check_zones(&assignment))
             .map_err(|(offset, why)| (offset, key.clone(), why))
     }
 
@@ -182,6 +193,50 @@ impl<'a> Merger<'a> {
         }
     }
 
+    fn check_zones(&self, assignment: &Assignment<'_>) -> Result<(), (usize, KeyError)> {
+        let Settings { zone, zones, .. } = self.file.settings();
+        let other = if assignment.key == "zone" {
+            "zones"
+        } else {
+            "zone"
+        };
+        if let Some(place) = self
+            .origins
+            .get(other)
+            .filter(|_| zone.is_some() && !zones.is_empty())
+        {
+            return Err((assignment.offset, KeyError::ZoneAndZones(place.clone())));
+        }
+        for (index, (target, written)) in zones.iter().zip(&self.file.zones).enumerate() {
+            // A later key of [route53] can make two of them alike.
+            let offset = if assignment.key == "zones" {
+                written.span().start
+            } else {
+                assignment.offset
+            };
+            let choice = target.choice.as_ref().ok_or((offset, KeyError::Zoneless))?;
+            if zones[..index]
+                .iter()
+                .any(|earlier| earlier.is_same_zone(target))
+            {
+                return Err((offset, KeyError::Repeated(choice.to_string())));
+            }
+            if index == ZONE_LIMIT {
+                return Err((offset, KeyError::TooManyZones));
+            }
+            if let ZoneChoice::Name(apex) = choice
+                && let Some(name) = target
+                    .names
+                    .iter()
+                    .flatten()
+                    .find(|name| !name.is_within(apex))
+            {
+                return Err((offset, KeyError::OutsideZone(name.clone(), apex.clone())));
+            }
+        }
+        Ok(())
+    }
+
     fn check_extras(&self) -> Result<(), (usize, KeyError)> {
         let mut names = Vec::new();
         for extra in &self.file.records.extra {
@@ -193,7 +248,7 @@ impl<'a> Merger<'a> {
                 .ok_or((offset, KeyError::Nameless))?
                 .0;
             if names.contains(&name) {
-                return Err((offset, KeyError::Repeated(name)));
+                return Err((offset, KeyError::Repeated(name.to_string())));
             }
             if names.len() == EXTRA_LIMIT {
                 return Err((offset, KeyError::TooMany));

@@ -193,7 +193,23 @@ mod tests {
                     [records]\nttl = 30\nfamily = \"ipv6\"\nskip = [\"api.prod.example.com\"]\n\
                     [[records.extra]]\nname = \"v.prod.example.com\"\nkind = \"own\"\naddress = \"public\"\nready_port = 8200\n\
                     [timing]\ninterval = \"500ms\"\n[metrics]\nlisten = \"127.0.0.1:9153\"\n";
-        for config in [merged(text).unwrap(), Config::default()] {
+        let zones = "[[zones]]\nzone = \"Z1\"\nrole_arn = \"\"\n[[zones]]\nzone = \"internal.\"\nnames = [\"a.internal\"]\n\
+             [route53]\nrole_arn = \"arn:aws:iam::999999999999:role/dns\"\nexternal_id = \"blue\"\n";
+        let roles = merged(zones)
+            .unwrap()
+            .settings
+            .zones
+            .into_iter()
+            .map(|zone| zone.role.map(|role| role.external_id));
+        assert_eq!(
+            roles.collect::<Vec<_>>(),
+            [None, Some(Some("blue".to_owned()))]
+        );
+        for config in [
+            merged(text).unwrap(),
+            merged(zones).unwrap(),
+            Config::default(),
+        ] {
             assert_eq!(merged(&show(&config)).unwrap().settings, config.settings);
         }
     }
@@ -210,9 +226,10 @@ mod tests {
                     .unwrap_or(line)
             })
             .collect();
-        let config = merged(&uncommented.join("\n")).unwrap();
+        // zone and [[zones]] exclude each other.
+        let config = merged(&uncommented.join("\n").replacen("\nzone = ", "\n# ", 1)).unwrap();
         assert_eq!(
-            config.origins.len(),
+            config.origins.len() + 1,
             schema::settings_of(&config.file).len()
         );
     }

@@ -12,6 +12,7 @@ use model::name::{Name, NameError};
 use model::record::Family;
 use model::settings::{Mode, ZoneChoice};
 use model::text::{clean, is_word, joined};
+use model::zone_target::{RoleArn, is_external_id};
 use serde::de::Error;
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -43,6 +44,9 @@ pub enum ValueError {
     Label(String),
     #[error("{0} is longer than a DNS label may be")]
     LongLabel(String),
+    #[error(transparent)]
+    Role(#[from] model::zone_target::RoleArnError),
+
     #[error("not a URL: {0}")]
     Url(#[from] http::uri::InvalidUri),
     #[error("it must start with http:// or https://")]
@@ -234,10 +238,38 @@ impl ConfigValue for ZoneChoice {
     }
 
     fn write(&self) -> Value {
-        match self {
-            ZoneChoice::Id(id) => id.as_str().into(),
-            ZoneChoice::Name(name) => format!("{name}.").into(),
-        }
+        self.to_string().into()
+    }
+}
+
+/// An empty text stands for no role, so that one zone can do without that of `[route53]`.
+impl ConfigValue for Option<RoleArn> {
+    fn read(value: &Value) -> Result<Option<RoleArn>, ValueError> {
+        Ok(Some(text(value)?)
+            .filter(|text| !text.is_empty())
+            .map(str::parse)
+            .transpose()?)
+    }
+
+    fn write(&self) -> Value {
+        self.as_ref().map_or("", RoleArn::as_str).into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ExternalId(pub String);
+
+impl ConfigValue for ExternalId {
+    fn read(value: &Value) -> Result<ExternalId, ValueError> {
+        let id = Some(text(value)?).filter(|text| is_external_id(text));
+        id.map(|id| ExternalId(id.to_owned()))
+            .ok_or(ValueError::Expected(
+                "2 to 1224 letters, digits or characters of _+=,.@:/-",
+            ))
+    }
+
+    fn write(&self) -> Value {
+        self.0.as_str().into()
     }
 }
 

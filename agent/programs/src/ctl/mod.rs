@@ -106,11 +106,7 @@ enum Command {
     #[command(subcommand)]
     Config(ConfigCommand),
     /// Print the least IAM policy for this configuration
-    IamPolicy {
-        /// Whose rights to print
-        #[arg(long = "for", value_name = "WHOM", default_value = "host")]
-        holder: policy::Holder,
-    },
+    IamPolicy(policy::PolicyArguments),
     /// Write a support archive that holds no secrets
     Bundle {
         /// Where to write it [default: master-dns-agent-TIME.tar.gz]
@@ -135,13 +131,9 @@ pub fn main() -> ExitCode {
     cli::run(|Arguments { command, places }| {
         if matches!(
             command,
-            Command::Check { .. }
-                | Command::Dns { .. }
-                | Command::IamPolicy {
-                    holder: policy::Holder::Host
-                }
-                | Command::Bundle { .. }
-        ) {
+            Command::Check { .. } | Command::Dns { .. } | Command::Bundle { .. }
+        ) || matches!(&command, Command::IamPolicy(arguments) if arguments.asks_the_host())
+        {
             environment::adopt_the_daemons(&places)?;
         }
         let client = Client::new(&places.socket);
@@ -172,12 +164,7 @@ pub fn main() -> ExitCode {
             Command::Explain { code } => explain(code.as_deref()),
             Command::Metrics => Ok(done(&metrics::render(&client.status()?, cli::BUILD))),
             Command::Config(command) => configuration(&places, &command),
-            Command::IamPolicy {
-                holder: policy::Holder::Host,
-            } => policy::print_policy(&places, &client),
-            Command::IamPolicy {
-                holder: policy::Holder::Laptop,
-            } => Ok(policy::print_for_laptop()),
+            Command::IamPolicy(arguments) => policy::print_policy(&places, &client, &arguments),
             Command::Cluster(arguments) => cluster::diagnose(&places, arguments),
             Command::Bundle { output } => bundle::write(&places, &client, output),
             Command::Generate { directory } => generate::all(&directory),

@@ -13,12 +13,12 @@ use model::cluster_status::{ClusterStatus, MasterStatus};
 use model::record::{Family, Service, is_placeholder};
 use model::status::{
     AddressState, AddressStatus, AnswerStatus, Condition, RecordState, RecordStatus, SCHEMA,
-    ZoneStatus,
 };
 use model::survey::{Master, Survey, SurveyedName};
 use model::text::{clean, joined};
 
 pub use self::terminal::{headline, render};
+use crate::status::zone_status;
 use crate::timestamp;
 use crate::wording::cluster::{cluster_entry, describe};
 use crate::wording::runbook_entry;
@@ -50,11 +50,7 @@ pub fn document(survey: &Survey, assessment: &ClusterAssessment<'_>) -> ClusterS
             .zone
             .as_ref()
             .filter(|_| has_names)
-            .map(|zone| ZoneStatus {
-                id: zone.id.to_string(),
-                name: zone.name.as_ref().map(|name| clean(name.as_str())),
-                private: zone.private,
-            }),
+            .map(|zone| zone_status(zone, None)),
         checks: checks::all(survey, assessment, &conditions),
         conditions,
         records: names::in_use(survey)

@@ -37,11 +37,7 @@ pub fn render(status: &ClusterStatus, colour: bool) -> String {
         (None, _) => {}
     }
     screen.checks(&status.checks);
-    screen.section("Records", !status.records.is_empty());
-    status
-        .records
-        .iter()
-        .for_each(|record| screen.record(record, false));
+    screen.records(&status.records, false);
     screen.other_conditions(
         &status.conditions[usize::from(status.cause.is_some())..],
         None,

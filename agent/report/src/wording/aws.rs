@@ -6,8 +6,10 @@ use diagnosis::detect::aws::{Denial, Ec2Failure, Skew, Throttling};
 use model::aws::{Action, AwsError, Detail, Failure, Policy};
 use model::host::Program;
 use model::identity::Role;
+use model::settings::ZoneChoice;
 use model::text::shell_word;
 use model::time::brief;
+use model::zone_target::ZoneRole;
 
 use super::records::names;
 use super::{Wording, aws_error, seen, seen_each};
@@ -239,7 +241,14 @@ pub fn call_failure(
 }
 
 /// The right is granted, unless AWS says that something else takes it away.
-fn grant(wording: Wording, error: &AwsError, lacking: &str, site: &Site<'_>) -> Wording {
+fn grant(
+    wording: Wording,
+    error: &AwsError,
+    lacking: &str,
+    role: Option<&ZoneRole>,
+    site: &Site<'_>,
+) -> Wording {
+    let holder = role.map_or(site.principal(), |role| role.arn.as_str());
     let action = error.action;
     if let Some(Detail::DeniedBy(policy)) = error.detail {
         let (policy, owner) = match policy {
@@ -255,9 +264,23 @@ fn grant(wording: Wording, error: &AwsError, lacking: &str, site: &Site<'_>) -> 
             .likely(format!(
                 "{policy} forbids it, so granting the right would not help"
             ))
+            .admin_advise(format!("{owner}, so that {holder} may call {action}"));
+    }
+    if let Some(ZoneRole { arn, .. }) = role {
+        return wording
+            .likely(format!("{} lacks the right", arn.name()))
+            .mend(format!(
+                "agentctl iam-policy --for zone-role --role {arn} > policy.json"
+            ))
             .admin_advise(format!(
-                "{owner}, so that {} may call {action}",
-                site.principal()
+                "copy policy.json from the host; then, in the account {}:",
+                arn.account()
+            ))
+            .admin_mend(format!(
+                "{} --role-name {} --policy-name {} --policy-document file://policy.json",
+                site.aws("iam", "put-role-policy"),
+                arn.name(),
+                policy_name(site)
             ));
     }
     let role = if site.aws.instance_role {
@@ -269,6 +292,20 @@ fn grant(wording: Wording, error: &AwsError, lacking: &str, site: &Site<'_>) -> 
 .mend("agentctl iam-policy > policy.json")
 .admin_advise("copy policy.json from the host")
 .admin_mend(format!("{} --role-name {role} --policy-name master-dns-agent --policy-document file://policy.json", site.aws("iam", "put-role-policy")))
+}
+
+/// One role may serve several clusters, and a policy replaces the one of its name.
+fn policy_name(site: &Site<'_>) -> String {
+    format!("master-dns-agent-{:.100}", site.cluster())
+}
+
+pub fn grant_to_host(
+    wording: Wording,
+    error: &AwsError,
+    lacking: &str,
+    site: &Site<'_>,
+) -> Wording {
+    grant(wording, error, lacking, None, site)
 }
 
 pub const ROUTE53_DENIED: RunbookEntry = RunbookEntry {
@@ -291,7 +328,8 @@ pub fn route53_denied(denial: &Denial, site: &Site<'_>) -> Wording {
     };
     let mut wording = seen(format!(
         "{} may not call {} on {resource}",
-        site.principal(),
+        site.zone_role
+            .map_or(site.principal(), |role| role.arn.as_str()),
         denial.error.action
     ))
     .aws_error(&denial.error);
@@ -300,6 +338,18 @@ pub fn route53_denied(denial: &Denial, site: &Site<'_>) -> Wording {
             "if only this action is denied, set zone = \"ZONE_ID\" in the configuration, and skip \
              the rest",
         );
+    }
+    // Route 53 denies a zone of another account, whatever the caller's policy says.
+    let may_be_elsewhere = site.zone_role.is_none()
+        && denial.error.action != Action::ListHostedZones
+        && denial.names.is_none()
+        && site
+            .settings
+            .zone_targets()
+            .iter()
+            .any(|target| matches!(target.choice, Some(ZoneChoice::Id(_))));
+    if may_be_elsewhere {
+        wording = wording.advise("if the zone is in another account, set role_arn under [route53] to a role there, and skip the rest");
     }
     let lacking = match (site.kops, site.role) {
         (None, _) => "the role lacks the right",
@@ -311,7 +361,7 @@ pub fn route53_denied(denial: &Denial, site: &Site<'_>) -> Wording {
              or later"
         }
     };
-    let wording = grant(wording, &denial.error, lacking, site);
+    let wording = grant(wording, &denial.error, lacking, site.zone_role, site);
     match &denial.names {
         Some(denied) => wording
             .effect(format!("{} cannot be written", names(denied)))
@@ -371,7 +421,7 @@ pub fn ec2_unavailable(failed: &Ec2Failure, site: &Site<'_>) -> Wording {
             .mend(format!("agentctl evict {address}"));
     }
     match failed.error.failure {
-        Failure::Denied => grant(
+        Failure::Denied => grant_to_host(
             wording.titled("EC2 denies this role"),
             &failed.error,
             &format!("{} lacks the right", site.principal()),

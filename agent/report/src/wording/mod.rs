@@ -15,6 +15,7 @@ mod others;
 mod peers;
 mod records;
 mod resolvers;
+mod role;
 mod routing;
 mod steps;
 mod units;

@@ -14,6 +14,12 @@ use crate::site::{AwsCli, Site};
 use crate::wording::steps::RELOAD;
 
 pub fn choose_zone(wording: Wording, site: &Site<'_>) -> Wording {
+    if !site.settings.zones.is_empty() {
+        return wording
+            .look("agentctl config show")
+            .advise("give that one of [[zones]] the right zone's id")
+            .mend(RELOAD);
+    }
     wording
         .find_zone(site)
         .advise("set zone = \"ZONE_ID\" as below, with the id of the cluster's zone")
@@ -34,7 +40,11 @@ pub const ZONE_NOT_FOUND: RunbookEntry = RunbookEntry {
     message_id: "c39aed8cf549485aa494e03c01a6bdb7",
     meaning: "No hosted zone of this account holds the cluster's names, the configured zone is \
               the wrong one, or one name lies outside it.",
-    steps: &["Set `zone` to the `dnsZone` of the cluster's spec."],
+    steps: &[
+        "Set `zone` to the `dnsZone` of the cluster's spec.",
+        "For a zone in another account, set `route53.role_arn` to a role there. `agentctl iam-policy --for zone-role` and `--for trust` print its policies.",
+        "For names in several zones, list those under `[[zones]]`.",
+    ],
 };
 
 /// What the search saw, and what that suggests.
@@ -72,17 +82,19 @@ pub fn failed_search(why: &NoZone, cluster: &str) -> Wording {
             "{name} lies outside the cluster's zone, {}",
             listed(&zone.name)
         ))
-        .likely("the name belongs to another zone, and the agent writes to one"),
+        .likely("the name belongs to another zone"),
+        NoZone::Unlisted(name) => seen(format!("none of [[zones]] gets {name}"))
+            .likely("its zone is not listed, or that zone's names leave it out"),
     }
 }
 
 pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
     let wording = failed_search(why, site.cluster());
-    if let NoZone::Outside(name, _) = why {
+    if let NoZone::Outside(name, _) | NoZone::Unlisted(name) = why {
         return wording
             .effect("that name is not registered; the others are")
             .advise(format!(
-                "correct the name, or add \"{name}\" to [records] skip"
+                "list each zone under [[zones]], correct the name, or add \"{name}\" to [records] skip"
             ))
             .mend(RELOAD)
             .record(name, site);
@@ -91,7 +103,27 @@ pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
         "{} --output table",
         site.aws("route53", "list-hosted-zones")
     );
-    choose_zone(wording.effect("nothing is written").admin_look(list), site)
+    let wording = wording.effect(nothing_is_written(site)).admin_look(list);
+    choose_zone(in_another_account(wording, why, site), site)
+}
+
+fn nothing_is_written(site: &Site<'_>) -> &'static str {
+    if site.settings.zones.len() > 1 {
+        "nothing is written to that zone"
+    } else {
+        "nothing is written"
+    }
+}
+
+fn in_another_account(wording: Wording, why: &NoZone, site: &Site<'_>) -> Wording {
+    match site.zone_role {
+_ if !matches!(why, NoZone::NoMatch(..) | NoZone::NoSuchId(_)) => wording,
+Some(role) => wording.seen(format!("the account that was asked is {}, as {}", role.arn.account(), role.arn)),
+None => wording
+.advise("if the zone is in another account, make a role there with these two policies, and set role_arn under [route53] to its ARN; otherwise go on below")
+.look("agentctl iam-policy --for zone-role")
+.look("agentctl iam-policy --for trust"),
+}
 }
 
 pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
@@ -101,7 +133,10 @@ pub const ZONE_AMBIGUOUS: RunbookEntry = RunbookEntry {
               may read more than one. Or one holds the cluster's names and a shorter one the \
               placeholder. Or the role may not read the zone with the longest suffix, and no \
               shorter one holds the cluster's names. The agent writes to none.",
-    steps: &["Set `zone` to the id in the `dnsZone` of the cluster's spec."],
+    steps: &[
+        "To use a public and a private zone together, list both under `[[zones]]`.",
+        "Otherwise set `zone` to the id in the `dnsZone` of the cluster's spec.",
+    ],
 };
 
 pub fn identified(zone: &Zone) -> String {
@@ -122,7 +157,14 @@ pub fn zone_ambiguous(candidates: &Candidates, site: &Site<'_>) -> Wording {
                 .take(6)
                 .map(|zone| format!("{}, which this role may not read", identified(zone))),
         )
-        .effect("nothing is written");
+        .effect(nothing_is_written(site));
+    if let [one, other] = readable.as_slice()
+        && denied.is_empty()
+        && one.name == other.name
+        && one.private != other.private
+    {
+        return use_both(wording, [one, other], site);
+    }
     if denied.is_empty() {
         return choose_zone(
             wording.likely("each could be the cluster's, and this role may read them all"),
@@ -147,6 +189,25 @@ pub fn zone_ambiguous(candidates: &Candidates, site: &Site<'_>) -> Wording {
             site,
         ),
     }
+}
+
+fn use_both(wording: Wording, mut pair: [&Zone; 2], site: &Site<'_>) -> Wording {
+    pair.sort_by_key(|zone| zone.private != Some(true));
+    let [private, public] = pair.map(|zone| &zone.id);
+    let wording = wording
+        .likely("the domain has a split horizon: one zone for the VPC, and one for the world");
+    if !site.settings.zones.is_empty() {
+        return wording.advise(format!("in place of that name, list both under [[zones]]: zone = \"{private}\" and zone = \"{public}\"")).mend(RELOAD);
+    }
+    let first = if site.settings.zone.is_some() {
+        "remove zone from the configuration; then "
+    } else {
+        ""
+    };
+    wording
+.advise(format!("to use one alone, set zone to its id. To use both, {first}run:"))
+.mend(format!("printf '[[zones]]\\nzone = \"%s\"\\n' {private} {public} > /etc/master-dns-agent/conf.d/zones.toml"))
+.mend(RELOAD)
 }
 
 pub const ZONE_NOT_DELEGATED: RunbookEntry = RunbookEntry {

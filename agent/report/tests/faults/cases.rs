@@ -171,6 +171,12 @@ pub fn of(code: Code) -> Case {
             s.ec2.peers_error = Some(error(Failure::Denied))
         }),
 
+        Code::RoleNotAssumable => {
+            case(Degraded, "update-assume-role-policy --role-name dns", |s| {
+                s.zones[0].target.role = Some(zone_role());
+                s.zones[0].role_error = Some(role_error(Failure::Denied));
+            })
+        }
         Code::ZoneNotFound => case(Stuck, "Route 53 has no zone Z9", |s| {
             s.zones[0].problem = Some(ZoneProblem::NoSuchId("Z9".parse().unwrap()))
         }),

@@ -17,6 +17,7 @@ use model::snapshot::*;
 use model::standing::*;
 use model::step::*;
 use model::time::Time;
+use model::zone_target::ZoneRole;
 
 pub const ME: IpAddr = ip(10);
 pub const PEER: IpAddr = ip(11);
@@ -160,6 +161,7 @@ fn host() -> HostState {
 
 pub fn healthy() -> Snapshot {
     let identity = Identity {
+        account: None,
         instance: "i-1".parse().unwrap(),
         region: "eu-west-1".parse().unwrap(),
         availability_zone: "eu-west-1a".parse().unwrap(),
@@ -369,5 +371,19 @@ pub fn complaint(trouble: Trouble) -> Complaint {
         line: "its words".into(),
         trouble: Some(trouble),
         repeats: true,
+    }
+}
+
+pub fn zone_role() -> ZoneRole {
+    ZoneRole {
+        arn: "arn:aws:iam::999999999999:role/dns".parse().unwrap(),
+        external_id: Some("blue".into()),
+    }
+}
+
+pub fn role_error(failure: Failure) -> AwsError {
+    AwsError {
+        detail: Some(Detail::SourceFailed(failure)),
+        ..AwsError::new(Failure::NoCredentials, Action::AssumeRole, "no")
     }
 }

@@ -218,8 +218,11 @@ faults! {
 
     // Zones.
     stray_zone(s, on) { extra_zone(s, Zone { delegated: false, ..Zone::public("Z0STRAY", "k8s.example.com") }, on); }
+    with_the_dns_role(s, _) { zone_in_another_account(s, true); s.master.configure("role", &format!("[route53]\n{}", crate::zones::role_keys())); }
+    role_not_trusted(s, on) { if on { s.lab.world().dns_account.trust["Statement"] = serde_json::json!([]); } }
+    role_lacks_rights(s, on) { s.lab.world().dns_account.policy = on.then(|| serde_json::json!({ "Statement": [] })); }
     zone_in_another_account(s, on) { s.lab.world().route53.zone(ZONE).in_account = !on; }
-    twin_zone(s, on) { extra_zone(s, Zone { granted: true, vpcs: Some(Vec::new()), ..Zone::private("Z0TWIN", "example.com") }, on); }
+    twin_zone(s, on) { extra_zone(s, Zone { granted: true, ..Zone::private("Z0TWIN", "example.com") }, on); }
     no_delegation(s, on) { s.lab.world().route53.zone(ZONE).delegated = !on; }
     old_delegation(s, on) { no_delegation(s, on); extra_zone(s, Zone { in_account: false, ..Zone::public("Z0OLD", "example.com") }, on); }
     child_zone(s, on) { extra_zone(s, Zone::public("Z0CHILD", "k8s.example.com"), on); }

@@ -166,6 +166,15 @@ fn aws(scene: &Scene, operation: &str, options: &[&str]) {
             );
             master.change(|instance| instance.has_role = true);
         }
+        "update-assume-role-policy" | "put-role-policy" if option("--role-name") == "dns" => {
+            let path = master.path(option("--policy-document").trim_start_matches("file://"));
+            let document =
+                serde_json::from_slice(&std::fs::read(path).expect("the policy")).expect("JSON");
+            match operation {
+                "put-role-policy" => lab.world().dns_account.policy = Some(document),
+                _ => lab.world().dns_account.trust = document,
+            }
+        }
         "put-role-policy" => {
             assert_eq!(option("--role-name"), crate::services::auth::ROLE);
             let policy = std::fs::read_to_string(

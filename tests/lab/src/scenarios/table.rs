@@ -177,13 +177,18 @@ scenarios! {
     "ec2-lists-too-much" Later [] [ec2_lists_too_much] => degraded ec2_unavailable
         ["more than 5000 items or 100 pages, which is the agent's limit"];
     "zone-in-another-account" Boot [] [zone_in_another_account] => stuck zone_not_found
-        ["no zone matches for prod.k8s.example.com"];
+        ["no zone matches for prod.k8s.example.com", "in another account", "set role_arn under [route53]", "--for trust"];
     "configured-zone-deleted" Boot [zone_by_id] [zone_in_another_account] => stuck zone_not_found
         ["Route 53 has no zone Z0LAB0EXAMPLE"];
     "name-outside-the-zone" Later [] [name_outside_the_zone] => stuck zone_not_found
         ["vault.example.org lies outside"];
+    "role-not-trusted" Boot [with_the_dns_role] [role_not_trusted] => stuck role_not_assumable printed
+        ["asked for arn:aws:iam::999999999999:role/dns, with an external id", "sts:AssumeRole: AccessDenied", "in the account 999999999999"];
+    "role-lacks-rights" Boot [with_the_dns_role] [role_lacks_rights] => stuck route53_denied printed
+        ["arn:aws:iam::999999999999:role/dns may not call route53:ListHostedZones", "--for zone-role"];
+    "role-and-an-sts-outage" Boot [with_the_dns_role] [sts_outage] => stuck role_not_assumable ["STS is failing"];
     "two-zones-of-one-name" Boot [] [twin_zone] => stuck zone_ambiguous printed
-        ["Z0LAB0EXAMPLE is example.com (public)", "Z0TWIN is example.com (private)", "(0 writes)"];
+        ["Z0LAB0EXAMPLE is example.com (public)", "Z0TWIN is example.com (private)", "[[zones]]", "(0 writes)"];
     "stray-zone-and-no-placeholder" Boot [by_terraform] [stray_zone] => stuck zone_ambiguous printed
         ["Z0STRAY is k8s.example.com (public), which this role may not read", "--full", "zone = \"Z0LAB0EXAMPLE\""];
     "delegation-missing" Boot [] [no_delegation] => stuck zone_not_delegated

@@ -6,6 +6,7 @@ use ring::{digest, hmac};
 
 use super::http::{Reply, Request, Trouble};
 use super::{each, tag};
+use crate::Duration;
 use crate::world::{Call, World};
 
 pub const ROLE: &str = "masters.prod.k8s.example.com";
@@ -34,44 +35,47 @@ fn secret_of(key: &str) -> String {
 }
 
 pub fn sts(world: &mut World, request: &Request) -> Reply {
-    world.calls.push(Call {
-        at: Instant::now(),
-        by: 0,
-        action: "sts:AssumeRoleWithWebIdentity".to_owned(),
-        region: String::new(),
-    });
-    let refuse = |status, code, message: String| {
-        Reply::new(
+    let action = request.parameter("Action").unwrap_or_default();
+    if action != "AssumeRole" || world.sts_trouble.is_some() {
+        world.calls.push(Call {
+            at: Instant::now(),
+            by: 0,
+            action: format!("sts:{action}"),
+            region: String::new(),
+        });
+    }
+    let token = request.parameter("WebIdentityToken").unwrap_or_default();
+    let outcome = match world.sts_trouble.clone() {
+        Some(Trouble::Error(status, code, message)) => Err((status, code, message)),
+        Some(trouble) => return Reply::troubled(trouble),
+        None if action == "AssumeRole" => super::dns_account::assume_role(world, request),
+        None if token.trim() != WEB_IDENTITY_TOKEN => {
+            Err((400, "InvalidIdentityToken", format!("{token} is not valid")))
+        }
+        None => Ok(credential_fields(world, 0, world.credentials_life)),
+    };
+    match outcome {
+        Ok(fields) => Reply::new(
+            200,
+            tag(
+                &format!("{action}Response"),
+                tag(&format!("{action}Result"), fields),
+            ),
+        ),
+        Err((status, code, message)) => Reply::new(
             status,
             tag(
                 "ErrorResponse",
                 tag("Error", tag("Code", code) + &tag("Message", message)),
             ),
-        )
-    };
-    let token = request.parameter("WebIdentityToken").unwrap_or_default();
-    match world.sts_trouble.clone() {
-        Some(Trouble::Error(status, code, message)) => return refuse(status, code, message),
-        Some(trouble) => return Reply::troubled(trouble),
-        None if token.trim() != WEB_IDENTITY_TOKEN => {
-            return refuse(400, "InvalidIdentityToken", format!("{token} is not valid"));
-        }
-        None => {}
-    }
-    Reply::new(
-        200,
-        tag(
-            "AssumeRoleWithWebIdentityResponse",
-            tag(
-                "AssumeRoleWithWebIdentityResult",
-                credential_fields(world, 0),
-            ),
         ),
-    )
+    }
 }
 
 /// As STS gives them.
-pub fn credential_fields(world: &World, caller: usize) -> String {
+pub fn credential_fields(world: &World, caller: usize, life: Duration) -> String {
+    let mut values = credentials(world, caller);
+    values[3] = humantime::format_rfc3339_seconds(world.aws_time() + life).to_string();
     let names = [
         "AccessKeyId",
         "SecretAccessKey",
@@ -80,10 +84,9 @@ pub fn credential_fields(world: &World, caller: usize) -> String {
     ];
     tag(
         "Credentials",
-        each(
-            names.into_iter().zip(credentials(world, caller)),
-            |(name, value)| tag(name, value),
-        ),
+        each(names.into_iter().zip(values), |(name, value)| {
+            tag(name, value)
+        }),
     )
 }
 
@@ -119,7 +122,12 @@ pub fn admit(
         region: signed_for.to_owned(),
     });
 
-    if request.header("x-amz-security-token") != credentials(world, caller)[2] {
+    let has_ended = world
+        .dns_account
+        .session_of(caller)
+        .is_some_and(|(_, ends)| *ends < Instant::now());
+    world.dns_account.late_calls += usize::from(has_ended);
+    if has_ended || request.header("x-amz-security-token") != credentials(world, caller)[2] {
         return Err((
             403,
             "ExpiredToken",
@@ -158,7 +166,7 @@ pub fn admit(
             format!("Signature expired: {stamp} is more than 5 min. from now"),
         ));
     }
-    if world.denied.contains(&action) {
+    if caller < crate::account::DNS_ROLE && world.denied.contains(&action) {
         Err(denial(world, action, resource))
     } else {
         Ok(caller)

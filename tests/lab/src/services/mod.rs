@@ -3,8 +3,10 @@
 pub mod account;
 pub mod auth;
 pub mod dns;
+pub mod dns_account;
 pub mod ec2;
 pub mod http;
+pub mod iam;
 pub mod imds;
 pub mod proxy;
 pub mod route53;

@@ -6,8 +6,10 @@ use roxmltree::{Document, Node};
 
 use super::auth::{Refusal, admit, as_aws, denial};
 use super::http::{Reply, Request, Trouble};
+use super::iam::{Context, allows};
 use super::zones::{Set, Zone, reversed};
 use super::{each, escape, tag};
+use crate::account::DNS_ROLE;
 use crate::world::World;
 
 pub fn answer(world: &mut World, request: &Request) -> Reply {
@@ -53,12 +55,43 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         signing_region(&world.region),
         &resource,
     )?;
-    match world.route53.trouble.clone() {
+    let batch = parse_batch(&String::from_utf8_lossy(&request.body));
+    let resource = if name == "GetChange" {
+        format!("arn:aws:route53:::change/{id}")
+    } else {
+        resource
+    };
+    let (policy, trouble, bucket) = if caller >= DNS_ROLE {
+        let account = &mut world.dns_account;
+        (
+            &account.policy,
+            account.trouble.clone(),
+            &mut account.bucket,
+        )
+    } else {
+        (
+            &world.policy,
+            world.route53.trouble.clone(),
+            &mut world.route53.bucket,
+        )
+    };
+    let has_token = bucket.take_token();
+    if policy.as_ref().is_some_and(|policy| {
+        !allows(
+            policy,
+            &action,
+            &resource,
+            &context_of(batch.as_deref().unwrap_or_default()),
+        )
+    }) {
+        return Err(denial(world, &action, &resource));
+    }
+    match trouble {
         Some(Trouble::Error(status, code, message)) => return Err((status, code, message)),
         None | Some(Trouble::EndlessPages) => {}
         Some(trouble) => return Ok(Reply::troubled(trouble)),
     }
-    if world.random.f64() < world.route53.throttled_share || !world.route53.take_token() {
+    if world.random.f64() < world.route53.throttled_share || !has_token {
         world.route53.throttled += 1;
         return Err((400, "Throttling", "Rate exceeded".to_owned()));
     }
@@ -92,11 +125,7 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
         )?,
         _ => {
             zone()?;
-            let batch = parse_batch(&String::from_utf8_lossy(&request.body)).ok_or((
-                400,
-                "InvalidInput",
-                "Invalid request".to_owned(),
-            ))?;
+            let batch = batch.ok_or((400, "InvalidInput", "Invalid request".to_owned()))?;
             if batch
                 .iter()
                 .any(|(_, set)| world.route53.denied_names.contains(&set.name))
@@ -128,6 +157,24 @@ fn route(world: &mut World, request: &Request) -> Result<Reply, Refusal> {
     ))
 }
 
+fn context_of(batch: &[(String, Set)]) -> Context {
+    let each = |value: fn(&(String, Set)) -> &String| batch.iter().map(value).cloned().collect();
+    vec![
+        (
+            "route53:ChangeResourceRecordSetsActions",
+            each(|(action, _)| action),
+        ),
+        (
+            "route53:ChangeResourceRecordSetsNormalizedRecordNames",
+            each(|(_, set)| &set.name),
+        ),
+        (
+            "route53:ChangeResourceRecordSetsRecordTypes",
+            each(|(_, set)| &set.kind),
+        ),
+    ]
+}
+
 fn hosted_zone(zone: &Zone) -> String {
     let config = tag("Config", tag("PrivateZone", zone.vpcs.is_some()));
     tag(
@@ -140,7 +187,7 @@ fn hosted_zone(zone: &Zone) -> String {
 }
 
 fn is_callers(zone: &Zone, caller: usize) -> bool {
-    zone.in_account != (caller == crate::account::DNS_ROLE)
+    zone.in_account != (caller >= DNS_ROLE)
 }
 
 fn zones_of_vpc(world: &World, vpc: &String) -> String {

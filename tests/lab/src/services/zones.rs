@@ -150,7 +150,33 @@ pub struct Route53 {
     pub writes: Vec<Write>,
     pub changes: Vec<Instant>,
     pending: VecDeque<(Instant, String, Key, Option<Set>)>,
-    bucket: (f64, Instant),
+    pub bucket: Bucket,
+}
+
+/// An account's limit: a burst of 50, then 10 a second.
+pub struct Bucket {
+    pub tokens: f64,
+    pub refill: f64,
+    counted: Instant,
+}
+
+impl Default for Bucket {
+    fn default() -> Bucket {
+        Bucket {
+            tokens: 50.0,
+            refill: 10.0,
+            counted: Instant::now(),
+        }
+    }
+}
+
+impl Bucket {
+    pub fn take_token(&mut self) -> bool {
+        let tokens = (self.tokens + self.counted.elapsed().as_secs_f64() * self.refill).min(50.0);
+        self.tokens = if tokens >= 1.0 { tokens - 1.0 } else { tokens };
+        self.counted = Instant::now();
+        tokens >= 1.0
+    }
 }
 
 impl Default for Route53 {
@@ -171,7 +197,7 @@ impl Default for Route53 {
             writes: Vec::new(),
             changes: Vec::new(),
             pending: VecDeque::new(),
-            bucket: (50.0, Instant::now()),
+            bucket: Bucket::default(),
         }
     }
 }
@@ -197,16 +223,6 @@ impl Route53 {
         let zone = self.zone(ZONE);
         zone.sets.remove(key);
         zone.served.remove(key);
-    }
-
-    /// The account's limit: a burst of 50, then 10 a second.
-    pub fn take_token(&mut self) -> bool {
-        let tokens = (self.bucket.0 + self.bucket.1.elapsed().as_secs_f64() * 10.0).min(50.0);
-        self.bucket = (
-            if tokens >= 1.0 { tokens - 1.0 } else { tokens },
-            Instant::now(),
-        );
-        tokens >= 1.0
     }
 
     pub fn propagate(&mut self) {

@@ -21,9 +21,11 @@ mod operator_state;
 mod other_writers;
 mod peers;
 mod registration;
+mod roles;
 mod snapshots;
 mod socket;
 mod supervision;
+mod zones;
 
 use lab::{API_INTERNAL, Agent, Lab};
 

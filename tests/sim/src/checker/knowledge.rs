@@ -8,9 +8,12 @@ use model::id::InstanceId;
 use model::identity::{EtcdVolume, Instance};
 use model::name::Name;
 use model::observation::{Fact, Reply};
-use model::plan::{Read, Request};
-use model::record::{Listed, Test};
+use model::plan::{Read, Request, Ticket};
+use model::record::{Family, Listed, Test};
 use model::time::Time;
+
+use crate::checker::BTreeMap;
+use crate::layout::{Horizon, SetId};
 
 pub struct Probed {
     pub target: IpAddr,
@@ -22,16 +25,19 @@ pub struct Probed {
 
 /// The sets from one list key up to another.
 pub struct Shown {
+    pub zone: Horizon,
+    /// A write shows one family alone.
+    pub family: Option<Family>,
     pub at: Time,
     pub from: String,
     pub to: Option<String>,
-    pub sets: Vec<(Name, Vec<IpAddr>)>,
+    pub sets: Vec<(Name, Family, Vec<IpAddr>)>,
 }
 
 /// What one process has been told.
 #[derive(Default)]
 pub struct Knowledge {
-    pub calling: Option<Request>,
+    pub calling: BTreeMap<Ticket, Request>,
     /// Each listing and accepted write, oldest first.
     pub shown: Vec<Shown>,
     /// EC2's newest answer of each kind, with when it was asked.
@@ -50,58 +56,68 @@ type Holder = (InstanceId, Vec<EtcdVolume>);
 
 impl Knowledge {
     /// Each time that the process was shown the set, newest first, and its addresses then.
-    pub fn sightings(&self, name: &Name) -> impl Iterator<Item = (Time, &[IpAddr])> {
-        let key = name.list_key();
-        let covering =
-            self.shown.iter().rev().filter(move |shown| {
-                key >= shown.from && shown.to.as_ref().is_none_or(|to| key < *to)
-            });
+    pub fn sightings(&self, id: &SetId) -> impl Iterator<Item = (Time, &[IpAddr])> {
+        let key = id.name.list_key();
+        let covering = self.shown.iter().rev().filter(move |shown| {
+            shown.zone == id.zone
+                && shown.family.is_none_or(|family| family == id.family)
+                && key >= shown.from
+                && shown.to.as_ref().is_none_or(|to| key < *to)
+        });
         covering.map(move |Shown { at, sets, .. }| {
-            let set = sets.iter().find(|(listed, _)| listed == name);
-            (*at, set.map_or(&[][..], |(_, addresses)| addresses))
+            let set = sets
+                .iter()
+                .find(|(name, family, _)| *name == id.name && *family == id.family);
+            (*at, set.map_or(&[][..], |(.., addresses)| addresses))
         })
     }
 
     /// Whether the process was shown the name with an address since then, and later without.
-    pub fn saw_vanish(&self, name: &Name, since: Time) -> bool {
-        let mut earlier = self
-            .sightings(name)
-            .skip_while(|(_, held)| !held.is_empty());
+    pub fn saw_vanish(&self, id: &SetId, since: Time) -> bool {
+        let mut earlier = self.sightings(id).skip_while(|(_, held)| !held.is_empty());
         earlier.any(|(at, held)| at >= since && !held.is_empty())
     }
 
     pub fn learn(&mut self, now: Time, asked: Time, fact: &Fact) {
-        match (fact, &self.calling) {
+        let call = match fact {
+            Fact::Route53(ticket, _) => self.calling.get(ticket),
+            _ => None,
+        };
+        match (fact, call) {
             (
-                Fact::Route53(Ok(Reply::Sets(page))),
-                Some(Request::Read(Read::Sets { start, .. })),
+                Fact::Route53(_, Ok(Reply::Sets(page))),
+                Some(Request::Read(_, Read::Sets { zone, start })),
             ) => {
                 let plain = page.sets.iter().filter_map(|(name, listed)| {
-                    if let Listed::Plain(_, set) = listed {
-                        Some((name.clone(), set.addresses.clone()))
+                    if let Listed::Plain(family, set) = listed {
+                        Some((name.clone(), *family, set.addresses.clone()))
                     } else {
                         None
                     }
                 });
                 self.shown.push(Shown {
+                    zone: Horizon::of(zone),
+                    family: None,
                     at: now,
                     from: start.name.list_key(),
                     to: page.next.as_ref().map(|next| next.name.list_key()),
                     sets: plain.collect(),
                 });
             }
-            (Fact::Route53(Ok(Reply::Change { .. })), Some(Request::Write(batch))) => {
+            (Fact::Route53(_, Ok(Reply::Change { .. })), Some(Request::Write(_, batch))) => {
                 for swap in &batch.swaps {
                     let key = swap.name.list_key();
                     self.shown.push(Shown {
+                        zone: Horizon::of(&batch.zone),
+                        family: Some(swap.family),
                         at: now,
                         from: key.clone(),
                         to: Some(key + "\0"),
-                        sets: vec![(swap.name.clone(), swap.new.addresses.clone())],
+                        sets: vec![(swap.name.clone(), swap.family, swap.new.addresses.clone())],
                     });
                 }
             }
-            (Fact::Route53(Err(_)), Some(Request::Read(Read::Sets { .. }))) => {
+            (Fact::Route53(_, Err(_)), Some(Request::Read(_, Read::Sets { .. }))) => {
                 self.failed_listing_at = Some(now)
             }
             (Fact::Instances(result), _) => self.masters = Some((asked, result.clone())),

@@ -12,11 +12,12 @@ use std::time::Duration;
 
 use model::name::Name;
 use model::observation::Fact;
-use model::plan::{Read, Request, Swap};
+use model::plan::{Read, Request, Swap, Ticket};
 use model::time::Time;
 use planner::Command;
 
 use self::knowledge::Knowledge;
+use crate::layout::{SetId, v6_beside};
 use crate::world::PLACEHOLDER;
 
 /// Five minutes, and the wait for one call of the budget.
@@ -63,14 +64,21 @@ pub enum Seen<'a> {
 }
 
 struct Instance {
-    addresses: [IpAddr; 2],
+    /// The private, the public and the IPv6 one.
+    addresses: [IpAddr; 3],
     configured_name: Option<Name>,
     knows: Knowledge,
     ec2_full_at: Time,
-    /// The level of its bucket, and when that was.
+    /// Its own account's, and the second one's.
+    accounts: [Spending; 2],
+    quiet_packets: u64,
+}
+
+#[derive(Clone)]
+struct Spending {
+    /// The level of the bucket, and when that was.
     bucket: (f64, Time),
     quiet_calls: Vec<Time>,
-    quiet_packets: u64,
 }
 
 pub struct Checker {
@@ -126,12 +134,14 @@ impl Checker {
     pub fn declare_host(&mut self, private: IpAddr, public: IpAddr, configured_name: Option<Name>) {
         let knows = Knowledge::default();
         self.instances.push(Instance {
-            addresses: [private, public],
+            addresses: [private, public, v6_beside(private)],
             configured_name,
             knows,
             ec2_full_at: Time::BOOT,
-            bucket: (BUCKET, Time::BOOT),
-            quiet_calls: Vec::new(),
+            accounts: std::array::repeat(Spending {
+                bucket: (BUCKET, Time::BOOT),
+                quiet_calls: Vec::new(),
+            }),
             quiet_packets: 0,
         });
     }
@@ -140,10 +150,10 @@ impl Checker {
         self.foreign.contains(name)
     }
 
-    pub fn was_listing(&self, host: usize) -> bool {
+    pub fn was_listing(&self, host: usize, ticket: Ticket) -> bool {
         matches!(
-            self.instances[host].knows.calling,
-            Some(Request::Read(Read::Sets { .. }))
+            self.instances[host].knows.calling.get(&ticket),
+            Some(Request::Read(_, Read::Sets { .. }))
         )
     }
 
@@ -236,29 +246,33 @@ impl Checker {
                 return Err(("P7", "it floods EC2".to_owned()));
             }
         }
-        if !matches!(request, Request::Read(_) | Request::Write(_)) {
+        let (Request::Read(caller, _) | Request::Write(caller, _)) = request else {
             return Ok(());
-        }
+        };
         self.route53_calls += 1;
-        instance.knows.calling = Some(request.clone());
-        instance.knows.failed_listing_at = None;
-        let level = (instance.bucket.0
-            + now.since(instance.bucket.1).as_secs_f64() * REFILL_PER_SECOND)
-            .min(BUCKET);
-        instance.bucket = (level - 1.0, now);
         instance
+            .knows
+            .calling
+            .insert(caller.ticket, request.clone());
+        instance.knows.failed_listing_at = None;
+        let account = &mut instance.accounts[usize::from(caller.role.is_some())];
+        let level = (account.bucket.0
+            + now.since(account.bucket.1).as_secs_f64() * REFILL_PER_SECOND)
+            .min(BUCKET);
+        account.bucket = (level - 1.0, now);
+        account
             .quiet_calls
             .retain(|&at| now.since(at) <= Duration::from_secs(3600));
-        instance.quiet_calls.extend(quiet.then_some(now));
+        account.quiet_calls.extend(quiet.then_some(now));
         match request {
             _ if level < 1.0 => Err(("P7", "its calls overrun the bucket".to_owned())),
-            _ if instance.quiet_calls.len() > 4 => Err((
+            _ if account.quiet_calls.len() > 4 => Err((
                 "P7",
                 "more than 4 calls in an hour when converged".to_owned(),
             )),
-            Request::Write(_) if quiet => Err(("P6", "it writes when converged".to_owned())),
-            Request::Write(batch) => batch.swaps.iter().try_for_each(|swap| {
-                self.judge(now, host, swap)
+            Request::Write(..) if quiet => Err(("P6", "it writes when converged".to_owned())),
+            Request::Write(_, batch) => batch.swaps.iter().try_for_each(|swap| {
+                self.judge(now, host, &SetId::of(&batch.zone, swap), swap)
                     .map_err(|(promise, what)| (promise, format!("{what}: {swap:?}")))
             }),
             _ => Ok(()),

@@ -11,6 +11,7 @@ use model::time::Time;
 
 use super::knowledge::{Knowledge, Probed};
 use super::{Checker, Finding, LONGEST_BACKOFF};
+use crate::layout::SetId;
 use crate::world::{HOME_VPC, PLACEHOLDER};
 
 const PASS: Duration = Duration::from_secs(30);
@@ -20,8 +21,8 @@ struct Case<'a> {
     checker: &'a Checker,
     swap: &'a Swap,
     knows: &'a Knowledge,
-    /// The sender's private and public address.
-    mine: [IpAddr; 2],
+    /// The sender's private, public and IPv6 address.
+    mine: [IpAddr; 3],
     now: Time,
     listed_at: Time,
 }
@@ -35,7 +36,7 @@ fn require(holds: bool, promise: &'static str, otherwise: &str) -> Finding {
 }
 
 impl Checker {
-    pub(super) fn judge(&self, now: Time, host: usize, swap: &Swap) -> Finding {
+    pub(super) fn judge(&self, now: Time, host: usize, set: &SetId, swap: &Swap) -> Finding {
         let (instance, shared) = (&self.instances[host], self.shared.contains(&swap.name));
         let (knows, mine) = (&instance.knows, instance.addresses);
         let by_volume = knows
@@ -57,7 +58,7 @@ impl Checker {
         // A page that was read for a retired name may show this set too, later and by the way.
         let sightings = || {
             knows
-                .sightings(&swap.name)
+                .sightings(set)
                 .filter(|(_, known)| *known == old)
                 .map(|(at, _)| at)
         };
@@ -98,7 +99,7 @@ impl Checker {
         } else {
             Time::BOOT
         };
-        if old.is_empty() && knows.saw_vanish(&swap.name, managed_since) {
+        if old.is_empty() && knows.saw_vanish(set, managed_since) {
             require(
                 case.may_recreate(),
                 "P1",
@@ -189,7 +190,7 @@ impl Case<'_> {
                         .checker
                         .instances
                         .iter()
-                        .any(|other| other.addresses == [probed.target, peer])
+                        .any(|other| other.addresses[..2] == [probed.target, peer])
             };
             let serves = match probed.health {
                 Health::Ready | Health::Open(_) => true,
@@ -204,7 +205,10 @@ impl Case<'_> {
     fn signs_against(&self, address: IpAddr) -> u8 {
         let owner = self.owner(address);
         if owner.is_some_and(|owner| {
-            is_at_home(owner) && (owner.primary == Some(address) || owner.public.contains(&address))
+            is_at_home(owner)
+                && (owner.primary == Some(address)
+                    || owner.public.contains(&address)
+                    || address.is_ipv6())
         }) {
             return 0;
         }

@@ -131,6 +131,7 @@ fn result(world: &World, request: &Request, action: &str) -> Result<String, Refu
             } else {
                 OPERATOR
             },
+            world.credentials_life,
         ),
         "DescribeAutoScalingGroups" => {
             let is_ours = parameter("Filters.member.1.Name") == "tag:KubernetesCluster"

@@ -1,0 +1,34 @@
+//! Keeps a zone's role assumed, so that a master that must leave need not wait for STS, and a trust
+//! that was withdrawn shows before a write needs it.
+
+use model::aws::{Action, AwsError};
+use model::plan::Request;
+use model::settings::Timing;
+
+use super::Session;
+use crate::pace::Turn;
+
+impl Session {
+    /// The request calls STS only once the role's session is due for renewal.
+    pub fn plan_role(&mut self, turn: &mut Turn, timing: &Timing) {
+        let period = timing.intervals(12);
+        if let Some(role) = &self.target.role
+            && !self.single_pass
+            && !self.records.is_empty()
+            && self.role.starts(turn, period, (timing.interval, period))
+        {
+            turn.ask(Request::Role(self.ticket, role.clone()));
+        }
+    }
+
+    pub fn receive_role(&mut self, result: Result<(), AwsError>) {
+        if result.is_ok()
+            && self
+                .error()
+                .is_some_and(|error| error.action == Action::AssumeRole)
+        {
+            self.retry.hurry();
+        }
+        self.role.receive(result);
+    }
+}

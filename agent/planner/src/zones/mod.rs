@@ -1,0 +1,206 @@
+//! The session of each zone, and the call budget of each account that they lie in.
+//!
+//! A zone has one call in flight at most, and zones do not wait for each other's.
+
+mod names;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use model::aws::AwsError;
+use model::id::ZoneId;
+use model::intent::{KnownZone, Memo};
+use model::name::Name;
+use model::observation::Reply;
+use model::plan::Ticket;
+use model::record::{Kind, Managed};
+use model::settings::{Timing, ZoneChoice};
+use model::time::Time;
+use model::zone_target::ZoneTarget;
+
+use crate::budget::Budgets;
+use crate::evidence::Evidence;
+use crate::pace::Turn;
+use crate::record::{Expected, Placement, Record};
+use crate::registrar::Need;
+use crate::session::{Moment, Session};
+
+#[derive(Default)]
+pub struct Zones {
+    /// For the expected names, in the configuration's order. Empty until the cluster is known.
+    pub main: Vec<Session>,
+    /// For the names that are no longer managed, by the zone that they were written in.
+    pub retiring: Vec<(ZoneId, Session)>,
+    pub budgets: Budgets,
+    /// The zones that were listed or needed a role. They outlive the process.
+    known: Arc<Vec<KnownZone>>,
+    tickets: u64,
+    /// Until then, this master's own address in a set may be too new to be served.
+    unsynced_until: Time,
+    /// The name of the zone that an earlier process found the names in.
+    earlier_home: Option<Name>,
+    single_pass: bool,
+}
+
+impl Zones {
+    pub fn new(single_pass: bool) -> Zones {
+        Zones {
+            single_pass,
+            ..Zones::default()
+        }
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> + Clone {
+        self.main
+            .iter()
+            .chain(self.retiring.iter().map(|(_, session)| session))
+    }
+
+    pub fn sessions_mut(&mut self) -> impl Iterator<Item = &mut Session> {
+        self.main
+            .iter_mut()
+            .chain(self.retiring.iter_mut().map(|(_, session)| session))
+    }
+
+    pub fn session_mut(&mut self, ticket: Ticket) -> Option<&mut Session> {
+        self.sessions_mut().find(|session| session.ticket == ticket)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> + Clone {
+        self.sessions().flat_map(|session| &session.records)
+    }
+
+    fn open(&mut self, target: ZoneTarget, cluster: &Name) -> Session {
+        self.tickets += 1;
+        Session::new(
+            Ticket(self.tickets),
+            target,
+            cluster.clone(),
+            self.single_pass,
+        )
+    }
+
+    /// Takes on the names that are to be left. Each zone is called with the role that it had.
+    pub fn retire(&mut self, now: Time, timing: &Timing, retired: &[(ZoneId, Managed)]) {
+        self.retiring
+            .retain(|(zone, _)| retired.iter().any(|(other, _)| other == zone));
+        for (zone, managed) in retired {
+            let known = self.known.iter().find(|known| known.zone.id == *zone);
+            let target = ZoneTarget {
+                choice: Some(ZoneChoice::Id(zone.clone())),
+                role: known.and_then(|known| known.target.role.clone()),
+                names: None,
+            };
+            match self.retiring.iter_mut().find(|(other, _)| other == zone) {
+                Some((_, session)) => session.aim_at(&target, &session.finder.cluster.clone()),
+                None => {
+                    let session = self.open(target, &managed.name);
+                    self.retiring.push((zone.clone(), session));
+                }
+            }
+        }
+        for (zone, session) in &mut self.retiring {
+            let of_zone = retired.iter().filter(|(other, _)| other == zone);
+            let names: Vec<Expected> = of_zone
+                .map(|(_, managed)| (managed.clone(), Placement::Visible))
+                .collect();
+            session.follow(now, timing, &names, true);
+        }
+    }
+
+    pub fn restore(&mut self, now: Time, memo: &Memo, age: Duration, timing: &Timing) {
+        self.budgets.restore(now, memo.refill.saturating_sub(age));
+        self.earlier_home.clone_from(&memo.zone_name);
+        self.known = memo.zones.clone();
+        if memo.unsynced {
+            self.unsynced_until = now + timing.propagation.saturating_sub(age);
+        }
+    }
+
+    pub fn known(&self) -> &Arc<Vec<KnownZone>> {
+        &self.known
+    }
+
+    pub fn is_unsynced(&self, now: Time) -> bool {
+        now < self.unsynced_until || self.records().any(Record::may_be_unserved)
+    }
+
+    pub fn home(&self) -> Option<&Name> {
+        let only = self.main.first().filter(|session| !session.is_listed());
+        only.and_then(|session| session.home.as_ref())
+            .or(self.earlier_home.as_ref())
+    }
+
+    pub fn hurry(&mut self, writable: bool) {
+        self.sessions_mut()
+            .for_each(|session| session.hurry(writable));
+    }
+
+    /// DNS shows no change of a hidden name. Masters come and go in all their names at once, so it
+    /// is listed again whenever a visible one has changed.
+    fn doubt_hidden_names(&mut self) {
+        let is_shared = |record: &Record| record.managed.kind == Kind::Shared;
+        let visible = self
+            .records()
+            .filter(|record| is_shared(record) && !record.is_hidden());
+        let Some(changed_at) = visible.map(|record| record.watch.changed_at).max() else {
+            return;
+        };
+        for record in self
+            .main
+            .iter_mut()
+            .flat_map(|session| &mut session.records)
+        {
+            if record.is_hidden()
+                && record.proposal().is_none()
+                && record.listing.known_at() < changed_at
+            {
+                record.listing.doubt();
+            }
+        }
+    }
+
+    /// Sends each call that is due and affordable. Returns what the waiting changes lack.
+    pub fn plan(&mut self, turn: &mut Turn, evidence: &Evidence<'_>) -> Vec<Need> {
+        if self.main.len() > 1 {
+            self.doubt_hidden_names();
+        }
+        let mut needs = Vec::new();
+        let mut candidates = Vec::new();
+        for session in self
+            .main
+            .iter_mut()
+            .chain(self.retiring.iter_mut().map(|(_, session)| session))
+        {
+            session.update_steps(evidence);
+            session.plan_role(turn, &evidence.settings.timing);
+            if !session.records.is_empty() && !session.is_calling() {
+                // Evidence is read while the budget refills, so that the next call can be the write.
+                let swaps = session.ready_swaps(turn, evidence, &mut needs);
+                candidates.push((session, swaps));
+            }
+        }
+        // A write that is due goes before any zone's read, and reads take turns.
+        candidates.sort_by_key(|(session, swaps)| (swaps.is_empty(), session.last_call));
+        for (session, swaps) in candidates {
+            let budget = self
+                .budgets
+                .of(session.target.role.as_ref(), evidence.account);
+            let affordable = budget.next_call(turn.now, session.is_leaving(evidence));
+            if turn.reached(session.retry.not_before.max(affordable))
+                && let Some(call) = session.next_call(turn, evidence, budget.last_call, swaps)
+            {
+                session.send(turn, call);
+                budget.spend(turn.now);
+            }
+        }
+        needs
+    }
+
+    pub fn receive(&mut self, at: Moment<'_>, ticket: Ticket, result: Result<Reply, AwsError>) {
+        let synced = at.now >= self.unsynced_until;
+        if let Some(session) = self.session_mut(ticket) {
+            session.receive(at, result, synced);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Opens a session for each zone of the configuration, and hands each its names.
+
+use std::sync::Arc;
+
+use model::aws::Zone;
+use model::intent::KnownZone;
+use model::name::Name;
+use model::settings::Settings;
+use model::time::Time;
+use model::zone_target::ZoneTarget;
+
+use super::Zones;
+use crate::ledger::Ledger;
+use crate::names::{ExpectedName, Sets};
+use crate::placement::{ListedZone, Place, Placed, place};
+use crate::record::{Expected, Placement};
+use crate::session::Session;
+
+impl Zones {
+    /// Takes on the zones and the names that are now expected.
+    pub fn follow(
+        &mut self,
+        now: Time,
+        settings: &Settings,
+        cluster: Option<&Name>,
+        names: &[ExpectedName],
+        sets: &Sets<'_>,
+    ) {
+        let Some(cluster) = cluster else {
+            return self.main.clear();
+        };
+        let shares = if settings.zones.is_empty() {
+            self.open_the_only(settings, cluster);
+            let all = names.iter().flat_map(|name| sets.of(name, false));
+            vec![all.map(|managed| (managed, Placement::Visible)).collect()]
+        } else {
+            self.open_the_listed(settings, cluster);
+            self.share_out(names, sets)
+        };
+        for (session, share) in self.main.iter_mut().zip(shares) {
+            session.follow(now, &settings.timing, &share, now >= self.unsynced_until);
+        }
+    }
+
+    fn open_the_only(&mut self, settings: &Settings, cluster: &Name) {
+        let target = settings.zone_targets().remove(0);
+        let kept = self.main.pop().filter(|session| !session.is_listed());
+        let mut session = kept.unwrap_or_else(|| self.open(target.clone(), cluster));
+        session.home = session.home.take().or(self.earlier_home.take());
+        session.aim_at(&target, cluster);
+        self.main = vec![session];
+    }
+
+    fn open_the_listed(&mut self, settings: &Settings, cluster: &Name) {
+        let mut old = std::mem::take(&mut self.main);
+        for target in &settings.zones {
+            let is_its =
+                |session: &Session| session.is_listed() && session.target.is_same_zone(target);
+            let mut session = match old.iter().position(is_its) {
+                Some(index) => old.swap_remove(index),
+                None => self.open(target.clone(), cluster).listed(),
+            };
+            session.aim_at(target, cluster);
+            let known = self
+                .known
+                .iter()
+                .find(|known| known.target.is_same_zone(target));
+            session.remembered = known
+                .map(|known| known.zone.clone())
+                .filter(|zone| zone.name.is_some());
+            self.main.push(session);
+        }
+    }
+
+    fn share_out(&self, names: &[ExpectedName], sets: &Sets<'_>) -> Vec<Vec<Expected>> {
+        let zones: Vec<ListedZone<'_>> = self
+            .main
+            .iter()
+            .map(|session| ListedZone {
+                target: &session.target,
+                zone: session.last_zone(),
+            })
+            .collect();
+        let mut shares = vec![Vec::new(); zones.len()];
+        for name in names {
+            let placed = Placed {
+                name: &name.name,
+                is_public: name.is_public,
+                is_written: name.is_written(),
+            };
+            let places = place(placed, &zones);
+            if places.iter().all(Option::is_none) {
+                shares[0].extend(
+                    sets.of(name, false)
+                        .map(|managed| (managed, Placement::Nowhere)),
+                );
+            }
+            for (index, place) in places.iter().enumerate() {
+                // One zone may be listed by its id, and again by its name.
+                let is_repeat = |earlier: usize| {
+                    let id = |index: usize| zones[index].zone.map(|zone| &zone.id);
+                    places[earlier].is_some() && id(index).is_some() && id(earlier) == id(index)
+                };
+                if let Some(place) = place.as_ref().filter(|_| !(0..index).any(is_repeat)) {
+                    let placement = self.placement(name, zones[index].zone, place);
+                    shares[index].extend(
+                        sets.of(name, place.is_inside_view)
+                            .map(|managed| (managed, placement)),
+                    );
+                }
+            }
+        }
+        shares
+    }
+
+    /// A zone that is being looked for is waited for. One that fails holds back only what could do
+    /// harm: a private name in a public zone.
+    fn placement(&self, name: &ExpectedName, zone: Option<&Zone>, place: &Place) -> Placement {
+        let Some(zone) = zone else {
+            return Placement::Undecided;
+        };
+        let mut rivals = place.unknown_rivals.iter().map(|&index| &self.main[index]);
+        if rivals.any(|rival| !rival.has_failed()) {
+            Placement::Undecided
+        } else if place.is_hidden {
+            Placement::Hidden
+        } else if !place.unknown_rivals.is_empty() && zone.private == Some(false) && !name.is_public
+        {
+            Placement::Doubtful
+        } else {
+            Placement::Visible
+        }
+    }
+
+    /// Remembers each zone for as long as the configuration or the ledger has it.
+    pub fn note_known(&mut self, settings: &Settings, ledger: &Ledger) {
+        let found = self.main.iter().filter_map(|session| {
+            let zone = Zone {
+                details: None,
+                ..session.zone()?.clone()
+            };
+            Some(KnownZone {
+                target: ZoneTarget {
+                    names: None,
+                    ..session.target.clone()
+                },
+                zone,
+            })
+        });
+        let mut known: Vec<KnownZone> = found.collect();
+        for earlier in self.known.iter() {
+            let is_replaced = known.iter().any(|newer| newer.zone.id == earlier.zone.id);
+            let is_listed = settings
+                .zones
+                .iter()
+                .any(|target| target.is_same_zone(&earlier.target));
+            if !is_replaced && (is_listed || ledger.has_names_in(&earlier.zone.id)) {
+                known.push(earlier.clone());
+            }
+        }
+        if known != *self.known {
+            self.known = Arc::new(known);
+        }
+    }
+}

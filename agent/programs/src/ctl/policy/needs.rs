@@ -1,0 +1,207 @@
+//! Which names are written in which zone: as a host shows it, or as kOps's conventions have it.
+
+use std::collections::BTreeSet;
+
+use diagnosis::Code;
+use model::name::Name;
+use model::partition::Partition;
+use model::record::Family;
+use model::settings::{Settings, ZoneChoice};
+use model::status::{RecordState, RecordStatus, Status};
+use model::zone_target::{ZoneRole, ZoneTarget};
+
+pub struct Needs {
+    pub partition: String,
+    /// The masters'.
+    pub account: Option<String>,
+    pub host_role: Option<String>,
+    /// Empty for a cluster that does not use Route 53.
+    pub zones: Vec<ZoneNeeds>,
+    /// A zone that is not known is one of several, and rights in the wrong one could do harm.
+    pub is_ambiguous: bool,
+}
+
+pub struct ZoneNeeds {
+    pub target: ZoneTarget,
+    pub id: Option<String>,
+    /// A `*` matches any text.
+    pub names: BTreeSet<String>,
+    pub types: BTreeSet<String>,
+}
+
+impl ZoneNeeds {
+    fn new(target: ZoneTarget) -> ZoneNeeds {
+        let id = match &target.choice {
+            Some(ZoneChoice::Id(id)) => Some(id.to_string()),
+            _ => None,
+        };
+        ZoneNeeds {
+            target,
+            id,
+            names: BTreeSet::new(),
+            types: BTreeSet::new(),
+        }
+    }
+
+    /// Whether the configuration alone leaves it open that the zone gets the name.
+    fn may_get(&self, name: &str) -> bool {
+        let name = Name::unchecked(name);
+        self.target
+            .names
+            .as_ref()
+            .is_none_or(|names| names.contains(&name))
+            && !matches!(&self.target.choice, Some(ZoneChoice::Name(apex)) if !name.is_within(apex))
+    }
+}
+
+/// The masters share one role, and a volume may move, so every member's name is allowed.
+fn members(settings: &Settings, cluster: &str) -> Option<String> {
+    let has_some = settings
+        .members
+        .as_ref()
+        .is_none_or(|members| !members.is_empty());
+    has_some.then(|| format!("etcd-*.internal.{cluster}"))
+}
+
+impl Needs {
+    pub fn roles(&self) -> impl Iterator<Item = &ZoneRole> {
+        self.zones
+            .iter()
+            .filter_map(|zone| zone.target.role.as_ref())
+    }
+
+    pub fn of_host(settings: &Settings, status: &Status) -> Needs {
+        let has = |code| {
+            status
+                .conditions
+                .iter()
+                .any(|condition| Code::parse(&condition.code) == Some(code))
+        };
+        let targets = settings
+            .zone_targets()
+            .into_iter()
+            .filter(|_| !has(Code::DnsNotUsed));
+        let identity = &status.identity;
+        Needs {
+            partition: Partition::of(identity.region.as_deref().unwrap_or_default())
+                .id
+                .to_owned(),
+            account: identity.account_id.clone(),
+            host_role: identity.iam_role.clone(),
+            zones: targets
+                .map(|target| in_status(ZoneNeeds::new(target), settings, status))
+                .collect(),
+            is_ambiguous: has(Code::ZoneAmbiguous),
+        }
+    }
+
+    /// It calls nothing, so a zone is known only by a configured id.
+    pub fn by_convention(settings: &Settings, cluster: &Name) -> Needs {
+        let built_in = [
+            "api.internal",
+            "api",
+            "kops-controller.internal",
+            "*.etcd.internal",
+        ]
+        .map(|prefix| format!("{prefix}.{cluster}"));
+        let names: Vec<String> = built_in
+            .into_iter()
+            .filter(|name| !settings.skip.contains(&Name::unchecked(name)))
+            .chain(members(settings, cluster.as_str()))
+            .chain(settings.extra.iter().map(|extra| extra.name.to_string()))
+            .collect();
+        // A public name has an A record in an IPv6 cluster too.
+        let has_v6 = settings.family != Some(Family::V4);
+        let needs = |target: ZoneTarget| {
+            let mut zone = ZoneNeeds::new(target);
+            zone.names = match &zone.target.names {
+                Some(listed) => listed.iter().map(Name::to_string).collect(),
+                None => names
+                    .iter()
+                    .filter(|name| zone.may_get(name))
+                    .cloned()
+                    .collect(),
+            };
+            zone.types = ["A"]
+                .into_iter()
+                .chain(has_v6.then_some("AAAA"))
+                .map(str::to_owned)
+                .collect();
+            zone
+        };
+        let zones: Vec<ZoneNeeds> = settings
+            .zone_targets()
+            .into_iter()
+            .filter(|_| !cluster.is_gossip())
+            .map(needs)
+            .collect();
+        let region =
+            support::variable("AWS_REGION").or_else(|| support::variable("AWS_DEFAULT_REGION"));
+        let of_role = zones
+            .iter()
+            .find_map(|zone| Some(zone.target.role.as_ref()?.arn.partition()));
+        Needs {
+            partition: of_role
+                .unwrap_or(Partition::of(&region.unwrap_or_default()).id)
+                .to_owned(),
+            account: None,
+            // kOps shortens a longer name with a hash.
+            host_role: Some(format!("masters.{cluster}")).filter(|name| name.len() <= 64),
+            zones,
+            is_ambiguous: false,
+        }
+    }
+}
+
+fn in_status(mut zone: ZoneNeeds, settings: &Settings, status: &Status) -> ZoneNeeds {
+    let role = zone.target.role.as_ref().map(|role| role.arn.as_str());
+    let found = status.zones.iter().find(|found| match &zone.target.choice {
+        Some(ZoneChoice::Name(name)) => {
+            found.name.as_deref() == Some(name.as_str()) && found.role_arn.as_deref() == role
+        }
+        _ => false,
+    });
+    let only = status.zone.as_ref().filter(|_| settings.zones.is_empty());
+    zone.id = zone.id.or(found.or(only).map(|found| found.id.clone()));
+    let is_found = status
+        .zones
+        .iter()
+        .any(|found| Some(&found.id) == zone.id.as_ref());
+    let is_here = |record: &&RecordStatus| match &record.zone_id {
+        _ if settings.zones.is_empty() => true,
+        None => !is_found && zone.may_get(&record.name),
+        id => *id == zone.id,
+    };
+    // A name that is being left is still written once.
+    let is_written = |record: &&RecordStatus| {
+        record.managed || matches!(record.state, RecordState::Leaving | RecordState::Staying)
+    };
+    let records: Vec<&RecordStatus> = status
+        .records
+        .iter()
+        .filter(is_here)
+        .filter(is_written)
+        .collect();
+    let cluster = status.identity.cluster.as_deref().unwrap_or_default();
+    let is_member =
+        |name: &str| name.starts_with("etcd-") && name.ends_with(&format!(".internal.{cluster}"));
+    let is_internal =
+        |record: &&RecordStatus| record.name.ends_with(&format!(".internal.{cluster}"));
+    let gets_members = records
+        .iter()
+        .any(|record| settings.zones.is_empty() || is_internal(record));
+    let pattern =
+        members(settings, cluster).filter(|_| gets_members && zone.target.names.is_none());
+    let named = records
+        .iter()
+        .map(|record| record.name.clone())
+        .filter(|name| pattern.is_none() || !is_member(name));
+    // The other masters have names of their own in the list.
+    let listed = zone.target.names.iter().flatten().map(Name::to_string);
+    zone.names = named.chain(listed).chain(pattern.clone()).collect();
+    zone.types = records
+        .iter()
+        .map(|record| record.record_type.clone())
+        .collect();
+    zone
+}

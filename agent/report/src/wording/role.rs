@@ -1,0 +1,61 @@
+//! The role that is assumed for Route 53.
+
+use model::aws::{AwsError, Detail, Failure};
+
+use super::aws::{Service, call_failure, grant_to_host};
+use super::{Wording, seen};
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+
+pub const ROLE_NOT_ASSUMABLE: RunbookEntry = RunbookEntry {
+    title: "STS refuses the Route 53 role",
+    message_id: "b4e19c7a52d84f06a3c85d20e7f1963b",
+    meaning: "`AssumeRole` is refused, or STS fails, for a `role_arn` of the configuration. The \
+              role is renewed half an hour before its session ends, so the zone can be written \
+              for that long still. Records that exist keep resolving.",
+    steps: &[
+        "Add the output of `agentctl iam-policy` to the masters' role.",
+        "In the zone's account, add the output of `agentctl iam-policy --for trust` to the role's trust policy.",
+        "See that `role_arn` and `external_id` are spelled as they are there.",
+    ],
+};
+
+pub fn role_not_assumable(error: &AwsError, site: &Site<'_>) -> Wording {
+    let arn = site.zone_role.map_or("the role", |role| role.arn.as_str());
+    let external_id = match site.zone_role.and_then(|role| role.external_id.as_ref()) {
+        Some(_) => "an",
+        None => "no",
+    };
+    let wording = seen(format!("{} asked for {arn}, with {external_id} external id", site.principal()))
+        .aws_error(error)
+        .effect("once the role's session has ended, no record of its zone can be changed; those that exist still resolve")
+        .in_zone(site);
+    match error.detail {
+        Some(Detail::SourceFailed(failure)) if failure != Failure::Denied => {
+            call_failure(wording, Service::Sts, failure, site)
+        }
+        Some(Detail::DeniedBy(_)) => grant_to_host(wording, error, "", site),
+        _ => {
+            let causes = "the role's trust policy lacks this host's role or wants another external id, \
+                          this host's role may not assume it, or there is no such role; STS does not say which";
+            trust(grant_to_host(wording, error, causes, site), site)
+        }
+    }
+}
+
+fn trust(wording: Wording, site: &Site<'_>) -> Wording {
+    let Some(role) = site.zone_role else {
+        return wording;
+    };
+    wording
+        .mend(format!("agentctl iam-policy --for trust --role {} > trust.json", role.arn))
+        .admin_advise(format!(
+            "copy trust.json too; in the account {}, add to it whoever else the role trusts, since this replaces its trust policy:",
+            role.arn.account()
+        ))
+        .admin_mend(format!(
+            "{} --role-name {} --policy-document file://trust.json",
+            site.aws("iam", "update-assume-role-policy"),
+            role.arn.name()
+        ))
+}

@@ -1,0 +1,100 @@
+//! The second account, where a fleet keeps its DNS: one role, its rights, and a rate limit of its
+//! own.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::auth::{ROLE, Refusal, admit, credential_fields, denial};
+use super::http::{Request, Trouble};
+use super::iam::allows;
+use super::zones::Bucket;
+use crate::account::{ACCOUNT, DNS_ROLE, DNS_ROLE_ARN};
+use crate::world::World;
+
+pub const EXTERNAL_ID: &str = "blue";
+
+pub struct DnsAccount {
+    pub trust: Value,
+    /// With `None`, the role may do anything.
+    pub policy: Option<Value>,
+    pub trouble: Option<Trouble>,
+    pub bucket: Bucket,
+    pub session_life: Duration,
+    /// The name of each session that a master got, and when it ends.
+    pub sessions: Vec<(String, Instant)>,
+    /// Calls that were signed with a session that had ended.
+    pub late_calls: usize,
+}
+
+impl Default for DnsAccount {
+    fn default() -> DnsAccount {
+        let statement = json!({
+            "Effect": "Allow",
+            "Action": "sts:AssumeRole",
+            "Principal": { "AWS": format!("arn:aws:iam::{ACCOUNT}:root") },
+            "Condition": { "StringEquals": { "sts:ExternalId": EXTERNAL_ID } },
+        });
+        DnsAccount {
+            trust: json!({ "Statement": [statement] }),
+            policy: None,
+            trouble: None,
+            bucket: Bucket::default(),
+            session_life: Duration::from_secs(3600),
+            sessions: Vec::new(),
+            late_calls: 0,
+        }
+    }
+}
+
+impl DnsAccount {
+    /// What CloudTrail would show for a caller.
+    pub fn session_of(&self, caller: usize) -> Option<&(String, Instant)> {
+        self.sessions.get(caller.checked_sub(DNS_ROLE + 1)?)
+    }
+}
+
+/// Returns the `Credentials` element.
+pub fn assume_role(world: &mut World, request: &Request) -> Result<String, Refusal> {
+    let arn = request.parameter("RoleArn").unwrap_or_default();
+    admit(
+        world,
+        request,
+        "sts:AssumeRole",
+        &world.region.clone(),
+        &arn,
+    )?;
+    let context = vec![
+        (
+            "sts:ExternalId",
+            Vec::from_iter(request.parameter("ExternalId")),
+        ),
+        (
+            "aws:PrincipalArn",
+            vec![format!("arn:aws:iam::{ACCOUNT}:role/{ROLE}")],
+        ),
+    ];
+    let is_trusted = allows(
+        &world.dns_account.trust,
+        "sts:AssumeRole",
+        &format!("arn:aws:iam::{ACCOUNT}:root"),
+        &context,
+    );
+    let may_ask = world
+        .policy
+        .as_ref()
+        .is_none_or(|policy| allows(policy, "sts:AssumeRole", &arn, &context));
+    if arn != DNS_ROLE_ARN || !is_trusted || !may_ask {
+        return Err(denial(world, "sts:AssumeRole", &arn));
+    }
+    let account = &mut world.dns_account;
+    let (name, life) = (
+        request
+            .parameter("RoleSessionName")
+            .expect("a session's name"),
+        account.session_life,
+    );
+    account.sessions.push((name, Instant::now() + life));
+    let caller = DNS_ROLE + account.sessions.len();
+    Ok(credential_fields(world, caller, life))
+}
