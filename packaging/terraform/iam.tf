@@ -3,6 +3,8 @@
 # It never gives them to nodes that run only an API server.
 # agentctl iam-policy prints the same for one host's own configuration.
 #
+# For a zone in another account, apply zone-role/ there, and give its role here.
+#
 # The roles are looked up, so apply this after kOps has made them.
 
 variable "cluster" {
@@ -10,7 +12,15 @@ variable "cluster" {
 }
 
 variable "zone_id" {
-  type = string
+  description = "The zone in this account, if there is one."
+  type        = string
+  default     = null
+}
+
+variable "more_zone_ids" {
+  description = "The further ones of [[zones]] in the same account."
+  type        = list(string)
+  default     = []
 }
 
 variable "api_name" {
@@ -30,51 +40,35 @@ variable "partition" {
   default = "aws"
 }
 
+variable "zone_role_arns" {
+  description = "The roles that are assumed for zones in other accounts."
+  type        = list(string)
+  default     = []
+}
+
+module "zone_access" {
+  source        = "./zone-access"
+  count         = var.zone_id == null ? 0 : 1
+  cluster       = var.cluster
+  zone_id       = var.zone_id
+  more_zone_ids = var.more_zone_ids
+  api_name      = var.api_name
+  extra_names   = var.extra_names
+  partition     = var.partition
+}
+
 locals {
-  zone = "arn:${var.partition}:route53:::hostedzone/${var.zone_id}"
-
-  # IAM compares names in lower case, with no final dot.
-  names = [
-    for name in concat(
-      [coalesce(var.api_name, "api.${var.cluster}")],
-      formatlist("%s.internal.%s", ["api", "etcd-*", "*.etcd", "kops-controller"], var.cluster),
-      var.extra_names,
-    ) : lower(trimsuffix(name, "."))
-  ]
-
   policy = jsonencode({
     Version = "2012-10-17"
-    Statement = [
+    Statement = flatten([
       {
         Effect   = "Allow"
-        Action   = ["ec2:DescribeInstances", "ec2:DescribeRouteTables", "ec2:DescribeVolumes", "route53:ListHostedZones"]
+        Action   = ["ec2:DescribeInstances", "ec2:DescribeRouteTables", "ec2:DescribeVolumes"]
         Resource = "*"
       },
-      {
-        Effect   = "Allow"
-        Action   = ["route53:GetHostedZone", "route53:ListResourceRecordSets"]
-        Resource = local.zone
-      },
-      {
-        Effect   = "Allow"
-        Action   = ["route53:GetChange"]
-        Resource = "arn:${var.partition}:route53:::change/*"
-      },
-      {
-        Effect   = "Allow"
-        Action   = ["route53:ChangeResourceRecordSets"]
-        Resource = local.zone
-        Condition = {
-          "ForAllValues:StringLike" = {
-            "route53:ChangeResourceRecordSetsNormalizedRecordNames" = local.names
-          }
-          "ForAllValues:StringEquals" = {
-            "route53:ChangeResourceRecordSetsRecordTypes" = ["A", "AAAA"]
-            "route53:ChangeResourceRecordSetsActions"     = ["CREATE", "DELETE"]
-          }
-        }
-      },
-    ]
+      [for arn in var.zone_role_arns : { Effect = "Allow", Action = ["sts:AssumeRole"], Resource = arn }],
+      module.zone_access[*].statements,
+    ])
   })
 
   full_role_names = { for kind in ["masters", "apiservers"] : kind => "${kind}.${var.cluster}" }
@@ -118,6 +112,10 @@ resource "aws_iam_role_policy" "master_dns_agent" {
     precondition {
       condition     = local.roles.masters != null
       error_message = "This account has no masters' role for ${var.cluster}. Run kops update cluster first."
+    }
+    precondition {
+      condition     = var.zone_id != null || length(var.zone_role_arns) > 0
+      error_message = "Give zone_id, zone_role_arns or both."
     }
   }
 }

@@ -1,6 +1,8 @@
-"""Evaluates the part of iam.tf that needs no provider, with the account's roles given by the test."""
+"""Evaluates the part of the Terraform recipe that needs no provider, with the account's roles given by the test."""
 
 import json
+import re
+import shutil
 import subprocess
 import unittest
 from typing import Any
@@ -11,17 +13,20 @@ CLUSTER = "c.example.com"
 # This pair is from kOps's own integration test, minimal-longclustername.
 LONG = "this.is.truly.a.really.really.really.really.really.long.cluster-name.minimal.example.com"
 LONG_MASTERS = "masters.this.is.truly.a.really.really.really.really.reall-g6fsnu"
+DNS_ROLE = "arn:aws:iam::999999999999:role/dns"
 NAMES = [f"{name}.internal.{CLUSTER}" for name in ["api", "etcd-*", "*.etcd", "kops-controller"]]
 
 
 class Iam(unittest.TestCase):
-    def evaluate(self, expression: str, roles: dict[str, str | None], **variables: object) -> Any:
+    def evaluate(self, expression: str, roles: dict[str, str | None], file: str = "iam.tf", **variables: object) -> Any:
         """`roles` gives each role's KubernetesCluster tag."""
-        work = scratch(self)
-        (work / "iam.tf").write_text((PACKAGING / "terraform/iam.tf").read_text().split("\ndata ")[0] + "\n")
+        recipe = shutil.copytree(PACKAGING / "terraform", scratch(self) / "terraform") / file
+        recipe.write_text(re.split(r"\n(?:data|resource) ", recipe.read_text())[0] + "\n")
+        work = recipe.parent
         tags = {name: {"KubernetesCluster": tag} if tag else {} for name, tag in roles.items()}
         (work / "account.tf.json").write_text(json.dumps({"locals": {"candidate_tags": tags}}))
         (work / "terraform.tfvars.json").write_text(json.dumps({"cluster": CLUSTER, "zone_id": "Z1", **variables}))
+        subprocess.run(["terraform", "get"], cwd=work, check=True, capture_output=True)
         console = subprocess.run(
             ["terraform", "console", "-no-color"], cwd=work, input=f"jsonencode({expression})", capture_output=True, text=True
         )
@@ -68,3 +73,18 @@ class Iam(unittest.TestCase):
         others = {LONG_MASTERS[:58] + "000000": f"{LONG}.au", LONG_MASTERS[:58] + "111111": None}
         self.assert_roles(LONG, {LONG_MASTERS: LONG, **others}, LONG_MASTERS, None)
         self.assert_roles(LONG, others, None, None)
+
+    def test_a_zone_in_another_account_leaves_the_masters_only_its_role(self) -> None:
+        statements = self.evaluate("jsondecode(local.policy).Statement", {}, zone_id=None, zone_role_arns=[DNS_ROLE])
+        self.assertEqual([statement["Action"][0] for statement in statements], ["ec2:DescribeInstances", "sts:AssumeRole"])
+        self.assertEqual(statements[1]["Resource"], DNS_ROLE)
+
+    def test_that_role_has_the_zones_and_trusts_only_the_masters(self) -> None:
+        masters = f"arn:aws:iam::111122223333:role/masters.{CLUSTER}"
+        variables = {"more_zone_ids": ["Z2"], "master_role_arns": [masters], "external_id": "blue"}
+        policy, trust = self.evaluate("[jsondecode(local.policy), jsondecode(local.trust)]", {}, "zone-role/main.tf", **variables)
+        self.assertEqual(policy["Statement"][-1], self.statement("route53:ChangeResourceRecordSets", more_zone_ids=["Z2"]))
+        self.assertEqual(policy["Statement"][-1]["Resource"], [f"arn:aws:route53:::hostedzone/{zone}" for zone in ["Z1", "Z2"]])
+        (statement,) = trust["Statement"]
+        self.assertEqual(statement["Principal"], {"AWS": ["arn:aws:iam::111122223333:root"]})
+        self.assertEqual(statement["Condition"], {"ArnLike": {"aws:PrincipalArn": [masters]}, "StringEquals": {"sts:ExternalId": "blue"}})
