@@ -49,6 +49,8 @@ pub struct Counts {
     pub errors: AtomicU64,
     /// How many batches were accepted.
     pub writes: AtomicU64,
+    /// When the last of them was.
+    pub last_write_at: std::sync::Mutex<Option<std::time::SystemTime>>,
 }
 
 impl Route53 {

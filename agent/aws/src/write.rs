@@ -35,6 +35,7 @@ pub async fn write(
         .change_batch(changes);
     let output = route53.send(ACTION, call.send()).await?;
     route53.counts.writes.fetch_add(1, Relaxed);
+    *support::lock(&route53.counts.last_write_at) = Some(std::time::SystemTime::now());
     change_reply(ACTION, output.change_info)
 }
 

@@ -8,10 +8,11 @@ use model::condition::{Grace, Severity, Stage};
 use model::host::UnreadableFile;
 use model::scope::DnsUnused;
 use model::snapshot::Snapshot;
+use model::verification::Verification;
 
 use crate::detect::{
     api, aws, credentials, host, identity, imds, lookups, others, peers, records, resolvers, role,
-    units, vitals, zone,
+    units, verification, vitals, zone,
 };
 use crate::finding::Finding;
 use crate::prerequisites::{Prerequisites, after};
@@ -140,6 +141,8 @@ macro_rules! fault_table {
             RecordLeftBehind(records::Names) = others::record_left_behind, Records, Warning, Short;
             /// Route 53 refuses a change again and again.
             RecordRejected(records::Names) = records::record_rejected, Records, Warning, Certain;
+            /// Route 53 refuses a true swap, or accepts a stale one.
+            SwapUnsafe(Verification) = verification::swap_unsafe, Records, Warning, Certain;
             /// Another writer keeps undoing a change.
             RecordContested(records::Contested) = records::record_contested, Records, Warning, Certain;
             /// A written name does not resolve.
@@ -364,7 +367,8 @@ impl Fault {
                 .when(wrong.awaits_holder(), &[EtcdMemberConflict])
                 .when(wrong.was_left(), &[Drained, LastMasterLeaving])
                 .when(wrong.awaits_readiness(), &[ApiNotReady])
-                .when(wrong.awaits_api_probe(), &[ApiReadinessUnknown]),
+                .when(wrong.awaits_api_probe(), &[ApiReadinessUnknown])
+                .when(wrong.awaits_its_second_address(), &[AddressMissing]),
             // DNS may be right, and the listing old: only Route 53 can tell.
             Fault::RecordNotVisible(hidden) => after(NO_DNS)
                 .and(NO_LOOKUPS)
@@ -423,6 +427,7 @@ impl Fault {
             | Fault::RecordManagedElsewhere(_)
             | Fault::RecordRejected(_)
             | Fault::RecordContested(_)
+            | Fault::SwapUnsafe(_)
             | Fault::HostsOverride(_)
             | Fault::EtcdMemberConflict(_)
             | Fault::PeerUnreachable(_) => after(&[]),

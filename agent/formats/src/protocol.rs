@@ -29,6 +29,8 @@ pub enum Order {
     Pause,
     /// Write again.
     Resume,
+    /// Prove that a write would work.
+    Verify,
     /// Remove a dead peer.
     Evict {
         /// As it is listed.

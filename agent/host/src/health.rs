@@ -36,13 +36,36 @@ impl Prober {
     /// Makes one probe. It never dials a placeholder or a link-local address.
     pub async fn probe(&self, probe: &Probe) -> Health {
         match probe {
-            Probe::Api(ReadyUrl { address, .. }, _) | Probe::Handshake(address)
+            Probe::Api(ReadyUrl { address, .. }, _)
+            | Probe::ApiAt(_, address)
+            | Probe::Handshake(address)
                 if !is_host_address(address.ip()) =>
             {
                 Health::Silent("it is not the address of a host".to_owned())
             }
             Probe::Api(url, api_port) => self.ask(url, *api_port).await,
+            Probe::ApiAt(url, address) => match self.ask(url, address.port()).await {
+                Health::Ready if url.address != *address => self.ask_api_port(*address).await,
+                other => other,
+            },
             Probe::Handshake(address) => handshake(*address).await,
+        }
+    }
+
+    /// By a whole request where it can, since a bare handshake leaves an error in the server's log.
+    async fn ask_api_port(&self, address: SocketAddr) -> Health {
+        if self
+            .0
+            .get(format!("https://{address}/livez"))
+            .send()
+            .await
+            .is_ok()
+        {
+            return Health::Ready;
+        }
+        match handshake(address).await {
+            Health::Silent(why) => unready(format!("{address} does not answer: {why}")),
+            other => other,
         }
     }
 

@@ -224,6 +224,15 @@ impl AwsError {
         self.action == Action::AssumeRole && self.failure == Failure::NoCredentials
     }
 
+    /// It said no, which waiting cannot cure.
+    pub fn is_refusal_of_the_role(&self) -> bool {
+        self.is_the_roles()
+            && matches!(
+                self.detail,
+                Some(Detail::DeniedBy(_) | Detail::SourceFailed(Failure::Denied))
+            )
+    }
+
     /// An error that no reply of AWS's describes.
     pub fn new(failure: Failure, action: Action, message: impl Into<String>) -> AwsError {
         AwsError {

@@ -27,6 +27,8 @@ pub struct ClusterStatus {
     pub region: String,
     /// Its zone, if one was found.
     pub zone: Option<ZoneStatus>,
+    /// That one, and any others that are in use.
+    pub zones: Vec<ZoneStatus>,
     /// One for each link, in order.
     pub checks: Vec<Check>,
     /// Every fault, blocked and passing ones too. The root cause comes first.

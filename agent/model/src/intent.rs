@@ -1,7 +1,7 @@
 //! What outlives the process: the operator's wishes, and the agent's note to its next self.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::aws::Zone;
 use crate::host::UnreadableFile;
@@ -34,6 +34,8 @@ pub struct Memo {
     pub zone_name: Option<Name>,
     /// The zones that they are in.
     pub zones: Arc<Vec<KnownZone>>,
+    /// When Route 53 last accepted a batch. The planner has no wall clock, and leaves it empty.
+    pub last_write_at: Option<SystemTime>,
 }
 
 /// A zone that was found. Its kind decides which names other zones get, and its role is needed to
@@ -54,6 +56,7 @@ impl Memo {
             || self.names != saved.names
             || self.zone_name != saved.zone_name
             || self.zones != saved.zones
+            || self.last_write_at != saved.last_write_at
     }
 }
 

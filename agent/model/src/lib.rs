@@ -25,4 +25,5 @@ pub mod step;
 pub mod survey;
 pub mod text;
 pub mod time;
+pub mod verification;
 pub mod zone_target;

@@ -11,6 +11,7 @@ use crate::name::Name;
 use crate::record::{AddressSet, Cursor, Family, Test};
 use crate::text::listed;
 use crate::time::Time;
+use crate::verification::Trial;
 use crate::zone_target::ZoneRole;
 
 /// What the planner wants done now.
@@ -84,6 +85,9 @@ pub type ProbeKey = (Option<IpAddr>, Test);
 pub enum Probe {
     /// Ask the URL, and if its port is closed, try a handshake on the API's own port.
     Api(ReadyUrl, u16),
+    /// The same, and it is ready only if the API's port answers at this address too. A server need
+    /// not listen in both families.
+    ApiAt(ReadyUrl, SocketAddr),
     /// Try a TCP handshake.
     Handshake(SocketAddr),
 }
@@ -167,6 +171,8 @@ pub enum Reason {
     Evicted(IpAddr),
     /// This master takes itself out.
     Leave(Departure),
+    /// It is not changed: the batch only proves something.
+    Verify(Trial),
 }
 
 /// Why a master leaves the shared names.
@@ -211,6 +217,7 @@ impl fmt::Display for Reason {
             Reason::Evicted(address) => {
                 write!(formatter, "removing {address}: evicted by the operator")
             }
+            Reason::Verify(trial) => write!(formatter, "verifying: {}", trial.describe()),
             Reason::Leave(departure) => write!(formatter, "leaving: {}", departure.describe()),
         }
     }

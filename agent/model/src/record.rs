@@ -41,6 +41,14 @@ impl Family {
         }
     }
 
+    /// The one that this is not.
+    pub fn other(self) -> Family {
+        match self {
+            Family::V4 => Family::V6,
+            Family::V6 => Family::V4,
+        }
+    }
+
     /// `A` or `AAAA`.
     pub fn record_type(self) -> &'static str {
         match self {

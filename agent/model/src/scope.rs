@@ -28,6 +28,10 @@ pub struct Scope {
     pub family: Family,
     /// This host's private address in that family.
     pub address: Option<IpAddr>,
+    /// The names are published in the other family too.
+    pub is_dual: bool,
+    /// This host's address in that one, if they are.
+    pub second_address: Option<IpAddr>,
     /// Where the API's names come from.
     pub api_names: ApiNames,
     /// etcd runs under etcd-manager, which needs no DNS name.
@@ -72,6 +76,8 @@ impl Default for Scope {
             api_port: 443,
             family: Family::V4,
             address: None,
+            is_dual: false,
+            second_address: None,
             api_names: ApiNames::ByKops,
             etcd_manager: false,
         }
@@ -86,7 +92,11 @@ impl Scope {
 
     /// This host's private address in a family, if the cluster uses that.
     pub fn address_in(&self, family: Family) -> Option<IpAddr> {
-        self.address.filter(|_| family == self.family)
+        if family == self.family {
+            self.address
+        } else {
+            self.second_address
+        }
     }
 
     /// Whether the host is known to be a worker.

@@ -25,6 +25,8 @@ pub struct Settings {
     pub zone_role: Option<ZoneRole>,
     /// `[[zones]]`, which stands in place of `zone`.
     pub zones: Vec<ZoneTarget>,
+    /// `route53.verify_every`.
+    pub verify_every: Option<Duration>,
     /// `role`.
     pub role: Option<Role>,
     /// `mode`.
@@ -38,7 +40,7 @@ pub struct Settings {
     /// `records.ttl`, in seconds.
     pub ttl: u32,
     /// `records.family`.
-    pub family: Option<Family>,
+    pub family: Option<Families>,
     /// Built-in names to leave alone.
     pub skip: Vec<Name>,
     /// Further names to manage.
@@ -57,6 +59,7 @@ impl Default for Settings {
             cluster: None,
             zone: None,
             zone_role: None,
+            verify_every: None,
             zones: Vec::new(),
             role: None,
             mode: Mode::Manage,
@@ -87,6 +90,15 @@ impl Settings {
             self.zones.clone()
         }
     }
+}
+
+/// The families that the names are published in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Families {
+    /// This one alone.
+    Only(Family),
+    /// A and AAAA.
+    Dual,
 }
 
 /// Whether the agent writes.

@@ -18,6 +18,7 @@ use crate::settings::Settings;
 use crate::standing::Standing;
 use crate::status::{Calls, EvictionStatus};
 use crate::time::Time;
+use crate::verification::Verification;
 use crate::zone_target::ZoneTarget;
 
 /// What the planner hands to the diagnosis.
@@ -72,6 +73,8 @@ pub struct ProcessState {
     pub calls: Calls,
     /// What the AWS clients learned in passing.
     pub aws: AwsSession,
+    /// When Route 53 last accepted a batch of this instance's.
+    pub last_write_at: Option<SystemTime>,
     /// Why the last reload was refused.
     pub config_error: Option<String>,
 }
@@ -82,6 +85,7 @@ impl Default for ProcessState {
             wall: SystemTime::UNIX_EPOCH,
             calls: Calls::default(),
             aws: AwsSession::default(),
+            last_write_at: None,
             config_error: None,
         }
     }
@@ -180,6 +184,10 @@ pub struct ZoneState {
     pub problem: Option<ZoneProblem>,
     /// The error that stands between the agent and the zone as a whole.
     pub error: Option<AwsError>,
+    /// The last `agentctl verify`.
+    pub verification: Option<Verification>,
+    /// A proof of the write that failed, and that nothing has put right since.
+    pub failed_verification: Option<Verification>,
     /// When its back-offs end.
     pub retry_at: Time,
     /// A name that was written, and has stayed out of DNS for longer than a blip.

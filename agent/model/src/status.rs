@@ -8,6 +8,7 @@ use crate::advice::NextStep;
 use crate::condition::Severity;
 use crate::identity::Role;
 use crate::settings::Mode;
+use crate::verification::VerificationStatus;
 
 /// Within one number, fields are only ever added.
 pub const SCHEMA: u32 = 1;
@@ -68,6 +69,12 @@ pub struct Status {
     pub calls: Calls,
     /// The last `agentctl evict`.
     pub eviction: Option<EvictionStatus>,
+    /// The last `agentctl verify`.
+    #[serde(default)]
+    pub verification: Option<VerificationStatus>,
+    /// When Route 53 last accepted a batch of this instance's, in RFC 3339.
+    #[serde(default)]
+    pub last_write_at: Option<String>,
 }
 
 impl Status {
@@ -147,8 +154,8 @@ pub struct ZoneStatus {
     pub name: Option<String>,
     /// Likewise.
     pub private: Option<bool>,
-    /// The role that is assumed for it.
-    #[serde(default)]
+    /// The role that is assumed for it, if one is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role_arn: Option<String>,
 }
 

@@ -232,6 +232,7 @@ impl Planner {
         let (identity, files) = (self.observed.identity(), self.observed.files());
         self.scope = scope::scope_of(&self.settings, identity, files, &self.fleet);
         self.probe_name = probe_name(&self.environment, identity);
+        self.probes.second_address = self.scope.second_address;
         let volumes = scope::volumes_of(self.scope.cluster.as_ref(), &self.fleet);
         let names = identity
             .filter(|_| files.is_some())
@@ -379,6 +380,7 @@ impl Planner {
         Memo {
             refill: self.zones.budgets.emptiest().refill(now),
             zones: self.zones.known().clone(),
+            last_write_at: None,
             unsynced: self.zones.is_unsynced(now),
             registered: self.was_registered,
             names: self.ledger.entries().clone(),

@@ -24,6 +24,8 @@ pub enum Command {
     Intend(Intent),
     /// Remove this address, on one sign.
     Evict(IpAddr),
+    /// Prove in each zone that a write would work.
+    Verify,
     /// The host is going down: leave the shared names.
     Shutdown,
 }
@@ -62,7 +64,7 @@ impl Planner {
 
     /// Takes effect in the next plan.
     pub fn command(&mut self, now: Time, command: Command) {
-        self.rechecks.wanted |= command != Command::Shutdown;
+        self.rechecks.wanted |= !matches!(command, Command::Shutdown | Command::Verify);
         match command {
             Command::Recheck => {}
             Command::Intend(intent) => {
@@ -76,6 +78,11 @@ impl Planner {
             }
             Command::Evict(address) if self.evicting() == Some(address) => {}
             Command::Evict(address) => self.eviction = Some(Eviction::new(address, now)),
+            Command::Verify => self
+                .zones
+                .main
+                .iter_mut()
+                .for_each(|session| session.verify(now)),
             Command::Shutdown => self.shutting_down = true,
         }
     }

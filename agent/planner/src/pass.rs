@@ -79,10 +79,7 @@ impl Planner {
         );
         let port_is_closed = |managed: &Managed| {
             matches!(managed.test, Test::Port(_))
-                && self
-                    .probes
-                    .health((None, managed.test))
-                    .is_some_and(Health::fails)
+                && self.probes.own_health(managed).is_some_and(Health::fails)
         };
         let known_to_exist = |session: &Session, managed: &Managed| match self
             .ledger
@@ -103,7 +100,7 @@ impl Planner {
                     && self.ledger.entries().is_empty()
                     && managed.is_published()
                     && (!matches!(managed.test, Test::Port(_))
-                        || self.probes.health((None, managed.test)) == Some(&Health::Ready))
+                        || self.probes.own_health(managed) == Some(&Health::Ready))
             }
         };
         let queried: Vec<Vec<usize>> = self

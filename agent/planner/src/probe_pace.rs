@@ -39,7 +39,7 @@ impl ProbePace {
             .filter(|record| !record.is_outside_zone() && record.step != Step::Hold(Hold::Unplaced))
         {
             pace.addresses.extend(record.peers());
-            let key = (None, record.managed.test);
+            let key = evidence.probes.own_key(&record.managed);
             pace.periods
                 .extend(own_period(now, record, evidence).map(|period| (key, period)));
             if record.is_writable() && (record.managed.is_published() || record.lists_me()) {
@@ -76,7 +76,7 @@ impl ProbePace {
             ..
         } = evidence;
         let failing = probes
-            .health((None, record.managed.test))
+            .own_health(&record.managed)
             .is_some_and(Health::fails);
         let depends_on_peers = if record.lists_me() {
             failing || evidence.departure.is_some() || !record.managed.is_published()
@@ -133,7 +133,7 @@ impl ProbePace {
 
 fn own_period(now: Time, record: &Record, evidence: &Evidence<'_>) -> Option<Duration> {
     let timing = &evidence.settings.timing;
-    let own = evidence.probes.health((None, record.managed.test));
+    let own = evidence.probes.own_health(&record.managed);
     let joining = !record.lists_me()
         && record.managed.is_published()
         && !record.is_foreign()

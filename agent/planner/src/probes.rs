@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use model::host::Health;
 use model::plan::{Probe, ProbeKey, Request};
-use model::record::Test;
+use model::record::{Family, Managed, Test};
 use model::scope::Scope;
 use model::time::Time;
 
@@ -17,7 +17,11 @@ pub const OWN_API: ProbeKey = (None, Test::ApiReady);
 const LONGEST_PROBE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Probes(Vec<History>);
+pub struct Probes {
+    histories: Vec<History>,
+    /// This host's, in a cluster of both families.
+    pub second_address: Option<IpAddr>,
+}
 
 pub struct History {
     pub key: ProbeKey,
@@ -54,7 +58,21 @@ impl History {
 
 impl Probes {
     pub fn get(&self, key: ProbeKey) -> Option<&History> {
-        self.0.iter().find(|history| history.key == key)
+        self.histories.iter().find(|history| history.key == key)
+    }
+
+    /// How this host is put to a name's test. Its second address must pass it by itself.
+    pub fn own_key(&self, managed: &Managed) -> ProbeKey {
+        (
+            self.second_address.filter(|&second| {
+                second == managed.address && managed.family == Family::of(second)
+            }),
+            managed.test,
+        )
+    }
+
+    pub fn own_health(&self, managed: &Managed) -> Option<&Health> {
+        self.health(self.own_key(managed))
     }
 
     pub fn health(&self, key: ProbeKey) -> Option<&Health> {
@@ -63,7 +81,7 @@ impl Probes {
 
     /// Every test that a peer is put to.
     pub fn of(&self, target: IpAddr) -> impl Iterator<Item = &History> {
-        self.0
+        self.histories
             .iter()
             .filter(move |history| history.key.0 == Some(target))
     }
@@ -74,11 +92,11 @@ impl Probes {
     }
 
     pub fn want(&mut self, key: ProbeKey, period: Duration) {
-        match self.0.iter_mut().find(|history| history.key == key) {
+        match self.histories.iter_mut().find(|history| history.key == key) {
             Some(history) => {
                 history.period = Some(history.period.map_or(period, |other| other.min(period)))
             }
-            None => self.0.push(History {
+            None => self.histories.push(History {
                 key,
                 source: Source::default(),
                 silent_since: None,
@@ -91,13 +109,13 @@ impl Probes {
 
     /// Probes again, unless the last probe was sent at or after `moment`.
     pub fn renew_since(&mut self, key: ProbeKey, moment: Time) {
-        if let Some(history) = self.0.iter_mut().find(|history| history.key == key) {
+        if let Some(history) = self.histories.iter_mut().find(|history| history.key == key) {
             history.source.renew_since(moment);
         }
     }
 
     pub fn plan(&mut self, turn: &mut Turn, scope: &Scope) {
-        self.0.retain_mut(|history| {
+        self.histories.retain_mut(|history| {
             let Some(period) = history.period.take() else {
                 // Kept only until its answer is in, so that the answer is not taken for a newer
                 // probe's.
@@ -117,12 +135,12 @@ impl Probes {
         if health.answers() {
             // An answer on any port ends the host's silence, even if that port is never asked
             // again.
-            self.0
+            self.histories
                 .iter_mut()
                 .filter(|history| history.key.0 == key.0)
                 .for_each(|history| history.silent_since = None);
         }
-        let Some(history) = self.0.iter_mut().find(|history| history.key == key) else {
+        let Some(history) = self.histories.iter_mut().find(|history| history.key == key) else {
             return;
         };
         let Some(reading) = history.source.receive(health) else {
@@ -147,7 +165,7 @@ impl Probes {
     #[cfg(test)]
     pub fn source_mut(&mut self, key: ProbeKey) -> &mut Source<Health> {
         &mut self
-            .0
+            .histories
             .iter_mut()
             .find(|history| history.key == key)
             .unwrap()
@@ -155,7 +173,9 @@ impl Probes {
     }
 
     pub fn hurry(&mut self) {
-        self.0.iter_mut().for_each(|history| history.source.hurry());
+        self.histories
+            .iter_mut()
+            .for_each(|history| history.source.hurry());
     }
 }
 
@@ -167,8 +187,11 @@ fn probe((peer, test): ProbeKey, scope: &Scope) -> Probe {
         return Probe::Handshake(SocketAddr::new(host, port));
     }
     let mut url = scope.ready_url.clone();
-    if peer.is_some() {
+    if peer.is_some() && peer != scope.second_address {
         url.address.set_ip(host);
+    }
+    if scope.is_dual && Family::of(host) != scope.family {
+        return Probe::ApiAt(url, SocketAddr::new(host, scope.api_port));
     }
     Probe::Api(url, scope.api_port)
 }

@@ -157,7 +157,10 @@ fn needs(now: Time, record: &Record, proposal: &Proposal, evidence: &Evidence<'_
     let mut needs: Vec<Need> = proposal.rests_on.iter().map(need).collect();
     if record.managed.test != Test::Always && !record.lists_me() {
         let recent = now - (evidence.settings.timing.interval + OWN_PROBE_SLACK);
-        needs.push(Need::Probe((None, record.managed.test), recent));
+        needs.push(Need::Probe(
+            evidence.probes.own_key(&record.managed),
+            recent,
+        ));
     }
     needs
 }

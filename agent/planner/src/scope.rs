@@ -5,7 +5,7 @@ use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
 use model::record::Family;
 use model::scope::{ApiNames, DnsUnused, Scope};
-use model::settings::{ExtraRecord, Settings};
+use model::settings::{ExtraRecord, Families, Settings};
 
 use crate::fleet::Fleet;
 
@@ -27,7 +27,13 @@ pub fn scope_of(
         .or_else(|| own?.role)
         .or(has_volumes.then_some(Role::Master));
     let ipv6_only = identity.is_some_and(Identity::is_ipv6_only);
-    let family = (settings.family)
+    let is_dual = settings.family == Some(Families::Dual);
+    let configured = match settings.family {
+        Some(Families::Only(family)) => Some(family),
+        Some(Families::Dual) => Some(if ipv6_only { Family::V6 } else { Family::V4 }),
+        None => None,
+    };
+    let family = configured
         .or_else(|| manifest?.family)
         .unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
     let usual = Scope::default();
@@ -56,6 +62,10 @@ pub fn scope_of(
             .any(PodContainer::is_etcd_manager),
         family,
         address: identity.and_then(|identity| identity.address_in(family)),
+        is_dual,
+        second_address: identity
+            .filter(|_| is_dual)
+            .and_then(|identity| identity.address_in(family.other())),
     }
 }
 

@@ -146,7 +146,7 @@ impl Planner {
                     .is_some_and(|(_, since)| record.listing.known_at() < since),
             changed_at: record.watch.changed_at,
             step: record.step.clone(),
-            own_health: self.probes.health((None, record.managed.test)).cloned(),
+            own_health: self.probes.own_health(&record.managed).cloned(),
             peers: record.peers().map(peer).collect(),
             lists_my_other_address: record.peers().any(|peer| own_addresses.contains(&peer)),
             is_served: record.watch.gate == Gate::Open,
@@ -215,6 +215,8 @@ impl Planner {
         }
         ZoneState {
             role_error: session.role.error().cloned(),
+            verification: session.verifier.ordered.clone(),
+            failed_verification: session.verifier.failed.clone(),
             problem: session.trial().or_else(|| session.finder.problem.clone()),
             error: session.error().cloned(),
             retry_at: session

@@ -153,7 +153,7 @@ impl NameView<'_> {
             if let Some(peer) = self.peers().find(steady) {
                 let rests_on = self
                     .proof_of_serving(peer)
-                    .chain([Proof::Probe((None, self.record.test))])
+                    .chain([Proof::Probe(self.evidence.probes.own_key(self.record))])
                     .collect();
                 return change(self.peers(), Reason::Leave(Departure::Unready), rests_on);
             }
@@ -214,7 +214,7 @@ impl NameView<'_> {
         if self.held.contains(&self.record.address) && self.passes() {
             rests_on.extend(
                 (self.record.test != Test::Always)
-                    .then_some(Proof::Probe((None, self.record.test))),
+                    .then_some(Proof::Probe(self.evidence.probes.own_key(self.record))),
             );
         } else {
             rests_on.extend(self.proof_of_serving(self.peers().find(|&peer| self.serves(peer))?));
@@ -403,7 +403,9 @@ impl NameView<'_> {
     }
 
     fn own_history(&self) -> Option<&History> {
-        self.evidence.probes.get((None, self.record.test))
+        self.evidence
+            .probes
+            .get(self.evidence.probes.own_key(self.record))
     }
 
     fn peer_history(&self, peer: IpAddr) -> Option<&History> {

@@ -164,6 +164,10 @@ impl Daemon {
                 self.known_intent()?;
                 Command::Evict(address)
             }
+            Order::Verify => {
+                self.known_intent()?;
+                Command::Verify
+            }
             Order::Drain => self.save(|intent| intent.drained = true).await?,
             Order::Undrain => self.save(|intent| intent.drained = false).await?,
             Order::Pause => self.save(|intent| intent.paused = true).await?,

@@ -58,6 +58,10 @@ pub enum CliError {
          them, so set zone first"
     )]
     ZoneAmbiguous,
+    #[error("this host manages no name to try it on; agentctl status says why")]
+    NothingToVerify,
+    #[error("the daemon restarted or its zones changed before the proof ended; run it again")]
+    VerificationLost,
     #[error("say with --role which of the configuration's roles is meant: {0}")]
     WhichRole(String),
     #[error("no condition has the code {0}; agentctl explain lists them")]

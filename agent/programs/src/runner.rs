@@ -54,6 +54,8 @@ pub struct Runner {
     dns_queries: u64,
     /// `None` for a single pass, which leaves nothing behind.
     saved_memo: Option<Memo>,
+    /// An earlier process's.
+    earlier_write_at: Option<SystemTime>,
     pub config_error: Option<String>,
 }
 
@@ -92,6 +94,7 @@ impl Runner {
             vitals_reader: Arc::default(),
             dns_queries: 0,
             saved_memo: None,
+            earlier_write_at: None,
             config_error: None,
         })
     }
@@ -113,7 +116,7 @@ impl Runner {
                 self.tasks.spawn(task);
             }
         }
-        let memo = self.planner.memo(now);
+        let memo = self.memo(now);
         if self
             .saved_memo
             .as_ref()
@@ -126,6 +129,21 @@ impl Runner {
         self.origin.0 + wake.since(self.origin.1)
     }
 
+    fn last_write_at(&self) -> Option<SystemTime> {
+        let own = self
+            .aws
+            .as_ref()
+            .and_then(|aws| *support::lock(&aws.route53_counts().last_write_at));
+        own.or(self.earlier_write_at)
+    }
+
+    fn memo(&self, now: Time) -> Memo {
+        Memo {
+            last_write_at: self.last_write_at(),
+            ..self.planner.memo(now)
+        }
+    }
+
     /// Waits for a fact, and takes in all that have come. It may be cancelled.
     pub async fn learn(&mut self) {
         let mut next = match self.tasks.join_next().await {
@@ -134,8 +152,13 @@ impl Runner {
         };
         while let Some(joined) = next {
             let fact = joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
-            if let Fact::HostFiles(files) = &fact {
-                self.files = files.clone();
+            match &fact {
+                Fact::HostFiles(files) => self.files = files.clone(),
+                Fact::Saved(Saved {
+                    memo: Some((memo, _)),
+                    ..
+                }) => self.earlier_write_at = memo.last_write_at,
+                _ => {}
             }
             self.planner.learn(self.now(), fastrand::f64(), fact);
             next = self.tasks.try_join_next();
@@ -165,6 +188,7 @@ impl Runner {
             wall: SystemTime::now(),
             calls,
             aws: aws.map(Aws::session).unwrap_or_default(),
+            last_write_at: self.last_write_at(),
             config_error: self.config_error.clone(),
         };
         let snapshot = self.planner.snapshot(self.now(), process);
@@ -189,7 +213,7 @@ impl Runner {
 
     /// For the process's end, which would cut short a save that `advance` has begun.
     pub async fn save_last_memo(&mut self) {
-        self.save_memo(self.planner.memo(self.now())).await;
+        self.save_memo(self.memo(self.now())).await;
     }
 
     /// A full disk must not stop a registration, so a failure here is let pass.
@@ -305,7 +329,7 @@ impl Runner {
                 async move { Fact::Role(ticket, aws.renew(&role).await) }.boxed()
             }
             Request::Read(Caller { ticket, role }, read) => {
-                let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
+                let (aws, saved) = (self.aws()?, self.save_memo(self.memo(now)));
                 let reading = async move {
                     saved.await;
                     aws.route53(role.as_ref()).await?.read(&read).await
@@ -315,7 +339,7 @@ impl Runner {
                     .boxed()
             }
             Request::Write(Caller { ticket, role }, batch) => {
-                let (aws, saved) = (self.aws()?, self.save_memo(self.planner.memo(now)));
+                let (aws, saved) = (self.aws()?, self.save_memo(self.memo(now)));
                 let (instant, time) = self.origin;
                 let writing = async move {
                     saved.await;

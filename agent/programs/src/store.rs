@@ -68,6 +68,8 @@ struct MemoFile {
     zone_name: Option<String>,
     #[serde(default)]
     zones: Vec<ZoneEntry>,
+    #[serde(default)]
+    last_write_at_ms: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -226,6 +228,9 @@ impl Store {
                             .collect(),
                     ),
                     zones: Arc::new(file.zones.iter().filter_map(ZoneEntry::known).collect()),
+                    last_write_at: file.last_write_at_ms.and_then(|since| {
+                        SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(since))
+                    }),
                     zone_name: file.zone_name.and_then(|name| Name::parse(&name).ok()),
                 };
                 (
@@ -321,6 +326,10 @@ impl Store {
             registered: memo.registered,
             names: memo.names.iter().map(NameEntry::of).collect(),
             zones: memo.zones.iter().map(ZoneEntry::of).collect(),
+            last_write_at_ms: memo
+                .last_write_at
+                .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
+                .map(millis),
             zone_name: memo.zone_name.map(|name| name.to_string()),
         };
         fs::rename(self.stage(&self.memo_path(), file)?, self.memo_path())

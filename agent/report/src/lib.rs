@@ -14,6 +14,7 @@ mod screen;
 pub mod site;
 pub mod status;
 pub mod terminal;
+pub mod verification;
 pub mod wording;
 
 use std::time::{Duration, SystemTime};

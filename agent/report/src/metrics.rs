@@ -203,6 +203,17 @@ fn calls(page: &mut Exposition<'_>, status: &Status) -> fmt::Result {
         "Requests sent, by service.",
         services.map(|(service, count)| (labels([("service", service)]), count)),
     )?;
+    let written = status.last_write_at.as_deref().and_then(|at| {
+        humantime::parse_rfc3339(at)
+            .ok()?
+            .duration_since(std::time::UNIX_EPOCH)
+            .ok()
+    });
+    page.gauge(
+        "last_write_timestamp_seconds",
+        "When Route 53 last accepted a batch of this master's.",
+        written.map(|since| (Labels::new(), since.as_secs())),
+    )?;
     page.counter(
         "route53_errors_total",
         "Route 53 calls that failed.",

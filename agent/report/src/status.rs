@@ -77,6 +77,8 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
         versions: versions(&snapshot.host),
         calls: snapshot.process.calls,
         eviction: snapshot.eviction.clone(),
+        verification: crate::verification::status(snapshot),
+        last_write_at: snapshot.process.last_write_at.map(timestamp),
     };
     status.next_check_seconds = next_check(snapshot, status.root_cause()).as_secs().max(1);
     status

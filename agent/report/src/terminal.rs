@@ -32,6 +32,9 @@ pub fn render(status: &Status, colour: bool, live: bool) -> String {
         calls.route53, calls.route53_writes, calls.ec2, calls.imds, calls.dns
     );
     screen.hanging("Calls  ", 7, &counts);
+    if let Some(at) = &status.last_write_at {
+        screen.hanging("       ", 7, &format!("a write last succeeded at {at}"));
+    }
     screen.lines.join("\n") + "\n"
 }
 

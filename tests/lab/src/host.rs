@@ -40,6 +40,7 @@ impl Lab {
             zone: 'a',
             private: address,
             public: public.is_ipv4().then_some(public),
+            v6: None,
             secondary: Vec::new(),
             vpc: crate::VPC,
             state: "running",
@@ -212,6 +213,23 @@ impl Host {
                 servers.join(" ")
             ),
         );
+    }
+
+    /// Gives it an IPv6 address too. Loopback has only one of those, so this is a further IPv4 one,
+    /// mapped: what is sent to it reaches the servers of the host that is returned, and no others.
+    pub fn add_ipv6(&self) -> Host {
+        let IpAddr::V4(v4) = self
+            .lab
+            .address(60 + u8::try_from(self.index).expect("a small index"))
+        else {
+            panic!("the lab is IPv6 already")
+        };
+        let address = IpAddr::V6(v4.to_ipv6_mapped());
+        self.change(|instance| instance.v6 = Some(address));
+        Host {
+            address,
+            ..self.clone()
+        }
     }
 
     pub fn tag(&self, role: &str) {

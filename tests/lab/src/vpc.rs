@@ -272,6 +272,7 @@ impl Lab {
         tls: Option<TlsAcceptor>,
         handler: Option<Handler>,
     ) {
+        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         self.replace_server(address.to_string(), || {
             Some(serve_tcp(
                 handler.as_ref().map(|_| self.bind(address))?,

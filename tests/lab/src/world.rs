@@ -75,6 +75,8 @@ pub struct Instance {
     pub zone: char,
     pub private: IpAddr,
     pub public: Option<IpAddr>,
+    /// Beside an IPv4 one.
+    pub v6: Option<IpAddr>,
     pub secondary: Vec<IpAddr>,
     pub vpc: &'static str,
     pub state: &'static str,

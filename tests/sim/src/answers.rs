@@ -11,13 +11,14 @@ use model::id::IdError;
 use model::identity::Identity;
 use model::intent::Saved;
 use model::observation::{Fact, Reply};
-use model::plan::{Batch, Caller, Purpose, Read, Request};
+use model::plan::{Batch, Caller, Purpose, Read, Reason, Request};
 use model::record::{Family, Test};
 use model::time::Time;
+use model::verification::Trial;
 
 use crate::checker::Seen;
 use crate::faults::Fault;
-use crate::layout::{Horizon, SetId};
+use crate::layout::{Horizon, SetId, v4_beside, v6_beside};
 use crate::planted::Bug;
 use crate::world::{Event, World};
 
@@ -234,9 +235,11 @@ impl World {
             let set = SetId::of(&batch.zone, swap);
             let own = self.address_in(&self.hosts[index], &set);
             let is_old = |address: &IpAddr| {
-                swap.old
-                    .as_ref()
-                    .is_some_and(|old| old.addresses.contains(address))
+                swap.reason == Reason::Verify(Trial::SecondCreate)
+                    || swap
+                        .old
+                        .as_ref()
+                        .is_some_and(|old| old.addresses.contains(address))
             };
             if self.sets_of(&swap.name).all(|other| other != set)
                 || swap
@@ -274,7 +277,10 @@ impl World {
             mac: String::new(),
             private_v4,
             public_v4,
-            v6: None,
+            v6: match v6_beside(host.address) {
+                IpAddr::V6(v6) if self.layout.is_dual => Some(v6),
+                _ => None,
+            },
         }
     }
 
@@ -282,7 +288,8 @@ impl World {
     fn probe(&mut self, from: usize, peer: Option<IpAddr>, test: Test) -> Option<Health> {
         let target = match peer {
             None => from,
-            Some(address) => match self.occupants.get(&address).copied()? {
+            Some(address) if address == v6_beside(self.hosts[from].address) => from,
+            Some(address) => match self.occupants.get(&v4_beside(address)).copied()? {
                 Some(target)
                     if self.is_cut(from, target)
                         || self.now < self.hosts[target].off_until
@@ -301,6 +308,9 @@ impl World {
             },
         };
         let unready = self.now < self.hosts[target].ready_at
+            || (peer.is_some_and(|address| address.is_ipv6())
+                && self.weather.deaf == Some(target)
+                && self.strikes(Fault::DeafOnIpv6))
             || self.strikes(Fault::QuorumLoss)
             || (self.weather.unready == Some(target) && self.strikes(Fault::Unready));
         Some(match (unready, test) {
@@ -475,8 +485,11 @@ impl World {
                     replaced: self.zone.addresses(&set),
                 },
             );
-            self.zone
-                .overwrite(self.now, &set, swap.new.ttl, swap.new.addresses.clone());
+            let is_the_same = self.zone.set(&set) == Some(&swap.new);
+            if !is_the_same {
+                self.zone
+                    .overwrite(self.now, &set, swap.new.ttl, swap.new.addresses.clone());
+            }
         }
         self.changes.push(self.now);
         Some(Reply::Change {

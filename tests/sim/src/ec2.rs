@@ -10,6 +10,7 @@ use model::time::Time;
 
 use crate::answers::{EC2_LAG, id};
 use crate::faults::Fault;
+use crate::layout::v6_beside;
 use crate::world::{Cluster, HOME_VPC, Host, World};
 
 const TWIN: &str = "i-twin";
@@ -61,6 +62,7 @@ impl World {
                 addresses: [host.address, host.public]
                     .into_iter()
                     .chain(host.secondary)
+                    .chain([v6_beside(host.address)])
                     .collect(),
                 public: vec![host.public],
                 ..master(cluster, host.id.clone(), host.address, HOME_VPC)

@@ -80,11 +80,16 @@ faults! {
     ZoneDenied,
     /// A process that has not assumed its role yet cannot.
     StsDown,
+    /// One master's servers do not listen at its IPv6 address.
+    DeafOnIpv6,
+    /// Every operator runs `agentctl verify`, in the middle of whatever else is going on.
+    Verify,
 }
 
 impl Fault {
     pub fn fits(self, layout: &Layout) -> bool {
         match self {
+            Fault::DeafOnIpv6 => layout.is_dual,
             Fault::ZoneDenied => layout.zones.len() > 1,
             Fault::StsDown => layout.zones.iter().any(|&(_, needs_role)| needs_role),
             _ => true,
@@ -112,6 +117,7 @@ pub struct Weather {
     pub damaged: Option<usize>,
     pub hung: Option<usize>,
     pub unready: Option<usize>,
+    pub deaf: Option<usize>,
     /// The host that a partition cuts off.
     isolated: usize,
     /// A late write is still on its way until then.
@@ -303,6 +309,11 @@ impl World {
             Fault::Partition | Fault::OneWayPartition => {
                 self.weather.isolated = host;
                 return self.command(host, Command::Recheck);
+            }
+            Fault::DeafOnIpv6 => return self.weather.deaf = Some(host),
+            Fault::Verify => {
+                self.command_all(Command::Verify);
+                self.weather.linger(self.now + Duration::from_secs(70));
             }
             Fault::Unready => return self.weather.unready = Some(host),
             Fault::Ec2Denied | Fault::Ec2Down | Fault::DnsDown | Fault::QuorumLoss => return,

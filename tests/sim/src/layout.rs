@@ -9,7 +9,7 @@ use model::id::ZoneId;
 use model::name::Name;
 use model::plan::Swap;
 use model::record::Family;
-use model::settings::{Settings, ZoneChoice};
+use model::settings::{Families, Settings, ZoneChoice};
 use model::zone_target::{ZoneRole, ZoneTarget};
 
 use crate::answers::id;
@@ -119,7 +119,7 @@ impl Layout {
         random.shuffle(&mut zones);
         Layout {
             zones,
-            is_dual: false,
+            is_dual: random.u8(..4) == 0,
         }
     }
 
@@ -158,6 +158,7 @@ impl Layout {
             role: role(zone),
             names: None,
         };
+        settings.family = self.is_dual.then_some(Families::Dual);
         match self.zones[..] {
             [(only, _)] => settings.zone_role = role(only),
             _ => settings.zones = self.zones.iter().map(target).collect(),
@@ -170,6 +171,13 @@ pub fn v6_beside(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(v4) => Ipv6Addr::from_bits(0xfd01 << 112 | u128::from(v4.to_bits())).into(),
         v6 => v6,
+    }
+}
+
+pub fn v4_beside(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(v6) => std::net::Ipv4Addr::from_bits(v6.to_bits() as u32).into(),
+        v4 => v4,
     }
 }
 

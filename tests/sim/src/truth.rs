@@ -80,6 +80,13 @@ impl World {
                 .then(|| format!("{fault:?} has lasted, and it reports {:?}", claims.alarms));
             self.verdict_on(host, "P8", "a lasting fault's cause", untold);
         }
+        if claims.alarms.contains(&Code::SwapUnsafe) {
+            self.checker.fail(
+                self.now,
+                "P8",
+                format!("master {host} blames a swap that works"),
+            );
+        }
         if self.is_healthy {
             let alarm = claims
                 .alarms
@@ -217,6 +224,13 @@ impl World {
         let causes = [
             (Fault::DnsDown, Code::ResolversUnreachable, true),
             (Fault::QuorumLoss, Code::ApiNotReady, true),
+            (
+                Fault::DeafOnIpv6,
+                Code::AddressMissing,
+                self.weather.deaf == Some(index)
+                    && self.weather.is_alone(Fault::DeafOnIpv6)
+                    && self.now > host.ready_at + noticing,
+            ),
             (
                 Fault::Unready,
                 Code::ApiNotReady,

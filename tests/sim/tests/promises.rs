@@ -16,9 +16,11 @@ fn two_thousand_seeds_break_no_promise_and_meet_every_fault() {
         tally
             .swaps
             .keys()
-            .eq(&["joins", "leaves", "removals", "takeovers"]),
+            .eq(&["joins", "leaves", "proofs", "removals", "takeovers"]),
         "{tally:?}"
     );
+    let layouts = (1..=3).flat_map(|zones| [(zones, false), (zones, true)]);
+    assert!(tally.layouts.keys().copied().eq(layouts), "{tally:?}");
     let claims = [
         "a lasting fault's cause",
         "drained",

@@ -6,9 +6,7 @@ use std::time::{Duration, SystemTime};
 use aws_config::ecs::EcsCredentialsProvider;
 use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::profile::{ProfileFileCredentialsProvider, ProfileSet};
-use aws_config::sts::AssumeRoleProvider;
 use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
-use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
@@ -155,9 +153,7 @@ pub struct Login {
     providers: Vec<SharedCredentialsProvider>,
     /// Its own providers are never asked, unless the others have nothing and this is an instance.
     pub(super) own: Arc<CredentialSource>,
-    /// The same, unless a role is assumed for Route 53.
-    pub(super) for_route53: Arc<CredentialSource>,
-    role: Option<(String, SdkConfig)>,
+
     renew_at: SystemTime,
 }
 
@@ -166,7 +162,7 @@ impl Login {
         profiles: Profiles,
         region: &Region,
         variant: Variant,
-        role: Option<&str>,
+
         transport: &Transport,
     ) -> Result<Login, crate::SetupError> {
         let sts = endpoint_variable(&["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"])?;
@@ -212,33 +208,11 @@ impl Login {
             transport,
             imds,
         ));
-        let role = role.map(|arn| {
-            let mut builder = SdkConfig::builder()
-                .behavior_version(BehaviorVersion::latest())
-                .region(aws_config::Region::new(region.to_string()))
-                .http_client(transport.for_sdk())
-                .time_source(aws_smithy_async::time::SystemTimeSource::new())
-                .sleep_impl(aws_smithy_async::rt::sleep::TokioSleep::new())
-                .use_fips(variant.fips)
-                .use_dual_stack(variant.dual_stack);
-            builder.set_endpoint_url(sts);
-            (arn.to_owned(), builder.build())
-        });
-        let for_route53 = if role.is_some() {
-            Arc::new(CredentialSource::with_providers(
-                Vec::new(),
-                transport,
-                None,
-            ))
-        } else {
-            own.clone()
-        };
+
         Ok(Login {
             profiles,
             providers,
             own,
-            for_route53,
-            role,
             renew_at: SystemTime::UNIX_EPOCH,
         })
     }
@@ -261,23 +235,7 @@ impl Login {
                     DEADLINE.as_secs()
                 )))
             })?;
-        let mut ends = own.expiry();
-        if let Some((arn, config)) = &self.role {
-            let provider = AssumeRoleProvider::builder(arn)
-                .session_name("agentctl-cluster")
-                .configure(config)
-                .build_from_provider(own.clone())
-                .await;
-            let refused = |error| {
-                LoginError::Refused(
-                    format!("--route53-role: {}", causes(&error)),
-                    "The role's trust policy must allow these credentials".to_owned(),
-                )
-            };
-            let assumed = provider.provide_credentials().await.map_err(refused)?;
-            ends = ends.into_iter().chain(assumed.expiry()).min();
-            self.for_route53.adopt(assumed);
-        }
+        let ends = own.expiry();
         self.own.adopt(own);
         self.renew_at = ends.unwrap_or(SystemTime::now() + RENEW_BEFORE * 30) - RENEW_BEFORE;
         Ok(())

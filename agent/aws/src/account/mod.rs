@@ -14,6 +14,7 @@ use model::name::Name;
 use model::observation::Reply;
 use model::partition::Partition;
 use model::plan::Read;
+use model::zone_target::ZoneRole;
 use support::lock;
 
 use self::login::Login;
@@ -21,8 +22,9 @@ pub use self::login::{LoginError, Profiles};
 use crate::ec2::{self, Filter, as_parameters};
 use crate::endpoints::endpoint_variable;
 use crate::query::{Parameters, QueryClient};
+use crate::role::STS_VERSION;
 use crate::transport::Transport;
-use crate::{AwsSetup, Lookup, Route53, SetupError};
+use crate::{Arc, AwsSetup, Lookup, Roles, Route53, SetupError};
 
 /// Every call that needs a right, by its name in IAM.
 pub const ACTIONS: &[&str] = &[
@@ -60,7 +62,8 @@ pub struct Account {
     login: Login,
     region: Region,
     transport: Transport,
-    route53: Route53,
+    route53: Arc<Route53>,
+    roles: Roles,
     ec2: QueryClient,
     autoscaling: QueryClient,
     balancers: QueryClient,
@@ -78,17 +81,17 @@ fn parameters<const N: usize>(pairs: [(&str, &str); N]) -> Parameters {
 }
 
 impl Account {
-    /// `route53_role` is assumed for Route 53 alone.
+    /// It calls nothing yet.
     pub fn new(
         setup: &AwsSetup,
         profiles: Profiles,
         region: &Region,
-        route53_role: Option<&str>,
+
         lookup: Lookup,
     ) -> Result<Account, SetupError> {
         let (partition, variant) = (Partition::of(region.as_str()), setup.variant);
         let transport = Transport::new(lookup, lock(&setup.trusted_roots).take());
-        let login = Login::new(profiles, region, variant, route53_role, &transport)?;
+        let login = Login::new(profiles, region, variant, &transport)?;
         let client = |variable, version, host: String, signing_region: &str| {
             Ok::<_, SetupError>(QueryClient {
                 endpoint: endpoint_variable(&[variable, "AWS_ENDPOINT_URL"])?
@@ -110,12 +113,16 @@ impl Account {
         };
         let (iam_host, iam_region) = partition.iam(variant);
         Ok(Account {
-            route53: Route53::new(
+            route53: Arc::new(Route53::new(
                 partition,
                 setup.route53_endpoint.as_deref(),
                 variant,
                 &transport,
-                login.for_route53.clone(),
+                login.own.clone(),
+            )),
+            roles: Roles::new(
+                regional("AWS_ENDPOINT_URL_STS", STS_VERSION, "sts")?,
+                "agentctl-cluster".to_owned(),
             ),
             ec2: regional("AWS_ENDPOINT_URL_EC2", ec2::VERSION, "ec2")?,
             autoscaling: regional("AWS_ENDPOINT_URL_AUTO_SCALING", "2011-01-01", "autoscaling")?,
@@ -129,7 +136,7 @@ impl Account {
                 "2012-06-01",
                 "elasticloadbalancing",
             )?,
-            sts: regional("AWS_ENDPOINT_URL_STS", "2011-06-15", "sts")?,
+            sts: regional("AWS_ENDPOINT_URL_STS", STS_VERSION, "sts")?,
             iam: client("AWS_ENDPOINT_URL_IAM", "2010-05-08", iam_host, iam_region)?,
             login,
             region: region.clone(),
@@ -138,18 +145,36 @@ impl Account {
         })
     }
 
-    /// To be called before each survey.
-    pub async fn sign_in(&mut self) -> Result<(), LoginError> {
-        self.login.renew().await
+    /// To be called before each survey. `roles` are assumed for Route 53 alone.
+    pub async fn sign_in(
+        &mut self,
+        roles: impl Iterator<Item = &ZoneRole>,
+    ) -> Result<(), LoginError> {
+        self.login.renew().await?;
+        for role in roles {
+            // Any other failure comes again with the first call, and is reported with it.
+            if let Err(error) = self.roles.renew(role, &self.route53).await
+                && error.is_refusal_of_the_role()
+            {
+                let words = format!(
+                    "the Route 53 role {}: {}",
+                    role.arn,
+                    error.message.trim_end_matches('.')
+                );
+                let cure = "Its trust policy must allow these credentials, and may ask for an --external-id";
+                return Err(LoginError::Refused(words, cure.to_owned()));
+            }
+        }
+        Ok(())
     }
 
     /// The errors since the last call of this. Credentials that AWS refuses end the survey.
     pub fn take_failures(&self) -> Result<Vec<AwsError>, LoginError> {
         let failures = std::mem::take(&mut *lock(&self.failures));
-        match failures
-            .iter()
-            .find(|error| matches!(error.failure, Failure::Signature | Failure::NoCredentials))
-        {
+        match failures.iter().find(|error| {
+            matches!(error.failure, Failure::Signature | Failure::NoCredentials)
+                && !error.is_the_roles()
+        }) {
             Some(error) => Err(self.login.refused(format!(
                 "AWS refuses the credentials: {}",
                 error.message.trim_end_matches('.')
@@ -176,8 +201,9 @@ impl Account {
     }
 
     /// A read of Route 53's, whose error is the caller's to note.
-    pub async fn read(&self, read: &Read) -> Result<Reply, AwsError> {
-        patiently(|| self.route53.read(read)).await
+    pub async fn read(&self, role: Option<&ZoneRole>, read: &Read) -> Result<Reply, AwsError> {
+        let route53 = self.roles.client(role, &self.route53).await?;
+        patiently(|| route53.read(read)).await
     }
 
     /// The private zones of any account that a VPC sees, but for those of a Route 53 Profile.

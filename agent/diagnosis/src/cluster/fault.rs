@@ -175,6 +175,7 @@ impl ClusterFault<'_> {
                     .unwrap_or(Code::ApiNotReady.spec().name);
             }
             Failed(errors) => match (errors[0].action.service(), errors[0].failure) {
+                _ if errors[0].is_the_roles() => Code::RoleNotAssumable,
                 ("route53", Failure::Throttled) => Code::Route53Throttled,
                 ("route53", _) => Code::Route53Unreachable,
                 _ => Code::Ec2Unavailable,

@@ -151,8 +151,9 @@ impl<'a> Cluster<'a> {
     /// A failed call is a note, unless without it nothing shows whether the cluster is well.
     fn failed_calls(&self) -> impl Iterator<Item = ClusterFinding<'a>> + use<'a> {
         let survey = self.survey;
-        let is_blind =
-            survey.masters.is_none() || !(self.is_seen_to_serve() || names::is_judged(survey));
+        let is_blind = survey.masters.is_none()
+            || survey.dns.has_unread_zone
+            || !(self.is_seen_to_serve() || names::is_judged(survey));
         let (denied, failed): (Vec<_>, Vec<_>) = survey
             .failed
             .iter()
@@ -186,8 +187,7 @@ impl<'a> Cluster<'a> {
         all.extend(names::all(self));
         all.extend(
             self.survey
-                .write_refusal
-                .iter()
+                .write_refusal()
                 .map(|refusal| ClusterFault::WriteRefused(refusal).graded(Severity::Note)),
         );
         all

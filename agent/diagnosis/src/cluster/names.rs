@@ -153,7 +153,8 @@ fn against_the_masters<'a>(
         .collect();
     let is_public = name.service == Service::Api && !name.is_internal_api;
     let belongs = |master: &&Master| {
-        let addresses = if is_public {
+        // An IPv6 address is public and private at once.
+        let addresses = if name.is_public && name.family == Family::V4 {
             &master.instance.public
         } else {
             &master.instance.addresses

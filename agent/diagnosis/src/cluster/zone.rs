@@ -51,6 +51,7 @@ pub fn all<'a>(cluster: &Cluster<'a>) -> Vec<ClusterFinding<'a>> {
             hidden_from_masters(cluster, zone),
             hidden_from_the_world(survey, zone),
             unassociated(cluster, zone),
+            not_found(cluster),
         ]
         .into_iter()
         .flatten()

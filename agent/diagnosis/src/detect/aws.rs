@@ -107,8 +107,11 @@ pub(crate) fn route53_denied(snapshot: &Snapshot) -> Option<Finding<Denial>> {
         .in_zone(zone)
         .breaks_if(names_are_unknown(snapshot)),
         None => {
-            let names =
-                Names::matching(snapshot, |name| name.refusal_by(Failure::Denied).is_some())?;
+            let Some(names) =
+                Names::matching(snapshot, |name| name.refusal_by(Failure::Denied).is_some())
+            else {
+                return super::verification::denial(snapshot);
+            };
             let error = names.first().refusal.as_ref()?.error.clone();
             names.finding(|names| Denial {
                 error,

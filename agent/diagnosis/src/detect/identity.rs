@@ -1,12 +1,14 @@
 //! Faults in knowing who this host is, and the states that an operator chose.
 
+use std::net::SocketAddr;
+
 use model::aws::AwsError;
 use model::condition::Grace;
-use model::host::{HOSTS, Manifest, RESOLV_CONF, UnreadableFile};
+use model::host::{HOSTS, Health, Manifest, RESOLV_CONF, UnreadableFile};
 use model::id::Region;
 use model::name::Name;
 use model::plan::Departure;
-use model::record::{Duty, Family, Kind, Service, Unwritten};
+use model::record::{Duty, Family, Kind, Service, Test, Unwritten};
 use model::scope::ApiNames;
 use model::snapshot::Snapshot;
 use model::standing::Standing;
@@ -100,6 +102,8 @@ pub enum MissingAddress {
     Private(Family),
     /// A public one, for this configured name.
     Public(Name),
+    /// One in the second family at which its API server, which is ready, answers too.
+    Unserved(SocketAddr),
 }
 
 pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddress>> {
@@ -109,6 +113,25 @@ pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddr
     }
     if scope.address.is_none() {
         return Some(Finding::of(MissingAddress::Private(scope.family)).breaks());
+    }
+    if scope.is_dual && scope.second_address.is_none() {
+        return Some(Finding::of(MissingAddress::Private(scope.family.other())).breaks());
+    }
+    let is_unserved = |name: &&Standing| {
+        name.managed.test == Test::ApiReady
+            && name.managed.is_published()
+            && name.is_writable()
+            && Some(name.managed.address) == scope.second_address
+            && name.own_health.as_ref().is_some_and(Health::fails)
+    };
+    if let Some(name) = snapshot
+        .names
+        .iter()
+        .find(is_unserved)
+        .filter(|_| snapshot.host.api == Some(Health::Ready))
+    {
+        let address = SocketAddr::new(name.managed.address, scope.api_port);
+        return Some(Finding::of(MissingAddress::Unserved(address)).breaks());
     }
     let lacks_one = |name: &&Standing| {
         name.managed.service == Service::Extra

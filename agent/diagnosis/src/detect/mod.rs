@@ -13,6 +13,7 @@ pub mod records;
 pub mod resolvers;
 pub mod role;
 pub mod units;
+pub mod verification;
 pub mod vitals;
 pub mod zone;
 

@@ -117,6 +117,14 @@ impl WrongNames {
         self.read_only.is_none() && self.names.all().iter().any(waits_for_a_server)
     }
 
+    pub(crate) fn awaits_its_second_address(&self) -> bool {
+        self.names.all().iter().all(|name| {
+            name.managed.family == Family::V6
+                && name.managed.test == Test::ApiReady
+                && waits_for_a_server(name)
+        })
+    }
+
     pub(crate) fn awaits_api_probe(&self) -> bool {
         self.names
             .all()

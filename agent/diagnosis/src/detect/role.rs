@@ -1,6 +1,6 @@
 //! A zone's role that STS does not give.
 
-use model::aws::{AwsError, Detail, Failure};
+use model::aws::AwsError;
 use model::condition::Grace;
 use model::snapshot::Snapshot;
 
@@ -14,15 +14,12 @@ pub(crate) fn role_not_assumable(snapshot: &Snapshot) -> Option<Finding<AwsError
             .role_error
             .as_ref()
             .filter(|error| error.is_the_roles()))?;
-        let is_refusal = matches!(
-            error.detail,
-            Some(Detail::DeniedBy(_) | Detail::SourceFailed(Failure::Denied))
-        );
+
         Some(
             Finding::of(error.clone())
                 .in_zone(zone)
                 .breaks_if(of_a_call.is_some() && names_are_unknown(snapshot))
-                .grace_if(is_refusal, Grace::Certain),
+                .grace_if(error.is_refusal_of_the_role(), Grace::Certain),
         )
     })
 }

@@ -16,6 +16,7 @@ use crate::identity::Instance;
 use crate::name::Name;
 use crate::record::{Family, Held, Service};
 use crate::status::Verdict;
+use crate::zone_target::ZoneRole;
 
 /// All that one look at the account gave.
 #[derive(Clone, Debug)]
@@ -44,10 +45,8 @@ pub struct Survey {
     pub network: Network,
     /// The zone and the names.
     pub dns: Dns,
-    /// IAM's simulator says that the masters' role may write the names.
-    pub may_write: bool,
-    /// IAM's simulator says that this role may not write the names.
-    pub write_refusal: Option<WriteRefusal>,
+    /// Whether the masters' role may write the names, if IAM's simulator was asked.
+    pub write_right: Option<Result<(), WriteRefusal>>,
     /// The calls that gave no answer.
     pub failed: Vec<AwsError>,
 }
@@ -59,6 +58,11 @@ impl Survey {
             .iter()
             .flatten()
             .filter(|master| master.instance.running)
+    }
+
+    /// The simulator's word against the masters' role.
+    pub fn write_refusal(&self) -> Option<&WriteRefusal> {
+        self.write_right.as_ref()?.as_ref().err()
     }
 
     /// That of the newest running master.
@@ -230,8 +234,12 @@ pub struct Target {
 /// The zone and the names.
 #[derive(Clone, Debug, Default)]
 pub struct Dns {
-    /// The zone, with its details where they could be read.
+    /// The zone of the internal names, with its details where they could be read.
     pub zone: Option<Zone>,
+    /// Every zone that is in use, each with the role that it is read through.
+    pub zones: Vec<(Zone, Option<ZoneRole>)>,
+    /// One of several could not be read, so a name there may be wrong unseen.
+    pub has_unread_zone: bool,
     /// The operator named it.
     pub zone_was_given: bool,
     /// Why the search found none.
@@ -250,7 +258,18 @@ pub struct Dns {
     pub authority: Option<Name>,
 }
 
-/// One name, in one family.
+impl Dns {
+    /// The role that a zone is read through.
+    pub fn role_for(&self, zone: &ZoneId) -> Option<&ZoneRole> {
+        self.zones
+            .iter()
+            .find(|(other, _)| other.id == *zone)?
+            .1
+            .as_ref()
+    }
+}
+
+/// One name, in one zone and one family.
 #[derive(Clone, Debug)]
 pub struct SurveyedName {
     /// The name.
@@ -259,6 +278,10 @@ pub struct SurveyedName {
     pub service: Service,
     /// It is `api.internal`.
     pub is_internal_api: bool,
+    /// Its zone, if that was found.
+    pub zone: Option<ZoneId>,
+    /// It should have the masters' public addresses.
+    pub is_public: bool,
     /// The type of its set.
     pub family: Family,
     /// What Route 53 holds, if it could be listed.

@@ -30,6 +30,8 @@ pub enum Call {
     Write(Batch),
     /// A step of the second search.
     Search(Read),
+    /// A batch that proves something, and changes nothing.
+    Trial(Batch),
 }
 
 impl Session {
@@ -44,7 +46,7 @@ impl Session {
         };
         turn.ask(match &call {
             Call::Read(read) | Call::Search(read) => Request::Read(caller, read.clone()),
-            Call::Write(batch) => Request::Write(caller, batch.clone()),
+            Call::Write(batch) | Call::Trial(batch) => Request::Write(caller, batch.clone()),
         });
         self.in_flight = Some(call);
         self.last_call = turn.now;
@@ -83,6 +85,9 @@ impl Session {
                 swaps,
                 send_by,
             }));
+        }
+        if let Some(batch) = self.next_trial(turn.now, &zone) {
+            return Some(Call::Trial(batch));
         }
         let unserved = self.unserved_record(turn.now, timing).is_some();
         if let Some(read) = self.search_again(turn, timing, unserved) {

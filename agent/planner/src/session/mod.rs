@@ -10,6 +10,7 @@ mod replies;
 mod retry;
 mod role;
 mod trace;
+mod verifier;
 mod watches;
 
 use model::aws::{AwsError, Zone, ZoneProblem};
@@ -26,6 +27,7 @@ pub use self::finder::ZoneFinder;
 pub use self::replies::Moment;
 use self::retry::Retry;
 use self::trace::Trace;
+use self::verifier::Verifier;
 pub use self::watches::Servers;
 use crate::evidence::Evidence;
 use crate::ledger::ZoneScope;
@@ -39,6 +41,7 @@ pub struct Session {
     /// What a listed zone was when it was last found.
     pub remembered: Option<Zone>,
     pub role: Fallible<(), AwsError>,
+    pub verifier: Verifier,
     in_flight: Option<Call>,
     pub last_call: Time,
     /// A recheck came while a listing was in flight, which may show what was there before. With
@@ -71,6 +74,7 @@ impl Session {
             finder: ZoneFinder::new(target.choice.clone(), cluster),
             target,
             remembered: None,
+            verifier: Verifier::default(),
             role: Fallible::default(),
             in_flight: None,
             last_call: Time::BOOT,
@@ -149,6 +153,7 @@ impl Session {
         if self.finder.cluster != *cluster || !self.target.is_same_zone(target) {
             self.finder = self.finder.anew(target.choice.clone(), cluster.clone());
             self.role = Fallible::default();
+            self.verifier = Verifier::default();
             self.forget_listings();
         }
         self.target.clone_from(target);
@@ -210,6 +215,7 @@ impl Session {
         self.overtaken =
             matches!(self.in_flight, Some(Call::Read(Read::Sets { .. }))).then_some(writable);
         self.role.source.hurry();
+        self.verifier.hurry();
         self.retry.hurry();
         self.search_again_at = Time::BOOT;
         self.finder.read_at = None;
@@ -303,12 +309,12 @@ impl Session {
         if self.records.iter().all(|record| record.refusal.is_none()) {
             self.retry.refusals_ended();
         }
-        if !evidence.writable
-            || self
+        let is_idle = !self.verifier.is_running()
+            && self
                 .records
                 .iter()
-                .all(|record| record.proposal().is_none())
-        {
+                .all(|record| record.proposal().is_none());
+        if !evidence.writable || is_idle {
             self.retry.writes = Default::default();
         }
     }

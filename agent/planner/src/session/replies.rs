@@ -33,6 +33,7 @@ impl Session {
                 self.receive_read(at, &read, result, synced)
             }
             Call::Write(batch) if self.uses(&batch.zone) => self.receive_write(at, batch, result),
+            Call::Trial(batch) if self.uses(&batch.zone) => self.receive_trial(at, &batch, result),
             Call::Search(read) => self.receive_search(at.now, &read, result),
             _ => {}
         }
@@ -246,6 +247,7 @@ impl Session {
 
     fn accept(&mut self, at: Moment<'_>, batch: &Batch, change: &ChangeId, in_sync: bool) {
         self.retry.succeeded(true);
+        self.verifier.note_accepted(at.now, batch);
         for swap in &batch.swaps {
             let Some(record) = self.records.iter_mut().find(|record| record.is_about(swap)) else {
                 continue;

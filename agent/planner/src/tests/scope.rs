@@ -2,7 +2,7 @@ use model::host::{ApiManifest, HostFiles, HostsEntry, KubeEnv, Manifest};
 use model::identity::{ClusterTag, Identity, Role};
 use model::name::Name;
 use model::record::{Duty, Family, Unwritten};
-use model::settings::{ExtraRecord, Settings};
+use model::settings::{ExtraRecord, Families, Settings};
 use model::text::joined;
 
 use super::known::*;
@@ -174,7 +174,9 @@ fn the_names_of_a_host() {
         ("a rescued volume", |h| h.fleet.volumes.last_good = Some(vec![volume("main", Some("d.test"))]), "api.i kops.i api"),
         ("skipped", |h| h.settings.skip = vec![name("api")], "api.i etcd-a.i kops.i api?"),
         ("extras, one a repeat", extras, "api.i etcd-a.i kops.i api vault"),
-        ("IPv6", |h| h.settings.family = Some(Family::V6), "api.i/AAAA etcd-a.i/AAAA kops.i/AAAA api api/AAAA"),
+        ("IPv6", |h| h.settings.family = Some(Families::Only(Family::V6)), "api.i/AAAA etcd-a.i/AAAA kops.i/AAAA api api/AAAA"),
+        ("both", |h| h.settings.family = Some(Families::Dual), "api.i api.i/AAAA etcd-a.i etcd-a.i/AAAA kops.i kops.i/AAAA api api/AAAA"),
+        ("both, on a host with one", |h| (h.settings.family, h.identity.v6) = (Some(Families::Dual), None), "api.i etcd-a.i kops.i api"),
     ];
     for (case, change, expected) in rows {
         assert_eq!(names_after(*change), *expected, "{case}");

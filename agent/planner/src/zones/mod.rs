@@ -174,6 +174,7 @@ impl Zones {
         {
             session.update_steps(evidence);
             session.plan_role(turn, &evidence.settings.timing);
+            session.follow_verification(turn, evidence);
             if !session.records.is_empty() && !session.is_calling() {
                 // Evidence is read while the budget refills, so that the next call can be the write.
                 let swaps = session.ready_swaps(turn, evidence, &mut needs);

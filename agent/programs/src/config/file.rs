@@ -4,8 +4,7 @@
 use std::time::Duration;
 
 use model::identity::Role;
-use model::record::Family;
-use model::settings::{ExtraRecord, Mode, Settings, Timing, ZoneChoice};
+use model::settings::{ExtraRecord, Families, Mode, Settings, Timing, ZoneChoice};
 use model::zone_target::{RoleArn, ZoneRole, ZoneTarget};
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
@@ -60,6 +59,8 @@ struct Route53 {
     role_arn: Optional<Option<RoleArn>>,
     #[default(Unset("none is sent"))]
     external_id: Optional<ExternalId>,
+    #[default(Unset("only agentctl verify proves the right to write"))]
+    verify_every: Optional<Span<{ 30 * DAY }>>,
 }
 
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
@@ -84,7 +85,7 @@ pub struct Records {
     #[default(Key(Ttl(Settings::default().ttl)))]
     ttl: Key<Ttl>,
     #[default(Unset("the family of the service CIDR, else ipv4"))]
-    family: Optional<Family>,
+    family: Optional<Families>,
     skip: Key<Vec<FullName>>,
     pub extra: Vec<toml::Spanned<Extra>>,
 }
@@ -161,6 +162,7 @@ impl File {
                 .iter()
                 .map(|zone| zone.get_ref().target(&self.route53))
                 .collect(),
+            verify_every: self.route53.verify_every.get().map(|span| span.0),
             role: self.role.get(),
             mode: self.mode.0,
             members: etcd.members.get().map(|members| members.0),

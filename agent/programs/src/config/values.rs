@@ -10,7 +10,7 @@ use model::host::ReadyUrl;
 use model::identity::Role;
 use model::name::{Name, NameError};
 use model::record::Family;
-use model::settings::{Mode, ZoneChoice};
+use model::settings::{Families, Mode, ZoneChoice};
 use model::text::{clean, is_word, joined};
 use model::zone_target::{RoleArn, is_external_id};
 use serde::de::Error;
@@ -171,8 +171,12 @@ impl Choice for Mode {
     const WORDS: &[(&str, Mode)] = &[("manage", Mode::Manage), ("observe", Mode::Observe)];
 }
 
-impl Choice for Family {
-    const WORDS: &[(&str, Family)] = &[("ipv4", Family::V4), ("ipv6", Family::V6)];
+impl Choice for Families {
+    const WORDS: &[(&str, Families)] = &[
+        ("ipv4", Families::Only(Family::V4)),
+        ("ipv6", Families::Only(Family::V6)),
+        ("dual", Families::Dual),
+    ];
 }
 
 impl Choice for Sharing {
@@ -300,7 +304,7 @@ impl ConfigValue for Ttl {
 }
 
 /// A duration of at most `LONGEST` seconds.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Span<const LONGEST: u64>(pub Duration);
 
 impl<const LONGEST: u64> ConfigValue for Span<LONGEST> {

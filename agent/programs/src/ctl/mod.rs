@@ -74,6 +74,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Prove the right to write and the swap, with no change to any value
+    Verify {
+        /// Print the outcome as JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Run a pass now, after a fix
     Recheck,
     /// Leave the shared names and wait out their TTL; this survives a restart
@@ -158,6 +164,7 @@ pub fn main() -> ExitCode {
                 Order::Pause,
                 "paused; nothing is written until agentctl resume",
             ),
+            Command::Verify { json } => orders::verify(&client, json),
             Command::Resume => orders::resume(&client),
             Command::Evict { address } => orders::evict(&client, address),
             Command::Dns { name, json } => dns::ask_all(&places, &name, json),

@@ -5,10 +5,11 @@ use std::thread::sleep;
 
 use formats::protocol::Order;
 use model::status::EvictionState;
+use model::verification::VerificationState;
 
 use super::client::{Client, POLL};
 use super::{done, print};
-use crate::error::CliError;
+use crate::error::{CliError, EXIT_FAILED};
 
 pub fn plain(client: &Client<'_>, order: Order, confirmation: &str) -> Result<u8, CliError> {
     client.send(order)?;
@@ -50,4 +51,29 @@ pub fn evict(client: &Client<'_>, address: IpAddr) -> Result<u8, CliError> {
         }
         status = client.status()?;
     }
+}
+
+/// The daemon ends every proof within a bounded time too.
+pub fn verify(client: &Client<'_>, json: bool) -> Result<u8, CliError> {
+    let mut verification = client
+        .send(Order::Verify)?
+        .verification
+        .ok_or(CliError::NothingToVerify)?;
+    while verification.state == VerificationState::Pending {
+        sleep(POLL);
+        verification = client
+            .status()?
+            .verification
+            .ok_or(CliError::VerificationLost)?;
+    }
+    print(&if json {
+        super::pretty(&verification)
+    } else {
+        report::verification::render(&verification, super::colour())
+    });
+    Ok(if verification.state == VerificationState::Passed {
+        0
+    } else {
+        EXIT_FAILED
+    })
 }

@@ -84,12 +84,15 @@ fn passed(link: Link, survey: &Survey) -> Result<String, &'static str> {
                 .map_or("an unknown account", |caller| &caller.account),
             survey.region
         )),
-        Link::Zone => survey
-            .dns
-            .zone
-            .as_ref()
-            .map(crate::wording::cluster::identified)
-            .ok_or("unknown"),
+        Link::Zone if survey.dns.zone.is_none() || survey.dns.has_unread_zone => Err("unknown"),
+        Link::Zone => Ok(joined(
+            survey
+                .dns
+                .zones
+                .iter()
+                .map(|(zone, _)| crate::wording::cluster::identified(zone)),
+            "; ",
+        )),
         _ if survey.masters.is_none() => Err("unknown"),
         _ if running == 0 => Err("no master runs"),
         Link::Masters => Ok(format!("{running} running")),
@@ -161,7 +164,9 @@ fn passed(link: Link, survey: &Survey) -> Result<String, &'static str> {
             Ok("none holds the placeholder or a dead master".to_owned())
         }
         Link::Records => Err("unknown"),
-        Link::Rights if survey.may_write => Ok("IAM's simulator lets the masters write".to_owned()),
+        Link::Rights if survey.write_right == Some(Ok(())) => {
+            Ok("IAM's simulator lets the masters write".to_owned())
+        }
         Link::Rights => Err("unknown"),
     }
 }

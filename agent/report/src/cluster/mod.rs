@@ -50,7 +50,14 @@ pub fn document(survey: &Survey, assessment: &ClusterAssessment<'_>) -> ClusterS
             .zone
             .as_ref()
             .filter(|_| has_names)
-            .map(|zone| zone_status(zone, None)),
+            .map(|zone| zone_status(zone, survey.dns.role_for(&zone.id))),
+        zones: survey
+            .dns
+            .zones
+            .iter()
+            .filter(|_| has_names)
+            .map(|(zone, role)| zone_status(zone, role.as_ref()))
+            .collect(),
         checks: checks::all(survey, assessment, &conditions),
         conditions,
         records: names::in_use(survey)
@@ -148,7 +155,7 @@ fn record(
         },
         managed: false,
         right: matches!(state, RecordState::Done | RecordState::ManagedElsewhere),
-        zone_id: survey.dns.zone.as_ref().map(|zone| zone.id.to_string()),
+        zone_id: name.zone.as_ref().map(ToString::to_string),
         addresses: name
             .addresses()
             .iter()

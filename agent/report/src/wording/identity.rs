@@ -1,8 +1,10 @@
 //! Who this host is, and the states that an operator chose.
 
+use std::net::SocketAddr;
+
 use diagnosis::detect::identity::{Leaving, MissingAddress, UnreadableFiles, WrongRegion};
 use model::aws::AwsError;
-use model::host::UnreadableFile;
+use model::host::{Program, UnreadableFile};
 use model::identity::Notice;
 use model::partition::region_of_zone;
 use model::plan::Departure;
@@ -176,7 +178,8 @@ pub const ADDRESS_MISSING: RunbookEntry = RunbookEntry {
     title: "this host has no address to publish",
     message_id: "2af50d6898b3479e82e8da5f26477ec6",
     meaning: "The instance has no address of the family that the cluster uses, or no public \
-              address for a configured name that needs one.",
+              address for a configured name that needs one. Or the family is `dual`, and its API \
+              server does not answer at its second address.",
     steps: &[
         "Correct `records.family` or the name's `address`, or give the subnet such addresses.",
     ],
@@ -184,8 +187,9 @@ pub const ADDRESS_MISSING: RunbookEntry = RunbookEntry {
 
 pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
     let (kind, effect) = match missing {
-        MissingAddress::Private(Family::V4) => ("IPv4", "no name is registered".to_owned()),
-        MissingAddress::Private(Family::V6) => ("IPv6", "no name is registered".to_owned()),
+        MissingAddress::Unserved(address) => return unserved_address(address, site),
+        MissingAddress::Private(Family::V4) => ("IPv4", "it is in no A record".to_owned()),
+        MissingAddress::Private(Family::V6) => ("IPv6", "it is in no AAAA record".to_owned()),
         MissingAddress::Public(name) => ("public", format!("{name} is not registered")),
     };
     seen(format!(
@@ -196,12 +200,21 @@ pub fn address_missing(missing: &MissingAddress, site: &Site<'_>) -> Wording {
     .effect(effect)
     .look("agentctl config show")
     .advise(match missing {
-        MissingAddress::Private(_) => "set [records] family to the one that this instance has",
         MissingAddress::Public(_) => {
             "give that name address = \"private\", or the instance an Elastic IP"
         }
+        _ => "set [records] family to the one that this instance has",
     })
     .mend(RELOAD)
+}
+
+fn unserved_address(address: &SocketAddr, site: &Site<'_>) -> Wording {
+    seen(format!("the API server is ready, and does not answer at {address}"))
+.titled("the API server does not listen in both families")
+.likely("its --bind-address is one address, or a firewall on this host closes the port in that family")
+.effect("this master is kept out of the API names of that family, unless it is the last in them")
+.look_with(site, Program::Ss, format!("-ltn sport = :{}", address.port()))
+.advise("have it listen on ::, or set [records] family to the one that it serves")
 }
 
 pub const PAUSED: RunbookEntry = RunbookEntry {

@@ -19,6 +19,7 @@ mod role;
 mod routing;
 mod steps;
 mod units;
+mod verification;
 mod vitals;
 mod zone;
 

@@ -12,6 +12,7 @@ use model::host::*;
 use model::routes::{Route, RouteTable};
 use model::snapshot::Snapshot;
 use model::status::Status;
+use model::verification::{Outcome, Verification};
 
 use crate::healthy::*;
 use crate::{after, cases};
@@ -82,6 +83,30 @@ fn variants() -> Vec<(String, Change)> {
             no_credentials(Action::AssumeRoleWithWebIdentity, source),
         );
     }
+    add(
+        "a guardrail",
+        Box::new(|s| {
+            s.zones[0].failed_verification = Some(Verification {
+                set: None,
+                passed: 0,
+                outcome: Outcome::Refused(error(Refused)),
+            })
+        }),
+    );
+    add(
+        "the zone's role is denied",
+        Box::new(|s| {
+            s.zones[0].target.role = Some(zone_role());
+            s.zones[0].error = Some(error(Denied));
+        }),
+    );
+    add(
+        "STS fails for the zone's role",
+        Box::new(|s| {
+            s.zones[0].target.role = Some(zone_role());
+            s.zones[0].role_error = Some(role_error(Server));
+        }),
+    );
     add(
         "a permissions boundary",
         Box::new(|s| {

@@ -18,6 +18,7 @@ use model::standing::{Liveness, Refusal};
 use model::status::Verdict::{self, Degraded, Stuck};
 use model::step::{Hold, Step};
 use model::time::Time;
+use model::verification::{Outcome, Verification};
 
 use crate::healthy::*;
 
@@ -177,6 +178,13 @@ pub fn of(code: Code) -> Case {
                 s.zones[0].role_error = Some(role_error(Failure::Denied));
             })
         }
+        Code::SwapUnsafe => case(Degraded, "a swap from a stale set was accepted", |s| {
+            s.zones[0].failed_verification = Some(Verification {
+                set: None,
+                passed: 1,
+                outcome: Outcome::Accepted,
+            })
+        }),
         Code::ZoneNotFound => case(Stuck, "Route 53 has no zone Z9", |s| {
             s.zones[0].problem = Some(ZoneProblem::NoSuchId("Z9".parse().unwrap()))
         }),

@@ -218,6 +218,9 @@ faults! {
 
     // Zones.
     stray_zone(s, on) { extra_zone(s, Zone { delegated: false, ..Zone::public("Z0STRAY", "k8s.example.com") }, on); }
+    verifying(s, _) { s.master.configure("verify", "[route53]\nverify_every = \"2s\"\n"); }
+    guardrail(s, on) { s.lab.world().route53.protected = Vec::from_iter(on.then(|| API_INTERNAL.to_owned())); }
+    api_name_denied(s, on) { s.lab.world().route53.denied_names = Vec::from_iter(on.then(|| API_INTERNAL.to_owned())); }
     with_the_dns_role(s, _) { zone_in_another_account(s, true); s.master.configure("role", &format!("[route53]\n{}", crate::zones::role_keys())); }
     role_not_trusted(s, on) { if on { s.lab.world().dns_account.trust["Statement"] = serde_json::json!([]); } }
     role_lacks_rights(s, on) { s.lab.world().dns_account.policy = on.then(|| serde_json::json!({ "Statement": [] })); }

@@ -182,6 +182,10 @@ scenarios! {
         ["Route 53 has no zone Z0LAB0EXAMPLE"];
     "name-outside-the-zone" Later [] [name_outside_the_zone] => stuck zone_not_found
         ["vault.example.org lies outside"];
+    "guardrail-found-by-verifying" Later [verifying] [guardrail] => degraded swap_unsafe
+        ["refuses a true swap", "InvalidChangeBatch", "is protected", "change guardrail"];
+    "right-withdrawn-and-found-by-verifying" Later [verifying] [api_name_denied] => degraded route53_denied printed
+        ["may not call route53:ChangeResourceRecordSets", "api.internal.prod.k8s.example.com cannot be written"];
     "role-not-trusted" Boot [with_the_dns_role] [role_not_trusted] => stuck role_not_assumable printed
         ["asked for arn:aws:iam::999999999999:role/dns, with an external id", "sts:AssumeRole: AccessDenied", "in the account 999999999999"];
     "role-lacks-rights" Boot [with_the_dns_role] [role_lacks_rights] => stuck route53_denied printed

@@ -116,6 +116,7 @@ pub fn passes(instance: &Instance, filters: &Filters) -> bool {
             .secondary
             .iter()
             .chain([&instance.private])
+            .chain(&instance.v6)
             .any(|address| values.contains(&address.to_string())),
         "network-interface.addresses.association.public-ip" => instance
             .public
@@ -166,6 +167,7 @@ pub fn instance_fields(instance: &Instance) -> String {
             instance.private,
         ),
         each(instance.public, |address| tag("ipAddress", address)),
+        each(instance.v6, |address| tag("ipv6Address", address)),
         tag_set(&instance.tags),
     ];
     fields.concat()

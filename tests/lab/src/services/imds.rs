@@ -55,10 +55,7 @@ fn item(world: &World, index: usize, path: &str) -> Option<String> {
             .private
             .is_ipv4()
             .then(|| instance.private.to_string()),
-        "ipv6" => instance
-            .private
-            .is_ipv6()
-            .then(|| instance.private.to_string()),
+        "ipv6" => Some(instance.private).filter(|address| address.is_ipv6()).or(instance.v6).map(|address| address.to_string()),
         "public-ipv4" => instance.public.map(|address| address.to_string()),
         "spot/instance-action" => instance
             .spot_notice

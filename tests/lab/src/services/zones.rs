@@ -132,6 +132,10 @@ pub struct Route53 {
     pub zones: Vec<Zone>,
     pub trouble: Option<Trouble>,
     pub protected: Vec<String>,
+    /// As in moto, these go through whatever the set is.
+    pub unchecked_actions: Vec<&'static str>,
+    /// Another writer puts each of these in, just ahead of one batch.
+    pub racers: Vec<Set>,
     /// Names that an IAM condition does not allow.
     pub denied_names: Vec<String>,
     /// The shares of calls that are throttled, and of writes whose reply is lost after they
@@ -185,6 +189,8 @@ impl Default for Route53 {
             zones: vec![Zone::public(ZONE, "example.com")],
             trouble: None,
             protected: Vec::new(),
+            unchecked_actions: Vec::new(),
+            racers: Vec::new(),
             denied_names: Vec::new(),
             throttled_share: 0.0,
             lost_share: 0.0,
@@ -245,7 +251,10 @@ impl Route53 {
         by: usize,
         batch: &[(String, Set)],
     ) -> Result<usize, Vec<String>> {
-        let protected = self.protected.clone();
+        if let Some(set) = self.racers.pop() {
+            self.put(set);
+        }
+        let (protected, unchecked) = (self.protected.clone(), self.unchecked_actions.clone());
         let zone = self.zone(zone_id);
         let mut staged: BTreeMap<Key, Set> = batch
             .iter()
@@ -255,6 +264,11 @@ impl Route53 {
         let errors: Vec<String> = batch
             .iter()
             .filter_map(|(action, set)| {
+                if unchecked.contains(&action.as_str()) {
+                    staged.remove(&set.key());
+                    staged.extend((action == "CREATE").then(|| (set.key(), set.clone())));
+                    return None;
+                }
                 apply(&mut staged, &zone.name, &protected, action, set).err()
             })
             .collect();

@@ -137,6 +137,7 @@ fn the_three_printed_policies_are_enough_for_a_zone_in_each_account() {
     grant_what_is_printed(&lab, print);
     let daemon = master.start();
     daemon.await_ok();
+    daemon.ctl(&["verify"]).expect(0, PUBLIC_TWIN);
     // Once the zones are known, each policy has its own zone's names alone.
     let (host, role) = (print("host").stdout, print("zone-role").stdout);
     assert!(

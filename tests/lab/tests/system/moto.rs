@@ -75,6 +75,17 @@ print(ids[0])
             }
         })
     });
+    let verified = master.ctl(&["verify"]);
+    println!("{}", verified.stdout);
+    verified.expect(1, "FAILED");
+    assert!(
+        master
+            .try_status()
+            .unwrap()
+            .condition("swap_unsafe")
+            .is_some()
+    );
+    assert_eq!(boto(&master, listing).unwrap(), expected);
     assert_eq!(master.lab.world().calls.len(), 0);
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use model::name::Name;
 use model::observation::Fact;
-use model::plan::{Read, Request, Swap, Ticket};
+use model::plan::{Read, Reason, Request, Swap, Ticket};
 use model::time::Time;
 use planner::Command;
 
@@ -280,6 +280,10 @@ impl Checker {
     }
 
     fn applied(&mut self, host: usize, swap: &Swap, replaced: &[IpAddr]) -> Finding {
+        if matches!(swap.reason, Reason::Verify(_)) && replaced == swap.new.addresses {
+            *self.swaps.entry("proofs").or_default() += 1;
+            return Ok(());
+        }
         let believed = swap.old.as_ref().map_or(&[][..], |old| &old.addresses);
         let mine = |address: &IpAddr| self.instances[host].addresses.contains(address);
         let kind = match replaced

@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::aws::Failure;
 use model::host::Health;
 use model::identity::Instance;
-use model::plan::Swap;
+use model::plan::{Reason, Swap};
 use model::time::Time;
 
 use super::knowledge::{Knowledge, Probed};
@@ -55,6 +55,17 @@ impl Checker {
             swap.old.as_ref().map_or(&[][..], |old| &old.addresses),
             &swap.new.addresses,
         );
+        if matches!(swap.reason, Reason::Verify(_)) {
+            let just_seen = knows
+                .sightings(set)
+                .next()
+                .is_some_and(|(at, known)| known == new && now.since(at) <= PASS);
+            return require(
+                just_seen && new.iter().any(|address| mine.contains(address)),
+                "P1",
+                "its proof would change a value",
+            );
+        }
         // A page that was read for a retired name may show this set too, later and by the way.
         let sightings = || {
             knows

@@ -2,6 +2,7 @@
 
 mod names;
 mod survey;
+mod zones;
 
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ use model::settings::{Settings, ZoneChoice};
 use model::status::Verdict;
 use model::text::clean;
 use model::time::brief;
+use model::zone_target::{RoleArn, ZoneTarget};
 use report::cluster::{document, headline, render};
 use tokio::time::sleep;
 
@@ -52,12 +54,16 @@ pub struct ClusterArguments {
     /// A profile of the AWS CLI's
     #[arg(long)]
     profile: Option<String>,
-    /// The hosted zone's id or name [default: found by the cluster's name]
+    /// A hosted zone's id or name; repeat it for several [default: the configuration's, else found by
+    /// the cluster's name]
     #[arg(long, value_parser = ZoneChoice::parse)]
-    zone: Option<ZoneChoice>,
+    zone: Vec<ZoneChoice>,
     /// A role to assume for Route 53, where the zone is in another account
     #[arg(long, value_name = "ARN")]
-    route53_role: Option<String>,
+    route53_role: Option<RoleArn>,
+    /// What that role's trust policy asks for
+    #[arg(long, value_name = "ID", requires = "route53_role")]
+    external_id: Option<String>,
 }
 
 /// The account, and what is looked for in it.
@@ -67,10 +73,23 @@ struct Surveyor {
     /// Of this machine.
     resolvers: Vec<SocketAddr>,
     settings: Settings,
+    /// Never empty.
+    targets: Vec<ZoneTarget>,
 }
 
 pub fn diagnose(places: &Places, arguments: ClusterArguments) -> Result<u8, CliError> {
-    let settings = config::load(places.config.as_deref())?.settings;
+    let mut settings = config::load(places.config.as_deref())?.settings;
+    if settings
+        .cluster
+        .as_ref()
+        .is_some_and(|other| *other != arguments.name)
+    {
+        settings = Settings {
+            timing: settings.timing,
+            dns_port: settings.dns_port,
+            ..Settings::default()
+        };
+    }
     let setup = AwsSetup::from_environment()?;
     let route = dns_route(&Root::new(&places.root), settings.dns_port)?;
     cli::block_on(async {
@@ -78,14 +97,9 @@ pub fn diagnose(places: &Places, arguments: ClusterArguments) -> Result<u8, CliE
         let region = profiles.region(arguments.region.as_deref())?;
         let (resolvers, lookup) = (route.assigned.clone(), Lookup::new(false));
         lookup.set_route(route);
-        let account = Account::new(
-            &setup,
-            profiles,
-            &region,
-            arguments.route53_role.as_deref(),
-            lookup,
-        )?;
+        let account = Account::new(&setup, profiles, &region, lookup)?;
         let mut surveyor = Surveyor {
+            targets: zones::targets(&arguments, &settings),
             account,
             arguments,
             resolvers,
@@ -147,7 +161,13 @@ fn essence(status: &ClusterStatus) -> String {
 
 impl Surveyor {
     async fn status(&mut self) -> Result<ClusterStatus, CliError> {
-        self.account.sign_in().await?;
+        self.account
+            .sign_in(
+                self.targets
+                    .iter()
+                    .filter_map(|target| target.role.as_ref()),
+            )
+            .await?;
         let survey = self.survey().await?;
         Ok(document(
             &survey,

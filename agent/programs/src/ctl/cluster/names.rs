@@ -1,21 +1,22 @@
-//! Finds the zone, lists the cluster's names, and asks this machine's resolvers for them.
+//! Lists the cluster's names, and asks this machine's resolvers for them.
 
 use std::net::{IpAddr, SocketAddr};
 
 use futures_util::future::{join_all, select_ok};
-use model::aws::{Action, AwsError, Failure, Zone, ZoneProblem};
+use model::aws::{Action, AwsError, Failure, Zone};
 use model::dns::{Answer, Ask, Question, Transport};
 use model::id::{VpcId, ZoneId};
 use model::name::Name;
 use model::observation::Reply;
 use model::plan::Read;
 use model::record::{Cursor, Family, Held, Listed, Service};
+use model::settings::Families;
 use model::survey::{Dns, SurveyedName};
-use model::time::Time;
-use planner::ZoneFinder;
+use model::zone_target::ZoneRole;
 use tokio::join;
 
 use super::Surveyor;
+use crate::ctl::cluster::zones::Search;
 
 /// At 100 sets a page, under one name.
 const PAGE_LIMIT: usize = 10;
@@ -50,7 +51,7 @@ fn held(sets: &Sets, name: &Name, family: Family) -> Held {
 
 impl Surveyor {
     /// A name that is too long for these has none.
-    fn name(&self, prefix: &str) -> Option<Name> {
+    pub(super) fn name(&self, prefix: &str) -> Option<Name> {
         self.arguments
             .name
             .prefixed(prefix)
@@ -58,23 +59,14 @@ impl Surveyor {
             .filter(|_| !self.arguments.name.is_gossip())
     }
 
-    /// As the daemon would. `None` if a call failed.
-    pub(super) async fn find_zone(&self) -> Option<Result<Zone, ZoneProblem>> {
-        self.name("api.internal.")?;
-        let mut finder = ZoneFinder::new(self.arguments.zone.clone(), self.arguments.name.clone());
-        loop {
-            let read = finder.next_read();
-            let reply = self.account.read(&read).await;
-            self.account
-                .noted(finder.receive(Time::BOOT, &read, reply, None))?;
-            if finder.zone.is_some() || finder.gave_up() {
-                return finder.zone.map(Ok).or(finder.problem.map(Err));
-            }
-        }
-    }
-
     /// The sets from `name` on, until the listing has left `under`.
-    async fn list(&self, zone: &ZoneId, name: &Name, under: &Name) -> Result<Sets, AwsError> {
+    async fn list(
+        &self,
+        role: Option<&ZoneRole>,
+        zone: &ZoneId,
+        name: &Name,
+        under: &Name,
+    ) -> Result<Sets, AwsError> {
         let (mut sets, mut start) = (
             Vec::new(),
             Cursor {
@@ -86,10 +78,13 @@ impl Surveyor {
         for _ in 0..PAGE_LIMIT {
             let Reply::Sets(page) = self
                 .account
-                .read(&Read::Sets {
-                    zone: zone.clone(),
-                    start,
-                })
+                .read(
+                    role,
+                    &Read::Sets {
+                        zone: zone.clone(),
+                        start,
+                    },
+                )
                 .await?
             else {
                 break;
@@ -112,13 +107,14 @@ impl Surveyor {
     }
 
     /// Those of these zones that are seen to hold `api`. One of another account cannot be listed.
-    async fn holders(
+    pub(super) async fn holders(
         &self,
+        role: Option<&ZoneRole>,
         zones: impl Iterator<Item = &Zone>,
         api: &Name,
     ) -> Vec<(ZoneId, Vec<IpAddr>)> {
         let look = async |zone: &Zone| {
-            let sets = self.list(&zone.id, api, api).await.ok()?;
+            let sets = self.list(role, &zone.id, api, api).await.ok()?;
             let both = [Family::V4, Family::V6].map(|family| held(&sets, api, family));
             both.iter().any(Held::exists).then(|| {
                 (
@@ -135,13 +131,9 @@ impl Surveyor {
             .collect()
     }
 
-    pub(super) async fn dns(
-        &self,
-        search: Option<Result<Zone, ZoneProblem>>,
-        vpc: Option<&VpcId>,
-    ) -> Dns {
+    pub(super) async fn dns(&self, searches: Vec<Search>, vpc: Option<&VpcId>) -> Dns {
         let mut dns = Dns {
-            zone_was_given: self.arguments.zone.is_some(),
+            zone_was_given: self.targets[0].choice.is_some(),
             ..Dns::default()
         };
         let Some(api) = self.name("api.internal.") else {
@@ -150,37 +142,24 @@ impl Surveyor {
         if let Some(vpc) = vpc {
             dns.vpc_zones = self.account.zones_of_vpc(vpc).await.unwrap_or_default();
         }
-        match search {
-            Some(Ok(zone)) => dns.zone = Some(zone),
-            // A master's role may read only its own zone. An operator may read them all.
-            Some(Err(ZoneProblem::Ambiguous(zones))) => {
-                dns.rivals = self.holders(zones.iter(), &api).await;
-                let holders: Vec<&Zone> = zones
-                    .iter()
-                    .filter(|zone| dns.rivals.iter().any(|(id, _)| *id == zone.id))
-                    .collect();
-                let seen_by_masters = holders
-                    .iter()
-                    .find(|zone| dns.vpc_zones.iter().any(|attached| attached.id == zone.id));
-                dns.zone = seen_by_masters
-                    .or(holders.first().filter(|_| holders.len() == 1))
-                    .map(|&zone| zone.clone());
-                dns.problem = dns.zone.is_none().then_some(ZoneProblem::Ambiguous(zones));
-            }
-            other => dns.problem = other.and_then(Result::err),
-        }
+        let public = self.choose_zones(searches, &api, &mut dns).await;
         let mut sets = None;
         if let Some(zone) = &dns.zone {
+            let role = dns.role_for(&zone.id);
             let others = dns.vpc_zones.iter().filter(|other| other.id != zone.id);
             let detailed;
             (detailed, sets, dns.rivals) = join!(
-                self.detailed(zone),
-                self.sets(&zone.id, &api),
-                self.holders(others, &api)
+                self.detailed(role, zone),
+                self.sets(role, &zone.id, &api),
+                self.holders(role, others, &api)
             );
             dns.zone = Some(detailed);
         }
-        dns.names = self.expected(sets.as_ref(), &api);
+        dns.names = self.expected(dns.zone.as_ref(), sets.as_ref(), &api);
+        dns.names.retain(|name| public.in_main || !name.is_public);
+        dns.names
+            .iter_mut()
+            .for_each(|name| name.is_public &= !public.is_inside_view);
         if dns
             .zone
             .as_ref()
@@ -188,14 +167,53 @@ impl Surveyor {
         {
             self.resolve(&mut dns).await;
         }
+        for zone in &public.others {
+            self.add_public_name(zone, &api, &mut dns).await;
+        }
         dns
     }
 
-    async fn detailed(&self, zone: &Zone) -> Zone {
+    /// As a zone beside the internal names' has it.
+    async fn add_public_name(&self, zone: &Zone, api: &Name, dns: &mut Dns) {
+        let Some(name) = self.name("api.") else {
+            return;
+        };
+        let Some(sets) = self.account.noted(
+            self.list(dns.role_for(&zone.id), &zone.id, &name, &name)
+                .await,
+        ) else {
+            dns.has_unread_zone = true;
+            return;
+        };
+        let mut outside = Dns {
+            zone: Some(zone.clone()),
+            names: self.expected(Some(zone), Some(&sets), api),
+            ..Dns::default()
+        };
+        outside.names.retain(|found| found.is_public);
+        if zone.private == Some(false) {
+            self.resolve(&mut outside).await;
+        }
+        for mut found in outside.names {
+            // A machine in the VPC gets the private zone's answer, which says nothing of this one.
+            let is_inside = |address: &IpAddr| {
+                dns.names
+                    .iter()
+                    .any(|inside| inside.name == name && inside.addresses().contains(address))
+            };
+            found
+                .answer
+                .take_if(|answer| answer.addresses.iter().any(is_inside));
+            dns.names.push(found);
+        }
+        dns.resolver = dns.resolver.or(outside.resolver);
+    }
+
+    async fn detailed(&self, role: Option<&ZoneRole>, zone: &Zone) -> Zone {
         if zone.details.is_none()
             && let Some(Reply::Zone(read)) = self
                 .account
-                .noted(self.account.read(&Read::Zone(zone.id.clone())).await)
+                .noted(self.account.read(role, &Read::Zone(zone.id.clone())).await)
         {
             return read;
         }
@@ -203,17 +221,17 @@ impl Surveyor {
     }
 
     /// Any number of applications' names may lie between the public name and the internal ones.
-    async fn sets(&self, zone: &ZoneId, api: &Name) -> Option<Sets> {
+    async fn sets(&self, role: Option<&ZoneRole>, zone: &ZoneId, api: &Name) -> Option<Sets> {
         let (public, internal) = (self.name("api.")?, self.name("internal.")?);
         let (public, internal) = join!(
-            self.list(zone, &public, &public),
-            self.list(zone, api, &internal)
+            self.list(role, zone, &public, &public),
+            self.list(role, zone, api, &internal)
         );
         self.account
             .noted(internal.and_then(|internal| Ok([internal, public?].concat())))
     }
 
-    fn expected(&self, sets: Option<&Sets>, api: &Name) -> Vec<SurveyedName> {
+    fn expected(&self, zone: Option<&Zone>, sets: Option<&Sets>, api: &Name) -> Vec<SurveyedName> {
         let fixed = [
             ("api.internal.", Service::Api),
             ("api.", Service::Api),
@@ -237,13 +255,20 @@ impl Surveyor {
                 name: name.clone(),
                 service,
                 is_internal_api: name == *api,
+                zone: zone.map(|zone| zone.id.clone()),
+                is_public: service == Service::Api && name != *api,
                 family,
                 held: sets.map(|sets| held(sets, &name, family)),
                 answer: None,
             });
             let has_any = both.iter().any(SurveyedName::exists);
+            let needs_both =
+                has_any && service == Service::Api && self.settings.family == Some(Families::Dual);
             both.into_iter().filter(move |found| {
-                found.held.is_none() || found.exists() || (!has_any && found.family == Family::V4)
+                needs_both
+                    || found.held.is_none()
+                    || found.exists()
+                    || (!has_any && found.family == Family::V4)
             })
         };
         names.into_iter().flat_map(in_each_family).collect()
@@ -302,7 +327,9 @@ impl Surveyor {
             .map(|name| name.name.clone())
             .collect();
         dns.names.retain(|name| {
-            name.exists() || (name.family == Family::V4 && !existing.contains(&name.name))
+            name.held.is_some()
+                || name.exists()
+                || (name.family == Family::V4 && !existing.contains(&name.name))
         });
     }
 }

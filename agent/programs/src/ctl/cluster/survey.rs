@@ -20,7 +20,7 @@ impl Surveyor {
             account.masters(cluster),
             account.groups(cluster),
             account.volumes(cluster),
-            self.find_zone()
+            self.find_zones()
         );
         let mut survey = Survey {
             cluster: cluster.clone(),
@@ -39,8 +39,7 @@ impl Surveyor {
             balancers: Vec::new(),
             network: Network::default(),
             dns: Dns::default(),
-            may_write: false,
-            write_refusal: None,
+            write_right: None,
             failed: account.take_failures()?,
         };
         let is_cut_off = survey.caller.is_none() && survey.masters.is_none();
@@ -76,19 +75,23 @@ impl Surveyor {
             self.dns(search, survey.vpc())
         );
         let simulated = async {
+            // It is not the masters' role that writes a zone in another account.
+            let zone = survey
+                .dns
+                .zone
+                .as_ref()
+                .filter(|zone| survey.dns.role_for(&zone.id).is_none())?;
             account
                 .simulate_write(
                     survey
                         .running()
                         .find_map(|master| master.profile.as_deref())?,
-                    &survey.dns.zone.as_ref()?.id,
+                    &zone.id,
                     &survey.dns.names.first()?.name,
                 )
                 .await
         };
-        if let Some(outcome) = simulated.await {
-            (survey.may_write, survey.write_refusal) = (outcome.is_ok(), outcome.err());
-        }
+        survey.write_right = simulated.await;
         survey.failed.extend(account.take_failures()?);
         // Replies come in any order, and the same account should read the same.
         survey.failed.sort_by_key(|error| error.action.iam_name());

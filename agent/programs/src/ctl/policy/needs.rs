@@ -6,7 +6,7 @@ use diagnosis::Code;
 use model::name::Name;
 use model::partition::Partition;
 use model::record::Family;
-use model::settings::{Settings, ZoneChoice};
+use model::settings::{Families, Settings, ZoneChoice};
 use model::status::{RecordState, RecordStatus, Status};
 use model::zone_target::{ZoneRole, ZoneTarget};
 
@@ -111,7 +111,7 @@ impl Needs {
             .chain(settings.extra.iter().map(|extra| extra.name.to_string()))
             .collect();
         // A public name has an A record in an IPv6 cluster too.
-        let has_v6 = settings.family != Some(Family::V4);
+        let has_v6 = settings.family != Some(Families::Only(Family::V4));
         let needs = |target: ZoneTarget| {
             let mut zone = ZoneNeeds::new(target);
             zone.names = match &zone.target.names {

@@ -185,6 +185,7 @@ fn subject_of(error: &AwsError) -> &'static str {
         .next_back()
         .unwrap_or_default();
     match (error.action.service(), operation) {
+        ("sts", "AssumeRole") => "what Route 53 holds",
         ("sts", _) => "the account",
         ("route53", "ListHostedZonesByVPC") => "a private zone that hides the names",
         ("route53", "GetHostedZone") => "the zone's delegation and VPCs",

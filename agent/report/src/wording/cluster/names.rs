@@ -7,7 +7,7 @@ use diagnosis::detect::zone::{NoZone, Undelegated};
 use model::aws::Zone;
 use model::name::Name;
 use model::ownership::Claim;
-use model::record::AddressSet;
+use model::record::{AddressSet, Family};
 use model::scope::DnsUnused;
 use model::survey::{Master, Survey, SurveyedName, WriteRefusal};
 use model::text::{joined, listed};
@@ -28,9 +28,9 @@ fn zone_id(survey: &Survey) -> &str {
 }
 
 impl Wording {
-    fn about(mut self, name: &SurveyedName, survey: &Survey) -> Wording {
+    fn about(mut self, name: &SurveyedName) -> Wording {
         self.subject.record = Some(name.name.to_string());
-        self.subject.zone_id = survey.dns.zone.as_ref().map(|zone| zone.id.to_string());
+        self.subject.zone_id = name.zone.as_ref().map(ToString::to_string);
         self
     }
 
@@ -146,16 +146,23 @@ pub fn unassociated(zone: &Zone, survey: &Survey) -> Wording {
     ))
 }
 
-fn holding(name: &SurveyedName) -> String {
+fn holding(name: &SurveyedName, survey: &Survey) -> String {
+    let zone = name
+        .zone
+        .as_ref()
+        .filter(|_| survey.dns.zones.len() > 1)
+        .map(|zone| format!(" in {zone}"))
+        .unwrap_or_default();
     match name.addresses() {
-        [] => format!("{} does not exist", name.name),
-        addresses => format!("{} holds {}", name.name, joined(addresses, " ")),
+        [] if name.family == Family::V6 => format!("{} has no AAAA record{zone}", name.name),
+        [] => format!("{} does not exist{zone}", name.name),
+        addresses => format!("{}{zone} holds {}", name.name, joined(addresses, " ")),
     }
 }
 
 /// The simulator's word is worth a guess only once a name is wrong.
 fn why_unwritten(wording: Wording, survey: &Survey) -> Wording {
-    match &survey.write_refusal {
+    match survey.write_refusal() {
         Some(refusal) => wording.likely(format!(
             "{} may not write the zone; see the note below",
             refusal.role
@@ -168,11 +175,11 @@ fn why_unwritten(wording: Wording, survey: &Survey) -> Wording {
 }
 
 pub fn placeholder(wrong: &[&SurveyedName], survey: &Survey) -> Wording {
-    let wording = seen_each(wrong.iter().take(LINES).map(|name| holding(name)))
+    let wording = seen_each(wrong.iter().take(LINES).map(|name| holding(name, survey)))
         .effect("clients time out on the placeholder");
     why_unwritten(wording, survey)
         .look_on_the_host(survey.running().next())
-        .about(wrong[0], survey)
+        .about(wrong[0])
 }
 
 pub fn outdated(name: &SurveyedName, missing: &[&Master], survey: &Survey) -> Wording {
@@ -180,7 +187,7 @@ pub fn outdated(name: &SurveyedName, missing: &[&Master], survey: &Survey) -> Wo
         .addresses()
         .iter()
         .any(|&address| served_by(survey, address).is_some());
-    let wording = seen(holding(name)).seen_each(
+    let wording = seen(holding(name, survey)).seen_each(
         (!missing.is_empty()).then(|| format!("it lacks {}", ids(missing.iter().copied()))),
     );
     let wording = match serves {
@@ -193,7 +200,7 @@ pub fn outdated(name: &SurveyedName, missing: &[&Master], survey: &Survey) -> Wo
     };
     why_unwritten(wording, survey)
         .look_on_the_host(missing.first().copied().or(survey.running().next()))
-        .about(name, survey)
+        .about(name)
 }
 
 pub fn stale(
@@ -216,7 +223,7 @@ pub fn stale(
         ),
         None => format!("{address} is no master of this cluster"),
     };
-    let wording = seen(holding(name))
+    let wording = seen(holding(name, survey))
         .seen_each(dead.iter().take(LINES).map(whose))
         .likely("a master was replaced, and nothing took the old one out")
         .effect(format!(
@@ -224,7 +231,7 @@ pub fn stale(
             dead.len(),
             name.addresses().len()
         ))
-        .about(name, survey);
+        .about(name);
     if set.is_none() {
         return wording.admin_advise("take it out of the name, in the account that has the zone");
     }
@@ -233,11 +240,20 @@ pub fn stale(
         .iter()
         .copied()
         .filter(|address| !dead.contains(address));
+    let role = name
+        .zone
+        .as_ref()
+        .and_then(|zone| survey.dns.role_for(zone));
+    let account =
+        role.map(|role| format!(", with credentials of the account {}", role.arn.account()));
     wording
-        .admin_advise("if nothing of yours serves there:")
+        .admin_advise(format!(
+            "if nothing of yours serves there{}:",
+            account.unwrap_or_default()
+        ))
         .admin_mend(swap(
             cli(survey),
-            zone_id(survey),
+            name.zone.as_ref().map_or("ZONE_ID", |zone| zone.as_str()),
             &name.name,
             name.family,
             set,
@@ -268,7 +284,7 @@ pub fn not_visible(invisible: &[&SurveyedName], survey: &Survey) -> Wording {
         .likely("it has cached an older answer")
         .effect("kops and kubectl on this machine do not reach the masters")
         .admin_advise("wait for the cache to end, or flush it")
-        .about(invisible[0], survey)
+        .about(invisible[0])
         .resolver(resolver)
 }
 

@@ -124,6 +124,17 @@ fn result(world: &World, request: &Request, action: &str) -> Result<String, Refu
         "GetCallerIdentity" => {
             tag("Account", ACCOUNT) + &tag("Arn", format!("arn:aws:iam::{ACCOUNT}:user/on-call"))
         }
+        "AssumeRole"
+            if request
+                .parameter("ExternalId")
+                .is_some_and(|id| id != super::dns_account::EXTERNAL_ID) =>
+        {
+            return Err(super::auth::denial(
+                world,
+                "sts:AssumeRole",
+                &parameter("RoleArn"),
+            ));
+        }
         "AssumeRole" => credential_fields(
             world,
             if parameter("RoleArn") == DNS_ROLE_ARN {

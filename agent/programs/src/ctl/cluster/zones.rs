@@ -1,0 +1,203 @@
+//! Finds the cluster's zones as its agents would, and says which has which name.
+
+use futures_util::future::join_all;
+use model::aws::{Zone, ZoneProblem};
+use model::name::Name;
+use model::settings::Settings;
+use model::survey::Dns;
+use model::time::Time;
+use model::zone_target::{ZoneRole, ZoneTarget};
+use planner::ZoneFinder;
+use planner::placement::{ListedZone, Place, Placed, place};
+
+use super::{ClusterArguments, Surveyor};
+
+/// How the search for one zone ended. `None` if a call failed.
+pub type Search = Option<Result<Zone, ZoneProblem>>;
+
+/// The flags go first. Zones that each have a role of their own are given by the configuration.
+pub fn targets(arguments: &ClusterArguments, settings: &Settings) -> Vec<ZoneTarget> {
+    let mut targets = settings.zone_targets();
+    if !arguments.zone.is_empty() {
+        let given = |choice: &_| ZoneTarget {
+            choice: Some(Clone::clone(choice)),
+            role: settings.zone_role.clone(),
+            names: None,
+        };
+        targets = arguments.zone.iter().map(given).collect();
+    }
+    if let Some(arn) = &arguments.route53_role {
+        let role = ZoneRole {
+            arn: arn.clone(),
+            external_id: arguments.external_id.clone(),
+        };
+        targets
+            .iter_mut()
+            .for_each(|target| target.role = Some(role.clone()));
+    }
+    targets
+}
+
+/// Where the public name is written.
+pub struct PublicName {
+    /// The zone of the internal names has it.
+    pub in_main: bool,
+    /// With private addresses.
+    pub is_inside_view: bool,
+    /// The other zones that have it.
+    pub others: Vec<Zone>,
+}
+
+impl Default for PublicName {
+    fn default() -> PublicName {
+        PublicName {
+            in_main: true,
+            is_inside_view: false,
+            others: Vec::new(),
+        }
+    }
+}
+
+impl Surveyor {
+    pub(super) async fn find_zones(&self) -> Vec<Search> {
+        join_all(self.targets.iter().map(|target| self.find_zone(target))).await
+    }
+
+    async fn find_zone(&self, target: &ZoneTarget) -> Search {
+        self.name("api.internal.")?;
+        let mut finder = ZoneFinder::new(target.choice.clone(), self.arguments.name.clone());
+        if self.targets.len() > 1 {
+            finder = finder.listed();
+        }
+        loop {
+            let read = finder.next_read();
+            let reply = self.account.read(target.role.as_ref(), &read).await;
+            self.account
+                .noted(finder.receive(Time::BOOT, &read, reply, None))?;
+            if finder.zone.is_some() || finder.gave_up() {
+                return finder.zone.map(Ok).or(finder.problem.map(Err));
+            }
+        }
+    }
+
+    /// Fills in the zone of the internal names, and those beside it.
+    pub(super) async fn choose_zones(
+        &self,
+        mut searches: Vec<Search>,
+        api: &Name,
+        dns: &mut Dns,
+    ) -> PublicName {
+        let public = match searches.len() {
+            1 => self.choose_the_only(searches.remove(0), api, dns).await,
+            _ => self.choose_among_the_listed(&searches, api, dns),
+        };
+        if dns.zones.is_empty() {
+            let used = dns.zone.iter().chain(&public.others);
+            dns.zones = used
+                .map(|zone| (zone.clone(), self.targets[0].role.clone()))
+                .collect();
+        }
+        public
+    }
+
+    async fn choose_the_only(&self, search: Search, api: &Name, dns: &mut Dns) -> PublicName {
+        // A master's role may read only its own zone. An operator may read them all.
+        let Some(Err(ZoneProblem::Ambiguous(zones))) = search else {
+            (dns.zone, dns.problem) = (
+                search.clone().and_then(Result::ok),
+                search.and_then(Result::err),
+            );
+            return PublicName::default();
+        };
+        let role = self.targets[0].role.as_ref();
+        dns.rivals = self.holders(role, zones.iter(), api).await;
+        let holders: Vec<&Zone> = zones
+            .iter()
+            .filter(|zone| dns.rivals.iter().any(|(id, _)| *id == zone.id))
+            .collect();
+        let seen_by_masters = holders
+            .iter()
+            .find(|zone| dns.vpc_zones.iter().any(|attached| attached.id == zone.id));
+        dns.zone = seen_by_masters
+            .or(holders.first().filter(|_| holders.len() == 1))
+            .map(|&zone| zone.clone());
+        let (Some(main), Some(public)) = (&dns.zone, self.name("api.")) else {
+            dns.problem = Some(ZoneProblem::Ambiguous(zones));
+            return PublicName::default();
+        };
+        let is_twin = |zone: &&Zone| {
+            main.private == Some(true) && zone.private == Some(false) && zone.name == main.name
+        };
+        let holders = self
+            .holders(role, zones.iter().filter(is_twin), &public)
+            .await;
+        let others: Vec<Zone> = zones
+            .iter()
+            .filter(|zone| holders.iter().any(|(id, _)| *id == zone.id))
+            .cloned()
+            .collect();
+        PublicName {
+            in_main: true,
+            is_inside_view: !others.is_empty(),
+            others,
+        }
+    }
+
+    fn choose_among_the_listed(
+        &self,
+        searches: &[Search],
+        api: &Name,
+        dns: &mut Dns,
+    ) -> PublicName {
+        let listed: Vec<ListedZone<'_>> = (self.targets.iter().zip(searches))
+            .map(|(target, search)| ListedZone {
+                target,
+                zone: search.as_ref().and_then(|search| search.as_ref().ok()),
+            })
+            .collect();
+        let homes = |name: &Name, is_public| {
+            let places = place(
+                Placed {
+                    name,
+                    is_public,
+                    is_written: false,
+                },
+                &listed,
+            );
+            let found = places
+                .into_iter()
+                .zip(&listed)
+                .filter_map(|(place, listed)| Some((place?, listed.zone?)));
+            found.collect::<Vec<_>>()
+        };
+        dns.problem = searches
+            .iter()
+            .flatten()
+            .find_map(|search| search.clone().err());
+        dns.has_unread_zone = searches.iter().any(Option::is_none);
+        dns.zones = listed
+            .iter()
+            .filter_map(|listed| Some((listed.zone?.clone(), listed.target.role.clone())))
+            .collect();
+        // Beside a zone that is not known, a public one may be only its twin.
+        let is_sure = |(place, zone): &(Place, &Zone)| {
+            !place.is_hidden && (place.unknown_rivals.is_empty() || zone.private == Some(true))
+        };
+        dns.zone = homes(api, false)
+            .into_iter()
+            .find(is_sure)
+            .map(|(_, zone)| zone.clone());
+        let of_public = self
+            .name("api.")
+            .map(|name| homes(&name, true))
+            .unwrap_or_default();
+        let (in_main, others): (Vec<_>, Vec<_>) = of_public
+            .into_iter()
+            .partition(|(_, zone)| Some(*zone) == dns.zone.as_ref());
+        PublicName {
+            in_main: !in_main.is_empty(),
+            is_inside_view: in_main.iter().any(|(place, _)| place.is_inside_view),
+            others: others.into_iter().map(|(_, zone)| zone.clone()).collect(),
+        }
+    }
+}

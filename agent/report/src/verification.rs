@@ -1,0 +1,154 @@
+//! `agentctl verify`: its part of the status, and its view for the terminal.
+
+use model::aws::AwsError;
+use model::snapshot::{Snapshot, ZoneState};
+use model::text::clean;
+use model::verification::{
+    Outcome, Trial, TrialStatus, Verification, VerificationState, VerificationStatus,
+    ZoneVerification,
+};
+
+use crate::screen::{GREEN, RED, Screen};
+
+/// `None` until an operator has asked for one.
+pub(crate) fn status(snapshot: &Snapshot) -> Option<VerificationStatus> {
+    let of_zone = |state: &ZoneState| Some(zone(state, state.verification.as_ref()?));
+    let zones: Vec<ZoneVerification> = snapshot.zones.iter().filter_map(of_zone).collect();
+    let worst = zones.iter().max_by_key(|zone| zone.state)?;
+    let detail = match worst.state {
+        VerificationState::Passed => {
+            "this master may write, and the swap guards against other writers"
+        }
+        VerificationState::Pending => "under way",
+        VerificationState::Failed => "a write would fail, or is not proven safe",
+        VerificationState::NotRun => worst.detail.as_deref().unwrap_or_default(),
+    };
+    Some(VerificationStatus {
+        state: worst.state,
+        detail: detail.to_owned(),
+        zones,
+    })
+}
+
+fn quoted(error: &AwsError) -> String {
+    let code = error.code.as_ref().map(|code| format!("{code}: "));
+    clean(&format!(
+        "{}: {}{}",
+        error.action,
+        code.unwrap_or_default(),
+        error.message
+    ))
+}
+
+fn zone(state: &ZoneState, verification: &Verification) -> ZoneVerification {
+    use VerificationState::{Failed, NotRun, Passed, Pending};
+    let (whole, detail) = match &verification.outcome {
+        Outcome::Pending => (Pending, None),
+        Outcome::Passed => (Passed, None),
+        Outcome::WritesStopped => (
+            NotRun,
+            Some(
+                "writes are stopped: the agent is paused, only observes, or cannot read its state"
+                    .to_owned(),
+            ),
+        ),
+        Outcome::NotListed => (
+            NotRun,
+            Some("this master is in no name to try it on; run agentctl wait first".to_owned()),
+        ),
+        Outcome::Denied(error) | Outcome::Refused(error) | Outcome::Unfinished(Some(error)) => {
+            (Failed, Some(quoted(error)))
+        }
+        Outcome::Accepted => (
+            Failed,
+            Some("Route 53 accepted it; no value was changed".to_owned()),
+        ),
+        Outcome::Unfinished(None) => (Failed, Some("it could not be finished".to_owned())),
+    };
+    let is_judged = matches!(
+        verification.outcome,
+        Outcome::Denied(_) | Outcome::Refused(_) | Outcome::Accepted | Outcome::Pending
+    );
+    let check = |(index, name): (usize, Trial)| {
+        let state = match index.cmp(&verification.passed) {
+            std::cmp::Ordering::Less => Passed,
+            std::cmp::Ordering::Equal if is_judged => whole,
+            _ => NotRun,
+        };
+        TrialStatus { name, state }
+    };
+    let set = verification.set.as_ref();
+    ZoneVerification {
+        zone_id: state.zone.as_ref().map(|zone| zone.id.to_string()),
+        name: set.map(|(name, _)| name.to_string()),
+        record_type: set.map(|(_, family)| family.record_type().to_owned()),
+        state: whole,
+        detail,
+        checks: Trial::ALL.into_iter().enumerate().map(check).collect(),
+    }
+}
+
+fn word(state: VerificationState) -> (&'static str, &'static str) {
+    match state {
+        VerificationState::Passed => ("ok", GREEN),
+        VerificationState::Failed => ("FAILED", RED),
+        VerificationState::NotRun => ("not run", ""),
+        VerificationState::Pending => ("waiting", ""),
+    }
+}
+
+/// The outcome, and then each zone's three trials.
+pub fn render(verification: &VerificationStatus, colour: bool) -> String {
+    let mut screen = Screen {
+        lines: Vec::new(),
+        colour,
+    };
+    let (outcome, style) = word(verification.state);
+    screen.titled(
+        &format!("{}: {}", outcome.to_uppercase(), verification.detail),
+        None,
+        style,
+    );
+    for zone in verification
+        .zones
+        .iter()
+        .filter(|_| verification.state != VerificationState::NotRun)
+    {
+        let place = zone
+            .zone_id
+            .as_deref()
+            .unwrap_or("a zone that was not found");
+        let set = zone.name.as_ref().zip(zone.record_type.as_ref());
+        screen.section(
+            &set.map_or(place.to_owned(), |(name, kind)| {
+                format!("{name} {kind} in {place}")
+            }),
+            true,
+        );
+        for check in zone.checks.iter().filter(|_| set.is_some()) {
+            let (state, style) = word(check.state);
+            let must = if check.name == Trial::SameSwap {
+                "accepted"
+            } else {
+                "refused"
+            };
+            let lead = format!("  {}", screen.paint(&format!("{state:<9}"), style));
+            screen.hanging(
+                &lead,
+                11,
+                &format!("{} must be {must}", check.name.describe()),
+            );
+        }
+        screen.hanging(
+            "  seen     ",
+            11,
+            zone.detail.as_deref().unwrap_or_default(),
+        );
+    }
+    if verification.state == VerificationState::Failed {
+        screen
+            .lines
+            .extend([String::new(), "agentctl status says what to do.".to_owned()]);
+    }
+    screen.lines.join("\n") + "\n"
+}

@@ -1,0 +1,45 @@
+//! A swap that does not work as the agent needs it to.
+
+use model::verification::{Outcome, Trial, Verification};
+
+use super::{Wording, seen};
+use crate::runbook::RunbookEntry;
+use crate::site::Site;
+
+pub const SWAP_UNSAFE: RunbookEntry = RunbookEntry {
+    title: "the swap does not work here",
+    message_id: "6d0c3b8e97a14f52b1e4a7c9d2f85036",
+    meaning: "`agentctl verify` found that Route 53 refuses a true swap, or accepts a stale one or a \
+              second CREATE. The first means that the name cannot be changed. The others mean that \
+              two writers can lose each other's update.",
+    steps: &[
+        "For a refusal, read Route 53's words in the status: lift the zone's change guardrail or the record's protection.",
+        "If a stale swap is accepted, pause the agent on each master, and check `AWS_ENDPOINT_URL`: an emulator may answer.",
+        "Run `agentctl verify` again.",
+    ],
+};
+
+pub fn swap_unsafe(failed: &Verification, site: &Site<'_>) -> Wording {
+    let name = failed
+        .set
+        .as_ref()
+        .map_or("the name", |(name, _)| name.as_str());
+    let trial = failed.trial().map_or("a batch", Trial::describe);
+    let wording = match &failed.outcome {
+        Outcome::Refused(error) => seen(format!("{trial} was refused twice, on {name}, which did not change"))
+            .aws_error(error)
+            .titled("Route 53 refuses a true swap")
+            .likely("a change guardrail of the zone, or a protection of the record, forbids the DELETE")
+            .effect("the name keeps resolving, and will not follow the masters when they change")
+            .admin_look(format!("{} --id {}", site.aws("route53", "get-hosted-zone"), site.zone_id()))
+            .admin_advise("lift the guardrail or the protection that Route 53 names, or remove the alias that points at the name")
+            .mend("agentctl verify"),
+        _ => seen(format!("{trial} was accepted twice, on {name}"))
+            .titled("Route 53 accepts a write that it must refuse")
+            .likely(format!("{} is an emulator, or Route 53 does not compare a DELETE with the set", site.route53_host))
+            .effect("two masters that write at once can lose each other's update")
+            .advise("unless this is a test, stop the writes on each master, and report it with agentctl bundle:")
+            .mend("agentctl pause"),
+    };
+    wording.record(name, site)
+}
