@@ -22,7 +22,7 @@ const LIVE: Filter<'_> = ("instance-state-name", &["pending", "running"]);
 /// EC2 takes 200 in a call.
 const FILTER_VALUES: usize = 100;
 /// A VPC may use public ranges, so any IPv4 address may be a private one.
-const ADDRESS_FILTERS: [AddressFilter; 3] = [
+pub(crate) const ADDRESS_FILTERS: [AddressFilter; 3] = [
     (
         "network-interface.addresses.private-ip-address",
         IpAddr::is_ipv4,

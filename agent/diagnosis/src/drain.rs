@@ -33,8 +33,7 @@ pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
     let hidden = has_names
         && (matches!(scope.api_names, ApiNames::Unreadable | ApiNames::Unnamed)
             || scope.address.is_none());
-    let scope_is_known = snapshot.host.files.is_some()
-        && (scope.is_worker() || (scope.role.is_some() && scope.cluster.is_some()));
+    let scope_is_known = snapshot.host.files.is_some() && (scope.is_worker() || scope.is_known());
 
     // What can be done is done before anything is given up.
     let status = (!scope_is_known)

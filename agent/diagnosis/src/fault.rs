@@ -39,8 +39,8 @@ macro_rules! fault_table {
             ClusterUnknown(Option<AwsError>) = identity::cluster_unknown, Identity, Warning, Boot;
             /// Nothing names the role. With EC2's error, if the tags could not be read.
             RoleUnknown(Option<AwsError>) = identity::role_unknown, Identity, Warning, Boot;
-            /// Nothing gives this master an API name. With the API server's port.
-            ApiNameUnknown(u16) = identity::api_name_unknown, Identity, Warning, Certain;
+            /// Nothing gives this master an API name. With the names that it may have.
+            ApiNameUnknown(Option<model::host::NameProposal>) = identity::api_name_unknown, Identity, Warning, Certain;
             /// The host is a worker.
             NotAMaster(()) = identity::not_a_master, Identity, Note, Certain;
             /// The host lacks an address that a name needs.

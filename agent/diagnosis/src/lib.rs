@@ -48,6 +48,8 @@ pub struct Assessment<'a> {
     pub stuck_at: Option<Time>,
     /// It is in every name that it belongs in, and they resolve here.
     pub registered: bool,
+    /// Its API names resolve to it here, whether or not it is ready.
+    pub listed: bool,
     /// What its etcd names wait for. With `None`, they are registered.
     pub etcd_awaiting: Option<Awaiting>,
     /// How far it has come out of the shared names, while it is meant to be out.
@@ -121,6 +123,7 @@ impl Diagnosis {
                 && !hides_a_name
                 && snapshot.departure.is_none()
                 && verdict != Verdict::Stuck,
+            listed: progress::is_listed(snapshot),
             etcd_awaiting,
             drain: drain::progress(snapshot),
             awaiting,

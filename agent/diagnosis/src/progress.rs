@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use model::host::Health;
+use model::identity::Role;
 use model::name::Name;
 use model::record::{Duty, Service, Test};
 use model::snapshot::Snapshot;
@@ -56,7 +57,7 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
         Some(Awaiting::Identity)
     } else if host.files.is_none() || snapshot.intent.is_none() {
         Some(Awaiting::Files)
-    } else if scope.cluster.is_none() || scope.role.is_none() {
+    } else if !scope.is_known() {
         Some(Awaiting::Scope)
     } else if !snapshot.resolvers.is_empty()
         && snapshot
@@ -67,7 +68,10 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
         Some(Awaiting::Resolvers)
     } else if snapshot.volumes_are_unknown() && ec2.volumes_error.is_none() {
         Some(Awaiting::Volumes)
-    } else if host.api.as_ref().is_none_or(Health::fails) {
+    } else if scope.role == Some(Role::Etcd) && (host.units.is_none() || host.containers.is_none())
+    {
+        Some(Awaiting::Files)
+    } else if scope.is_master() && host.api.as_ref().is_none_or(Health::fails) {
         Some(Awaiting::Api)
     } else {
         snapshot
@@ -91,7 +95,7 @@ fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -
 /// Whether every name that matters is known, and leads where it should.
 pub fn names_are_right(snapshot: &Snapshot) -> bool {
     let scope = &snapshot.scope;
-    let is_known = scope.is_worker() || (scope.cluster.is_some() && scope.role.is_some());
+    let is_known = scope.is_worker() || scope.is_known();
     is_known
         && snapshot
             .names
@@ -120,6 +124,18 @@ fn step_towards(standing: &Standing) -> Awaiting {
     }
 }
 
+/// Whether a program on this host finds this host under each of its API names.
+pub fn is_listed(snapshot: &Snapshot) -> bool {
+    let is_the_apis =
+        |name: &&Standing| name.managed.service == Service::Api && name.managed.is_published();
+    let mut names = snapshot.names.iter().filter(is_the_apis).peekable();
+    names.peek().is_some()
+        && names.all(|name| {
+            name.state() == RecordState::Done
+                && crate::detect::records::misleading_entry(snapshot, name).is_none()
+        })
+}
+
 /// `None` once a program on this host finds this host under each of its etcd names.
 pub fn etcd_awaiting(snapshot: &Snapshot) -> Option<Awaiting> {
     let Snapshot {
@@ -144,7 +160,7 @@ pub fn etcd_awaiting(snapshot: &Snapshot) -> Option<Awaiting> {
     };
     let mut names = snapshot.names.iter().filter(is_etcds).peekable();
     if names.peek().is_none() {
-        return Some(if scope.is_master() && scope.cluster.is_some() {
+        return Some(if scope.is_known() {
             Awaiting::Volumes
         } else {
             Awaiting::Scope

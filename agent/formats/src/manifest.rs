@@ -115,6 +115,11 @@ impl Pod {
             name: self.metadata.name.clone(),
             containers: self.spec.containers.iter().map(container).collect(),
             internal_names: self.names(INTERNAL)?,
+            health_url: self
+                .spec
+                .containers
+                .first()
+                .and_then(ContainerSpec::ready_url),
         })
     }
 

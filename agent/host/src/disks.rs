@@ -10,13 +10,15 @@ use support::files::read_text;
 use crate::Root;
 
 /// The most general first, since a file system is named by the first that lies on it.
-const DIRECTORIES: [&str; 7] = [
+const DIRECTORIES: [&str; 9] = [
     "/var",
     "/var/lib",
     "/var/log",
     "/var/lib/kubelet",
     "/var/lib/containerd",
+    "/var/lib/containers",
     "/var/lib/docker",
+    "/var/lib/rancher",
     "/var/lib/etcd",
 ];
 /// Each running container adds about 1 KiB.

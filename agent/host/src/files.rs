@@ -8,18 +8,14 @@ use std::sync::Arc;
 use formats::manifest::{self, ManifestError};
 use formats::{environment, hosts, kube_env};
 use model::host::{
-    ApiManifest, HOSTS, HostFiles, HostsEntry, KubeEnv, MANIFESTS, Manifest, StaticPod,
+    ApiManifest, HOSTS, HostFiles, HostsEntry, Installation, KubeEnv, Manifest, StaticPod,
+    UnreadableFile,
 };
+use support::disk::off_loop;
 
+use crate::distributions::{self, KUBE_ENVS, Search};
 use crate::reader::Reader;
 use crate::{Root, resolvers};
-
-const KUBE_ENVS: [&str; 4] = [
-    "/opt/kops/conf/kube_env.yaml",
-    "/var/cache/kubernetes-install/kube_env.yaml",
-    "/var/lib/toolbox/kops/conf/kube_env.yaml",
-    "/var/lib/toolbox/kubernetes-install/kube_env.yaml",
-];
 
 const ENVIRONMENT: &str = "/etc/environment";
 const API_SERVER: &str = "kube-apiserver";
@@ -50,6 +46,7 @@ impl HostFilesReader {
         root: &Root,
         own: Option<IpAddr>,
         dns_port: u16,
+        search: Search,
     ) -> Arc<HostFiles> {
         let mut reader = Reader {
             root,
@@ -59,6 +56,7 @@ impl HostFilesReader {
             resolvers: resolvers::find(&mut reader, own, dns_port).await,
             hosts: self.hosts(&mut reader).await,
             kube_env: self.kube_env(&mut reader).await,
+            installation: self.installation(&mut reader, search).await,
             proxy: reader
                 .text(ENVIRONMENT, SIZE_LIMIT)
                 .await
@@ -88,6 +86,33 @@ impl HostFilesReader {
         }
     }
 
+    async fn installation(&self, reader: &mut Reader<'_>, search: Search) -> Installation {
+        const WHAT: &str = "the distribution's files";
+        let root = reader.root.clone();
+        match off_loop(WHAT, move || distributions::find(&root, search)).await {
+            Ok((found, unreadable)) => {
+                let is_whole = unreadable.is_empty()
+                    || found.distribution != self.last.installation.distribution;
+                reader.unreadable.extend(unreadable);
+                if is_whole {
+                    found
+                } else {
+                    self.last.installation.clone()
+                }
+            }
+            // A hung file that the agent has named already is likely the same one.
+            Err(timeout) => {
+                if reader.unreadable.iter().all(|file| !file.hangs) {
+                    reader.unreadable.push(UnreadableFile {
+                        hangs: true,
+                        ..UnreadableFile::new("/etc", timeout)
+                    });
+                }
+                self.last.installation.clone()
+            }
+        }
+    }
+
     async fn kube_env(&self, reader: &mut Reader<'_>) -> Option<KubeEnv> {
         for path in KUBE_ENVS {
             match reader
@@ -107,14 +132,15 @@ impl HostFilesReader {
     }
 
     async fn read_manifests(&mut self, reader: &mut Reader<'_>, files: &mut HostFiles) {
-        let paths = reader.list(MANIFESTS).await;
-        if reader.failure(MANIFESTS).is_some() {
+        let directory = files.installation.manifests.clone();
+        let paths = reader.list(&directory).await;
+        if reader.failure(&directory).is_some() {
             files.api_manifest = Manifest::Unreadable;
             files.pods.clone_from(&self.last.pods);
         }
         self.manifests.retain(|path, _| paths.contains(path));
         for path in &paths {
-            let (stem, extension) = path[MANIFESTS.len() + 1..]
+            let (stem, extension) = path[directory.len() + 1..]
                 .rsplit_once('.')
                 .unwrap_or_default();
             let is_manifest = matches!(extension, "manifest" | "yaml" | "yml" | "json");

@@ -4,7 +4,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use model::host::{Health, ReadyUrl, Unready};
+use model::host::{ClientCertificate, Health, ReadyUrl, Unready};
 use model::plan::Probe;
 use model::record::is_placeholder;
 use reqwest::StatusCode;
@@ -13,6 +13,9 @@ use support::http::{direct_http, read_limited};
 use support::innermost;
 use tokio::net::TcpStream;
 
+use crate::Root;
+use crate::client_certificate::CertifiedClient;
+
 /// Long enough for one lost SYN to be sent again.
 const CONNECT_DEADLINE: Duration = Duration::from_millis(1500);
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -20,21 +23,67 @@ const DEADLINE: Duration = Duration::from_secs(3);
 const SIZE_LIMIT: usize = 64 * 1024;
 
 /// The client for health ports.
-pub struct Prober(reqwest::Client);
+pub struct Prober {
+    anonymous: reqwest::Client,
+    certified: CertifiedClient,
+}
+
+/// A kept connection would hide that the port has closed.
+fn builder() -> reqwest::ClientBuilder {
+    direct_http()
+        .connect_timeout(CONNECT_DEADLINE)
+        .timeout(DEADLINE)
+        .pool_max_idle_per_host(0)
+}
 
 impl Prober {
     /// It uses no proxy, and keeps no connection.
     pub fn new() -> reqwest::Result<Prober> {
-        // A kept connection would hide that the port has closed.
-        let builder = direct_http()
-            .connect_timeout(CONNECT_DEADLINE)
-            .timeout(DEADLINE)
-            .pool_max_idle_per_host(0);
-        builder.build().map(Prober)
+        Ok(Prober {
+            anonymous: builder().build()?,
+            certified: CertifiedClient::default(),
+        })
     }
 
-    /// Makes one probe. It never dials a placeholder or a link-local address.
+    /// Makes one probe, with the certificate if the server asks for one.
+    pub async fn probe_as(
+        &self,
+        probe: &Probe,
+        root: &Root,
+        certificate: Option<&ClientCertificate>,
+    ) -> Health {
+        let is_tls = matches!(probe, Probe::Api(url, _) | Probe::ApiAt(url, _) if url.tls);
+        let Some(certificate) = certificate.filter(|_| is_tls) else {
+            return self.probe(probe).await;
+        };
+        match self.certified.for_files(root, certificate, builder).await {
+            Ok(client) => Asker(&client).probe(probe).await,
+            Err(why) => match self.probe(probe).await {
+                Health::Open(refusal) => {
+                    Health::Open(format!("{refusal}; no certificate was shown: {why}"))
+                }
+                other => other,
+            },
+        }
+    }
+
+    /// Makes one probe, with no certificate.
     pub async fn probe(&self, probe: &Probe) -> Health {
+        Asker(&self.anonymous).probe(probe).await
+    }
+
+    /// For a server that has no other port to try.
+    pub(crate) async fn ask_alone(&self, url: &ReadyUrl) -> Health {
+        self.probe(&Probe::Api(url.clone(), url.address.port()))
+            .await
+    }
+}
+
+struct Asker<'a>(&'a reqwest::Client);
+
+impl Asker<'_> {
+    /// It never dials a placeholder or a link-local address.
+    async fn probe(&self, probe: &Probe) -> Health {
         match probe {
             Probe::Api(ReadyUrl { address, .. }, _)
             | Probe::ApiAt(_, address)
@@ -67,12 +116,6 @@ impl Prober {
             Health::Silent(why) => unready(format!("{address} does not answer: {why}")),
             other => other,
         }
-    }
-
-    /// For a server that has no other port to try.
-    pub(crate) async fn ask_alone(&self, url: &ReadyUrl) -> Health {
-        self.probe(&Probe::Api(url.clone(), url.address.port()))
-            .await
     }
 
     async fn ask(&self, url: &ReadyUrl, api_port: u16) -> Health {

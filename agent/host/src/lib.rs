@@ -1,7 +1,10 @@
 //! What is read on the host, each thing under its own deadline. What fails is a value.
 
+mod certificate;
+mod client_certificate;
 mod containers;
 mod disks;
+pub mod distributions;
 pub mod dns;
 mod etcd;
 pub mod files;

@@ -2,7 +2,7 @@
 
 use formats::{cloud_init, logs};
 use model::host::{
-    ActiveState, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Unit, Units, UserData,
+    ActiveState, HostFiles, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Unit, Units, UserData,
 };
 use support::disk::off_loop;
 use support::files::{read_tail, read_text};
@@ -13,24 +13,28 @@ const CLOUD_INIT_STATE: [&str; 2] = ["/run/cloud-init/result.json", "/run/cloud-
 const CLOUD_INIT_LOG: &str = "/var/log/cloud-init-output.log";
 const SIZE_LIMIT: u64 = 64 * 1024;
 
-/// `set_up` says that the host has manifests, which only nodeup writes.
-pub async fn units(root: &Root, set_up: bool) -> Part<Units> {
+/// Those that the host's distribution has.
+pub async fn units(root: &Root, files: &HostFiles) -> Part<Units> {
+    // On a kOps host, only nodeup writes manifests.
+    let (installation, set_up) = (&files.installation, !files.pods.is_empty());
+    let mut names = Vec::from_iter(installation.may_be_kops().then_some(NODEUP_UNIT));
+    names.extend(
+        RUNTIME_UNITS
+            .into_iter()
+            .filter(|_| !installation.is_self_contained()),
+    );
+    names.push(&installation.node_unit);
     if !systemd::is_running(root).await {
         return Part::NotApplicable;
     }
     // Read first: if it had ended by then, a unit that is missing afterwards will never come.
-    let outcome = cloud_init_outcome(root).await;
-    let mut units = match systemd::units(
-        root,
-        &[
-            NODEUP_UNIT,
-            RUNTIME_UNITS[0],
-            RUNTIME_UNITS[1],
-            KUBELET_UNIT,
-        ],
-    )
-    .await
-    {
+    let awaits_nodeup = installation.may_be_kops() && !set_up;
+    let outcome = if awaits_nodeup {
+        cloud_init_outcome(root).await
+    } else {
+        None
+    };
+    let mut units = match systemd::units(root, &names).await {
         Ok(units) => units,
         Err(why) => return Part::Failed(why.to_string()),
     };
@@ -52,7 +56,7 @@ pub async fn units(root: &Root, set_up: bool) -> Part<Units> {
     let has_nodeup = units
         .iter()
         .any(|unit| unit.name == NODEUP_UNIT || unit.name == KUBELET_UNIT);
-    let user_data = if has_nodeup {
+    let user_data = if has_nodeup || !awaits_nodeup {
         None
     } else {
         user_data(root, outcome).await

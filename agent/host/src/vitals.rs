@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
-use std::time::SystemTime;
 
 use model::host::{Memory, Program, UnreadableFile, Vitals};
 use model::id::InterfaceName;
@@ -10,17 +9,10 @@ use strum::VariantArray;
 use support::disk::off_loop;
 use support::files::read_text;
 use tokio::sync::OnceCell;
-use x509_cert::Certificate;
-use x509_cert::der::DecodePem;
 
 use crate::disks::disks;
-use crate::{ProgramError, Root};
+use crate::{ProgramError, Root, certificate};
 
-const CERTIFICATES: [&str; 3] = [
-    "/srv/kubernetes/kube-apiserver/server.crt",
-    "/srv/kubernetes/server.crt",
-    "/srv/kubernetes/server.cert",
-];
 const SIZE_LIMIT: u64 = 64 * 1024;
 
 /// Reads the vitals, and remembers what need not be read twice.
@@ -32,7 +24,7 @@ pub struct VitalsReader {
 }
 
 impl VitalsReader {
-    /// `certificates` are those that the API server's manifest names.
+    /// `certificates` are the control plane's.
     pub async fn read(&self, root: &Root, mac: String, certificates: Vec<String>) -> Vitals {
         let files = root.clone();
         let (mut vitals, interface) = off_loop("the vitals", move || {
@@ -108,11 +100,7 @@ fn from_files(root: &Root, certificates: &[String]) -> Vitals {
             .collect(),
         ..Vitals::default()
     };
-    let paths: BTreeSet<&str> = certificates
-        .iter()
-        .map(String::as_str)
-        .chain(CERTIFICATES)
-        .collect();
+    let paths: BTreeSet<&str> = certificates.iter().map(String::as_str).collect();
     paths
         .into_iter()
         .for_each(|path| read_certificate(root, path, &mut vitals));
@@ -120,7 +108,9 @@ fn from_files(root: &Root, certificates: &[String]) -> Vitals {
 }
 
 fn read_certificate(root: &Root, path: &str, vitals: &mut Vitals) {
-    match read_text(&root.locate(path), SIZE_LIMIT).map(|pem| expiry(&pem)) {
+    match read_text(&root.locate(path), SIZE_LIMIT)
+        .map(|pem| certificate::first(&pem).as_ref().map(certificate::expiry))
+    {
         Ok(Some(ends))
             if vitals
                 .certificate
@@ -140,21 +130,6 @@ fn read_certificate(root: &Root, path: &str, vitals: &mut Vitals) {
         }
         Err(error) => vitals.unreadable.push(UnreadableFile::new(path, error)),
     }
-}
-
-/// Of the first certificate in the file, which is the server's own.
-fn expiry(pem: &str) -> Option<SystemTime> {
-    const END: &str = "-----END CERTIFICATE-----";
-    let from_first = &pem[pem.find("-----BEGIN CERTIFICATE-----")?..];
-    let certificate =
-        Certificate::from_pem(&from_first[..from_first.find(END)? + END.len()]).ok()?;
-    Some(
-        certificate
-            .tbs_certificate
-            .validity
-            .not_after
-            .to_system_time(),
-    )
 }
 
 fn ena_interface(root: &Root, mac: &str) -> Option<InterfaceName> {

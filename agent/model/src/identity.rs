@@ -167,6 +167,8 @@ pub enum Role {
     Master,
     /// Serves the API, and runs neither etcd nor kops-controller.
     ApiServer,
+    /// Runs etcd, and no API server.
+    Etcd,
     /// Runs none of it.
     Worker,
 }
@@ -177,6 +179,7 @@ impl Role {
         match text.trim().to_ascii_lowercase().replace('-', "").as_str() {
             "master" | "controlplane" => Some(Role::Master),
             "apiserver" => Some(Role::ApiServer),
+            "etcd" => Some(Role::Etcd),
             "node" | "worker" | "bastion" => Some(Role::Worker),
             _ => None,
         }
@@ -187,6 +190,7 @@ impl Role {
         match self {
             Role::Master => "master",
             Role::ApiServer => "apiserver",
+            Role::Etcd => "etcd",
             Role::Worker => "worker",
         }
     }

@@ -155,6 +155,8 @@ pub struct Swap {
 pub enum Reason {
     /// This master passes the name's test.
     Join,
+    /// It does not yet, and nor does any listed address.
+    Bootstrap,
     /// It does again, after leaving as unready.
     Rejoin,
     /// The placeholder stands beside a real address.
@@ -197,6 +199,8 @@ impl fmt::Display for Reason {
             Reason::Rejoin => {
                 formatter.write_str("rejoining: this master passes the name's test again")
             }
+            Reason::Bootstrap => formatter
+                .write_str("joining early: api.bootstrap is set, and no listed address serves"),
             Reason::DropPlaceholder => formatter.write_str("removing the placeholder"),
             Reason::Claim => {
                 formatter.write_str("the name is this master's, and no other host holds it")

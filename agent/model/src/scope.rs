@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use crate::host::ReadyUrl;
+use crate::host::{ClientCertificate, ReadyUrl};
 use crate::identity::Role;
 use crate::name::Name;
 use crate::record::Family;
@@ -16,12 +16,23 @@ pub const HEALTH_SIDECAR_PORT: u16 = 3990;
 pub struct Scope {
     /// The cluster's name, once known.
     pub cluster: Option<Name>,
+    /// kOps's names are expected under it: `api.internal`, kops-controller's, and those of the etcd
+    /// volumes.
+    pub has_kops_names: bool,
+    /// The name that the zone is found by: the cluster's, or else the first that is configured.
+    pub domain: Option<Name>,
+    /// Some names lie under the cluster's, and that is not known.
+    pub lacks_cluster: bool,
     /// This host's role, once known.
     pub role: Option<Role>,
     /// Set if the cluster has no names in Route 53.
     pub dns_unused: Option<DnsUnused>,
     /// Where the API server's readiness is asked.
     pub ready_url: ReadyUrl,
+    /// What is shown there, and to the peers.
+    pub client_certificate: Option<ClientCertificate>,
+    /// This master may be listed before it is ready, while no other address serves.
+    pub bootstraps: bool,
     /// The API server's own port.
     pub api_port: u16,
     /// The cluster's address family.
@@ -43,7 +54,7 @@ pub struct Scope {
 pub enum ApiNames {
     /// kOps's manifest, or until there is one, its conventions.
     ByKops,
-    /// The manifest's annotations or the configuration, on a host that kOps did not set up.
+    /// The configuration, or the annotations of a manifest that is not kOps's.
     Stated,
     /// Nowhere: the manifest is not kOps's, and names none.
     Unnamed,
@@ -66,6 +77,11 @@ impl Default for Scope {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, HEALTH_SIDECAR_PORT));
         Scope {
             cluster: None,
+            has_kops_names: true,
+            domain: None,
+            lacks_cluster: false,
+            client_certificate: None,
+            bootstraps: false,
             role: None,
             dns_unused: None,
             ready_url: ReadyUrl {
@@ -90,6 +106,16 @@ impl Scope {
         matches!(self.role, Some(Role::Master | Role::ApiServer))
     }
 
+    /// Whether the host is known to run any of the control plane.
+    pub fn is_server(&self) -> bool {
+        self.role.is_some_and(|role| role != Role::Worker)
+    }
+
+    /// Whether enough is known to say which names it has.
+    pub fn is_known(&self) -> bool {
+        self.role.is_some() && !self.lacks_cluster
+    }
+
     /// This host's private address in a family, if the cluster uses that.
     pub fn address_in(&self, family: Family) -> Option<IpAddr> {
         if family == self.family {
@@ -106,6 +132,8 @@ impl Scope {
 
     /// Whether the host's etcd members have to be learned from its volumes.
     pub fn needs_volumes(&self, settings: &Settings) -> bool {
-        self.role == Some(Role::Master) && settings.members.is_none()
+        matches!(self.role, Some(Role::Master | Role::Etcd))
+            && self.has_kops_names
+            && settings.members.is_none()
     }
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::host::ReadyUrl;
+use crate::host::{ClientCertificate, Distribution, ReadyUrl};
 use crate::id::ZoneId;
 use crate::identity::Role;
 use crate::name::Name;
-use crate::record::Family;
+use crate::record::{Family, Test};
 use crate::zone_target::{ZoneRole, ZoneTarget};
 
 /// No back-off is longer, whatever the interval.
@@ -29,6 +29,8 @@ pub struct Settings {
     pub verify_every: Option<Duration>,
     /// `role`.
     pub role: Option<Role>,
+    /// `distribution`.
+    pub distribution: Option<Distribution>,
     /// `mode`.
     pub mode: Mode,
     /// etcd cluster to member. An empty map says that this host runs no etcd.
@@ -37,6 +39,14 @@ pub struct Settings {
     pub ready_url: Option<ReadyUrl>,
     /// `api.port`.
     pub api_port: Option<u16>,
+    /// `api.names`, which get private addresses.
+    pub api_names: Vec<Name>,
+    /// `api.public_names`.
+    pub api_public_names: Vec<Name>,
+    /// `api.bootstrap`.
+    pub bootstrap: bool,
+    /// `api.client_cert` and `api.client_key`.
+    pub client_certificate: Option<ClientCertificate>,
     /// `records.ttl`, in seconds.
     pub ttl: u32,
     /// `records.family`.
@@ -66,6 +76,11 @@ impl Default for Settings {
             members: None,
             ready_url: None,
             api_port: None,
+            distribution: None,
+            api_names: Vec::new(),
+            api_public_names: Vec::new(),
+            bootstrap: false,
+            client_certificate: None,
             ttl: 60,
             family: None,
             skip: Vec::new(),
@@ -78,6 +93,29 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Whether the API's names are given, in place of the built-in ones.
+    pub fn names_the_api(&self) -> bool {
+        !self.api_names.is_empty() || !self.api_public_names.is_empty()
+    }
+
+    /// Whether a host of this distribution has kOps's names. Elsewhere than on kOps, a configured
+    /// `cluster` asks for them, unless the API's names are given.
+    pub fn expects_kops_names(&self, distribution: Option<Distribution>) -> bool {
+        match distribution {
+            Some(Distribution::Kops) => true,
+            _ if self.names_the_api() => false,
+            None => true,
+            Some(_) => self.cluster.is_some(),
+        }
+    }
+
+    /// Whether etcd members are given, and so have names under the cluster's.
+    pub fn names_members(&self) -> bool {
+        self.members
+            .as_ref()
+            .is_some_and(|members| !members.is_empty())
+    }
+
     /// The listed zones, or else the only one. Never empty.
     pub fn zone_targets(&self) -> Vec<ZoneTarget> {
         if self.zones.is_empty() {
@@ -164,8 +202,8 @@ pub struct ExtraRecord {
     pub shared: bool,
     /// It gets the public address.
     pub public: bool,
-    /// It is published only while this port answers.
-    pub ready_port: Option<u16>,
+    /// What must hold before it is published.
+    pub test: Test,
 }
 
 /// How fast the agent looks, and how long it waits.

@@ -6,7 +6,10 @@ use std::time::SystemTime;
 
 use crate::aws::{AwsError, AwsSession, Environment, Zone, ZoneProblem};
 use crate::dns::{Answer, Ask, Question};
-use crate::host::{Etcd, Health, HostFiles, Part, Runtime, Unit, Units, UnreadableFile, Vitals};
+use crate::host::{
+    Etcd, Health, HostFiles, Installation, KUBELET_UNIT, Part, Runtime, Unit, Units,
+    UnreadableFile, Vitals,
+};
 use crate::id::{SubnetId, VolumeId};
 use crate::identity::{Identity, ImdsError};
 use crate::intent::Intent;
@@ -246,6 +249,22 @@ impl HostState {
             .as_ref()
             .and_then(Part::read)
             .map_or(&[], |units| &units.installed)
+    }
+
+    /// What the distribution's files say, once they have been read.
+    pub fn installation(&self) -> Option<&Installation> {
+        self.files.as_ref().map(|files| &files.installation)
+    }
+
+    /// The unit that runs the kubelet.
+    pub fn node_unit(&self) -> &str {
+        self.installation()
+            .map_or(KUBELET_UNIT, |installation| &installation.node_unit)
+    }
+
+    /// Whether kOps set the host up, or may yet.
+    pub fn may_be_kops(&self) -> bool {
+        self.installation().is_none_or(Installation::may_be_kops)
     }
 
     /// The runtime, if it could be read.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::advice::NextStep;
 use crate::condition::Severity;
+use crate::host::Distribution;
 use crate::identity::Role;
 use crate::settings::Mode;
 use crate::verification::VerificationStatus;
@@ -36,6 +37,9 @@ pub struct Status {
     pub registered: bool,
     /// The same for its etcd names alone.
     pub etcd_registered: bool,
+    /// Its API names resolve to it here, whether or not it is ready.
+    #[serde(default)]
+    pub listed: bool,
     /// What the etcd names wait for, until they are registered.
     #[serde(default)]
     pub etcd_stage: Option<String>,
@@ -143,6 +147,9 @@ pub struct IdentityStatus {
     pub cluster: Option<String>,
     /// Its role.
     pub role: Option<Role>,
+    /// What set it up.
+    #[serde(default)]
+    pub distribution: Option<Distribution>,
 }
 
 /// A hosted zone.

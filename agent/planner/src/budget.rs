@@ -61,7 +61,7 @@ impl Budgets {
 #[derive(Clone, Copy, Default)]
 pub struct Budget {
     full_at: Time,
-    pub last_call: Time,
+    pub last_audit: Time,
 }
 
 impl Budget {
@@ -84,7 +84,6 @@ impl Budget {
 
     pub fn spend(&mut self, now: Time) {
         self.full_at = self.full_at.max(now) + CALL;
-        self.last_call = now;
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Evidence<'a> {
     /// Why this master is leaving every shared name, and since when.
     pub departure: Option<(Departure, Time)>,
     pub evicting: Option<IpAddr>,
+    /// It may be listed before it is ready, while no other address serves.
+    pub bootstraps: bool,
     /// This instance has been in its names, so the cluster is past its first boot.
     pub was_registered: bool,
     /// When the newest order was given whose outcome only a later listing can show.

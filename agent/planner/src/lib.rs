@@ -232,6 +232,13 @@ impl Planner {
         let (identity, files) = (self.observed.identity(), self.observed.files());
         self.scope = scope::scope_of(&self.settings, identity, files, &self.fleet);
         self.probe_name = probe_name(&self.environment, identity);
+        if self.scope.role.is_none()
+            && self.settings.names_the_api()
+            && self.ledger.api_names().next().is_some()
+        {
+            // `kubeadm reset` leaves no sign of what the host was, and it must still leave its names.
+            self.scope.role = Some(Role::Master);
+        }
         self.probes.second_address = self.scope.second_address;
         let volumes = scope::volumes_of(self.scope.cluster.as_ref(), &self.fleet);
         let names = identity
@@ -254,7 +261,7 @@ impl Planner {
         self.zones.follow(
             now,
             &self.settings,
-            self.scope.cluster.as_ref(),
+            self.scope.domain.as_ref(),
             &names,
             &sets,
         );
@@ -277,6 +284,8 @@ impl Planner {
             );
             let api_failing = self.probes.health(OWN_API).is_some_and(Health::fails);
             self.observed.plan_host(&mut turn, &timing, api_failing);
+            self.observed
+                .plan_etcd(&mut turn, &timing, api_failing, self.scope.role);
             if self.scope.is_master() {
                 self.probes.want(OWN_API, timing.interval);
             }
@@ -295,11 +304,7 @@ impl Planner {
 
     fn plan_own_ec2(&mut self, turn: &mut Turn) {
         let timing = &self.settings.timing;
-        self.fleet.plan_own(
-            turn,
-            timing,
-            self.scope.cluster.is_none() || self.scope.role.is_none(),
-        );
+        self.fleet.plan_own(turn, timing, !self.scope.is_known());
         let needs_a_route = |server: SocketAddr| {
             self.observed
                 .identity()
@@ -312,11 +317,13 @@ impl Planner {
             .members
             .as_ref()
             .is_some_and(|members| members.is_empty());
-        if matches!(self.scope.role, None | Some(Role::Master))
+        if self.scope.has_kops_names
+            && matches!(self.scope.role, None | Some(Role::Master | Role::Etcd))
             && !(runs_no_etcd && self.scope.role.is_some())
         {
             // Volumes are attached one by one while a master boots.
-            let booting = self.probes.health(OWN_API) != Some(&Health::Ready);
+            let booting = self.scope.role != Some(Role::Etcd)
+                && self.probes.health(OWN_API) != Some(&Health::Ready);
             let none = self
                 .fleet
                 .volumes
@@ -357,6 +364,11 @@ impl Planner {
     /// Those in force.
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// The cluster, the role and how the API server is asked.
+    pub fn scope(&self) -> &Scope {
+        &self.scope
     }
 
     /// The last that IMDS gave.

@@ -116,20 +116,26 @@ impl Sets<'_> {
 /// `api.internal` comes first, since it is listed and written first.
 pub fn expected(sources: &Sources<'_>) -> Vec<ExpectedName> {
     let scope = sources.scope;
-    let (Some(cluster), Some(_)) = (&scope.cluster, scope.address) else {
-        return Vec::new();
-    };
-    if !scope.is_master() || scope.dns_unused.is_some() {
+    if !scope.is_server()
+        || scope.lacks_cluster
+        || scope.address.is_none()
+        || scope.dns_unused.is_some()
+    {
         return Vec::new();
     }
-    let host = Host { sources, cluster };
-    let (mut names, public) = host.api_names();
-    if scope.role == Some(Role::Master) {
+    let host = Host { sources };
+    let (mut names, public) = if scope.is_master() {
+        host.api_names()
+    } else {
+        Default::default()
+    };
+    if scope.role != Some(Role::ApiServer) {
         names.extend(host.etcd_names());
+    }
+    if scope.role == Some(Role::Master) && scope.has_kops_names {
         names.extend(host.etcd_client_names());
         names.extend(
-            cluster
-                .prefixed("kops-controller.internal.")
+            host.under_the_cluster("kops-controller.internal.")
                 .map(|name| ExpectedName {
                     test: Test::Port(KOPS_CONTROLLER_PORT),
                     service: Service::KopsController,
@@ -179,25 +185,43 @@ fn member_prefix(etcd_cluster: &str, member: &str) -> String {
 
 struct Host<'a> {
     sources: &'a Sources<'a>,
-    cluster: &'a Name,
 }
 
 impl Host<'_> {
+    fn under_the_cluster(&self, prefix: &str) -> Option<Name> {
+        self.sources.scope.cluster.as_ref()?.prefixed(prefix).ok()
+    }
+
     /// The internal names, and the public ones.
     fn api_names(&self) -> (Vec<ExpectedName>, Vec<ExpectedName>) {
         let Sources {
             scope,
+            settings,
             manifest,
             ledger,
             identity,
             ..
         } = self.sources;
         let built_in = self
-            .cluster
-            .prefixed("api.internal.")
+            .under_the_cluster("api.internal.")
             .map(ExpectedName::private)
             .into_iter();
         match manifest {
+            _ if settings.names_the_api() => (
+                settings
+                    .api_names
+                    .iter()
+                    .cloned()
+                    .map(ExpectedName::private)
+                    .collect(),
+                settings
+                    .api_public_names
+                    .iter()
+                    .cloned()
+                    .map(ExpectedName::public)
+                    .collect(),
+            ),
+            Manifest::Absent if !scope.has_kops_names => Default::default(),
             Manifest::Unreadable => Default::default(),
             Manifest::Read(manifest) => {
                 let mut internal: Vec<ExpectedName> = manifest
@@ -224,9 +248,12 @@ impl Host<'_> {
             }
             // It may have been moved away just before this process started.
             Manifest::Absent => {
-                let known = ledger
-                    .api_names()
-                    .filter(|managed| managed.name.is_within(self.cluster));
+                let known = ledger.api_names().filter(|managed| {
+                    scope
+                        .cluster
+                        .as_ref()
+                        .is_some_and(|cluster| managed.name.is_within(cluster))
+                });
                 let (public, mut internal): (Vec<_>, Vec<_>) = known
                     .map(|managed| ExpectedName {
                         is_public: managed.is_public
@@ -254,7 +281,8 @@ impl Host<'_> {
             .map(|volume| member_prefix(&volume.etcd_cluster, &volume.member))
             .collect();
         let prefixes = match &settings.members {
-            None => attached.clone(),
+            None if scope.has_kops_names => attached.clone(),
+            None => Vec::new(),
             Some(members) => members
                 .iter()
                 .map(|(etcd_cluster, member)| member_prefix(etcd_cluster, member))
@@ -270,7 +298,7 @@ impl Host<'_> {
                 test: Test::Always,
                 service: Service::Etcd,
                 advisory: scope.etcd_manager,
-                ..ExpectedName::private(self.cluster.prefixed(prefix).ok()?)
+                ..ExpectedName::private(self.under_the_cluster(prefix)?)
             })
         };
         prefixes.iter().filter_map(member).collect()
@@ -292,10 +320,12 @@ impl Host<'_> {
     }
 
     fn extra_names(&self) -> impl Iterator<Item = ExpectedName> {
+        let has_api = self.sources.scope.is_master();
         self.sources
             .settings
             .extra
             .iter()
+            .filter(move |extra| has_api || extra.test != Test::ApiReady)
             .map(|extra| ExpectedName {
                 is_public: extra.public,
                 kind: if extra.shared {
@@ -303,7 +333,7 @@ impl Host<'_> {
                 } else {
                     Kind::OwnByConfig
                 },
-                test: extra.ready_port.map_or(Test::Always, Test::Port),
+                test: extra.test,
                 service: Service::Extra,
                 ..ExpectedName::private(extra.name.clone())
             })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use model::host::{Etcd, HostFiles, Manifest, Part, RECENT_OOM, ReadyUrl, Runtime, Units, Vitals};
-use model::identity::{Identity, ImdsError, Notice};
+use model::identity::{Identity, ImdsError, Notice, Role};
 use model::intent::{Intent, Saved};
 use model::plan::Request;
 use model::settings::Timing;
@@ -153,8 +153,31 @@ impl Observed {
         if self.vitals.starts(turn, period) {
             turn.ask(Request::Vitals);
         }
-        match self.local_etcd().filter(|_| api_failing).cloned() {
-            Some(url) if self.etcd.starts(turn, period) => turn.ask(Request::Etcd(url)),
+    }
+
+    /// A ready API server vouches for its etcd. A host with none has to ask.
+    pub fn plan_etcd(
+        &mut self,
+        turn: &mut Turn,
+        timing: &Timing,
+        api_failing: bool,
+        role: Option<Role>,
+    ) {
+        let url = match role {
+            Some(Role::Etcd) => self.files().and_then(|files| {
+                files
+                    .pods
+                    .iter()
+                    .find(|pod| pod.name == "etcd")?
+                    .health_url
+                    .as_ref()
+            }),
+            _ => self.local_etcd().filter(|_| api_failing),
+        };
+        match url.cloned() {
+            Some(url) if self.etcd.starts(turn, timing.intervals(2)) => {
+                turn.ask(Request::Etcd(url))
+            }
             Some(_) => {}
             None => self.etcd.latest = None,
         }

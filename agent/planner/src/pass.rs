@@ -36,6 +36,7 @@ impl Planner {
             writable,
             departure: self.departure,
             evicting: self.evicting(),
+            bootstraps: self.scope.bootstraps,
             was_registered: self.was_registered,
             ordered_at: self.ordered_at(),
         };
@@ -64,9 +65,18 @@ impl Planner {
         self.fleet.plan_holders(turn, timing, pace.holders);
         self.plan_watches(turn);
         self.was_registered = self.was_registered
-            || self.standings().first().is_some_and(|first| {
-                first.held.is_some() && first.is_in_order() && first.resolves()
-            });
+            || self
+                .standings()
+                .iter()
+                .min_by_key(|name| {
+                    (
+                        name.zone.is_none() || name.is_hidden,
+                        name.managed.service != Service::Api || name.managed.is_public,
+                    )
+                })
+                .is_some_and(|first| {
+                    first.held.is_some() && first.is_in_order() && first.resolves()
+                });
     }
 
     fn plan_watches(&mut self, turn: &mut Turn) {
@@ -135,12 +145,10 @@ impl Planner {
         });
         let is_settled = |service| match service {
             _ if scope.is_worker() || scope.dns_unused.is_some() => true,
-            _ if scope.cluster.is_none() || scope.role.is_none() || scope.address.is_none() => {
-                false
-            }
+            _ if !scope.is_known() || scope.address.is_none() => false,
             Service::Api => scope.api_names != ApiNames::Unreadable,
             Service::Etcd => volumes_are_known,
-            Service::EtcdClients => manifests_are_known,
+            Service::EtcdClients => manifests_are_known || !scope.has_kops_names,
             Service::KopsController | Service::Extra => true,
         };
         let retired = self.ledger.retired(&self.zones.main, is_settled);

@@ -81,7 +81,8 @@ impl ProbePace {
         let depends_on_peers = if record.lists_me() {
             failing || evidence.departure.is_some() || !record.managed.is_published()
         } else {
-            record.left_unready
+            (evidence.bootstraps && failing)
+                || record.left_unready
                 || (evidence.departure.is_some()
                     && record
                         .peers()

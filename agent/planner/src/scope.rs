@@ -1,13 +1,17 @@
 //! Works out the cluster, the role, and where the API names come from.
 
-use model::host::{HostFiles, Manifest, PodContainer};
+use model::host::{HostFiles, Installation, Manifest, PodContainer, ReadyUrl};
 use model::identity::{EtcdVolume, Identity, Role};
 use model::name::Name;
-use model::record::Family;
+use model::record::{Family, Test};
 use model::scope::{ApiNames, DnsUnused, Scope};
 use model::settings::{ExtraRecord, Families, Settings};
 
+use crate::SocketAddr;
 use crate::fleet::Fleet;
+
+/// Where every distribution but kOps has the API.
+const KUBERNETES_PORT: u16 = 6443;
 
 pub fn scope_of(
     settings: &Settings,
@@ -21,11 +25,29 @@ pub fn scope_of(
     let cluster = (settings.cluster.clone())
         .or_else(|| kube_env?.cluster.clone())
         .or_else(|| Name::parse(&own?.cluster_tag.as_ref()?.cluster).ok());
-    let has_volumes = !volumes_of(cluster.as_ref(), fleet).is_empty();
+    let unknown = Installation::default();
+    let installation = files.map_or(&unknown, |files| &files.installation);
+    let has_kops_names = settings.expects_kops_names(installation.distribution);
+    let has_volumes = has_kops_names && !volumes_of(cluster.as_ref(), fleet).is_empty();
+    let needs_cluster = has_kops_names || settings.names_members();
+    let configured_names = settings
+        .api_names
+        .iter()
+        .chain(&settings.api_public_names)
+        .chain(settings.extra.iter().map(|extra| &extra.name));
+    let annotated = manifest
+        .into_iter()
+        .flat_map(|api| api.internal_names.iter().chain(&api.external_names));
+    let domain = if needs_cluster {
+        cluster.clone()
+    } else {
+        configured_names.chain(annotated).next().cloned()
+    };
     let role = (settings.role)
         .or_else(|| kube_env?.role)
+        .or(installation.role)
         .or_else(|| own?.role)
-        .or(has_volumes.then_some(Role::Master));
+        .or((has_volumes || settings.bootstrap).then_some(Role::Master));
     let ipv6_only = identity.is_some_and(Identity::is_ipv6_only);
     let is_dual = settings.family == Some(Families::Dual);
     let configured = match settings.family {
@@ -37,23 +59,52 @@ pub fn scope_of(
         .or_else(|| manifest?.family)
         .unwrap_or(if ipv6_only { Family::V6 } else { Family::V4 });
     let usual = Scope::default();
+    let has_kops_ports = installation.may_be_kops() && has_kops_names;
     let api_port = settings
         .api_port
         .or_else(|| manifest?.port)
-        .unwrap_or(usual.api_port);
+        .or(installation.api_port)
+        .unwrap_or(if has_kops_ports {
+            usual.api_port
+        } else {
+            KUBERNETES_PORT
+        });
+    let at_the_api_port = ReadyUrl {
+        tls: true,
+        address: SocketAddr::new(
+            installation
+                .api_address
+                .unwrap_or(usual.ready_url.address.ip()),
+            api_port,
+        ),
+        ..usual.ready_url.clone()
+    };
     Scope {
         dns_unused: cluster
             .as_ref()
             .zip(files)
+            .filter(|_| has_kops_names)
             .and_then(|(cluster, files)| dns_unused(cluster, files)),
+        has_kops_names,
+        domain,
+        lacks_cluster: needs_cluster && cluster.is_none(),
+        client_certificate: settings
+            .client_certificate
+            .clone()
+            .or_else(|| installation.client_certificate.clone()),
+        bootstraps: settings.bootstrap && !installation.is_joining,
         cluster,
         role,
         ready_url: (settings.ready_url.clone())
             .or_else(|| manifest?.ready_url.clone())
-            .unwrap_or(usual.ready_url),
+            .unwrap_or(if has_kops_ports {
+                usual.ready_url
+            } else {
+                at_the_api_port
+            }),
         api_port,
         api_names: files.map_or(usual.api_names, |files| {
-            api_names(settings, files, api_port)
+            api_names(settings, files, api_port, has_kops_names)
         }),
         etcd_manager: files
             .iter()
@@ -69,11 +120,20 @@ pub fn scope_of(
     }
 }
 
-fn api_names(settings: &Settings, files: &HostFiles, api_port: u16) -> ApiNames {
-    let for_the_api =
-        |extra: &ExtraRecord| extra.shared && extra.ready_port.is_none_or(|port| port == api_port);
+fn api_names(
+    settings: &Settings,
+    files: &HostFiles,
+    api_port: u16,
+    has_kops_names: bool,
+) -> ApiNames {
+    let for_the_api = |extra: &ExtraRecord| {
+        extra.shared && !matches!(extra.test, Test::Port(port) if port != api_port)
+    };
     match &files.api_manifest {
-        Manifest::Absent => ApiNames::ByKops,
+        _ if settings.names_the_api() => ApiNames::Stated,
+        Manifest::Absent if has_kops_names => ApiNames::ByKops,
+        Manifest::Absent if settings.extra.iter().any(for_the_api) => ApiNames::Stated,
+        Manifest::Absent => ApiNames::Unnamed,
         Manifest::Unreadable => ApiNames::Unreadable,
         Manifest::Read(manifest) if manifest.named_as_by_kops && files.kube_env.is_some() => {
             ApiNames::ByKops

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use model::host::Health;
 use model::plan::{Departure, ProbeKey, Reason};
-use model::record::{Duty, Held, Kind, Managed, Test, is_placeholder};
+use model::record::{Duty, Held, Kind, Managed, Service, Test, is_placeholder};
 use model::step::{Hold, Proof, Proposal, Step};
 use model::time::Time;
 
@@ -127,7 +127,10 @@ impl NameView<'_> {
                 self.peer_history(peer).and_then(History::health) == Some(&Health::Ready)
             })
         };
-        if !self.passes() || (left_unready && !steady() && covered()) {
+        if !self.passes() {
+            return self.bootstrap().unwrap_or(Step::Hold(Hold::NotReady));
+        }
+        if left_unready && !steady() && covered() {
             return Step::Hold(Hold::NotReady);
         }
         let reason = if left_unready {
@@ -140,6 +143,30 @@ impl NameView<'_> {
             reason,
             Vec::new(),
         )
+    }
+
+    /// `kubeadm init` calls the API by its name before it is ready. Every listed peer must be seen
+    /// to fail, so that no client is taken from one that serves.
+    fn bootstrap(&self) -> Option<Step> {
+        let fails = |peer| {
+            self.peer_history(peer)
+                .and_then(History::health)
+                .is_some_and(Health::fails)
+        };
+        let may = self.evidence.bootstraps
+            && self.record.service == Service::Api
+            && self.peers().all(fails);
+        let rests_on = self
+            .peers()
+            .map(|peer| Proof::Probe(self.key(peer)))
+            .collect();
+        may.then(|| {
+            change(
+                self.peers().chain([self.record.address]),
+                Reason::Bootstrap,
+                rests_on,
+            )
+        })
     }
 
     fn stay(&self) -> Step {

@@ -16,7 +16,7 @@ use host::files::HostFilesReader;
 use host::health::Prober;
 use host::{Root, VitalsReader, dns};
 use model::aws::Environment;
-use model::host::{HostFiles, Manifest};
+use model::host::HostFiles;
 use model::intent::{Memo, Saved};
 use model::observation::Fact;
 use model::plan::{Caller, Request};
@@ -34,6 +34,7 @@ use tokio::time::Instant;
 use crate::error::CliError;
 use crate::outputs::log;
 use crate::store::Store;
+use host::distributions::Search;
 
 pub struct Runner {
     pub planner: Planner,
@@ -259,18 +260,17 @@ impl Runner {
             }
             Request::HostFiles => {
                 let (reader, port) = (self.files_reader.clone(), self.planner.settings().dns_port);
+                let search = Search::of(self.planner.settings());
                 let own = self
                     .planner
                     .identity()
                     .and_then(|identity| identity.primary_address());
-                async move { Fact::HostFiles(reader.lock().await.read(&root, own, port).await) }
+                async move { Fact::HostFiles(reader.lock().await.read(&root, own, port, search).await) }
                     .boxed()
             }
-            Request::Units => {
-                async move { Fact::Units(host::units(&root, !files.pods.is_empty()).await) }.boxed()
-            }
+            Request::Units => async move { Fact::Units(host::units(&root, &files).await) }.boxed(),
             Request::Containers => {
-                async move { Fact::Containers(host::containers(&root, &files.pods).await) }.boxed()
+                async move { Fact::Containers(host::containers(&root, &files).await) }.boxed()
             }
             Request::Vitals => {
                 let (reader, mac) = (
@@ -280,11 +280,15 @@ impl Runner {
                         .map(|identity| identity.mac.clone())
                         .unwrap_or_default(),
                 );
-                let certificates = if let Manifest::Read(api) = &files.api_manifest {
-                    api.certificates.clone()
-                } else {
-                    Vec::new()
-                };
+                let of_manifest = files
+                    .api_manifest
+                    .read()
+                    .into_iter()
+                    .flat_map(|api| &api.certificates);
+                let certificates = of_manifest
+                    .chain(&files.installation.certificates)
+                    .cloned()
+                    .collect();
                 async move { Fact::Vitals(reader.read(&root, mac, certificates).await) }.boxed()
             }
             Request::Etcd(url) => {
@@ -313,8 +317,17 @@ impl Runner {
                     .boxed()
             }
             Request::Probe(key, probe) => {
-                let prober = self.prober.clone();
-                async move { Fact::Probe(key, prober.probe(&probe).await) }.boxed()
+                let (prober, certificate) = (
+                    self.prober.clone(),
+                    self.planner.scope().client_certificate.clone(),
+                );
+                async move {
+                    Fact::Probe(
+                        key,
+                        prober.probe_as(&probe, &root, certificate.as_ref()).await,
+                    )
+                }
+                .boxed()
             }
             Request::Query(purpose, question) => {
                 self.dns_queries += 1;

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use diagnosis::{Assessment, Code, Tracked};
 use model::condition::{Severity, Stage};
 use model::host::{Health, Part};
+use model::identity::Role;
 use model::record::Duty;
 use model::scope::ApiNames;
 use model::snapshot::{HostState, Snapshot};
@@ -76,10 +77,29 @@ fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
         Stage::Aws | Stage::Zone | Stage::Records if scope.dns_unused.is_some() => {
             return not_applicable("the cluster does not use Route 53");
         }
+        Stage::Api if scope.role == Some(Role::Etcd) => {
+            return not_applicable("this host runs etcd alone");
+        }
+        Stage::Aws | Stage::Zone | Stage::Records
+            if scope.role == Some(Role::Etcd)
+                && scope.is_known()
+                && snapshot.names.is_empty()
+                && !scope.needs_volumes(&snapshot.settings) =>
+        {
+            return not_applicable("this host has no names");
+        }
         Stage::Identity => {
             let identity = snapshot.identity.as_ref()?;
+            let distribution = snapshot
+                .host
+                .installation()
+                .filter(|installation| !installation.may_be_kops())
+                .and_then(|installation| installation.distribution);
             format!(
-                "{} {} in {}",
+                "{}{} {} in {}",
+                distribution
+                    .map(|distribution| format!("{} ", distribution.name()))
+                    .unwrap_or_default(),
                 scope.role?.as_str(),
                 identity.instance,
                 identity.availability_zone

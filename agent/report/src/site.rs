@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use model::aws::AwsSession;
-use model::host::{KubeEnv, Program};
+use model::host::{ClientCertificate, Distribution, KubeEnv, Program};
 use model::id::{Region, ZoneId};
 use model::identity::{Identity, Role};
 use model::name::Name;
@@ -57,6 +57,13 @@ pub struct Site<'a> {
     pub(crate) variant: Variant,
     /// Set if kOps set the host up.
     pub(crate) kops: Option<&'a KubeEnv>,
+    pub(crate) distribution: Option<Distribution>,
+    /// The unit that runs the kubelet.
+    pub(crate) node_unit: &'a str,
+    /// What its probes show.
+    pub(crate) client_certificate: Option<&'a ClientCertificate>,
+    /// What its zone is found by.
+    pub(crate) domain: Option<&'a Name>,
     pub(crate) programs: &'a [Program],
 }
 
@@ -85,12 +92,27 @@ impl<'a> Site<'a> {
                 .files
                 .as_ref()
                 .and_then(|files| files.kube_env.as_ref()),
+            distribution: host
+                .installation()
+                .and_then(|installation| installation.distribution),
+            node_unit: host.node_unit(),
+            client_certificate: snapshot.scope.client_certificate.as_ref(),
+            domain: snapshot.scope.domain.as_ref(),
             programs: host.vitals.as_ref().map_or(&[], |vitals| &vitals.programs),
         }
     }
 
     pub(crate) fn has(&self, program: Program) -> bool {
         self.programs.contains(&program)
+    }
+
+    /// The unit's name as people type it.
+    pub(crate) fn node_service(&self) -> &str {
+        self.node_unit.trim_end_matches(".service")
+    }
+
+    pub(crate) fn domain(&self) -> &str {
+        self.domain.map_or(self.cluster(), Name::as_str)
     }
 
     pub(crate) fn region(&self) -> &str {

@@ -53,6 +53,7 @@ pub fn document(snapshot: &Snapshot, assessment: &Assessment<'_>) -> Status {
             .map(|at| at.since(snapshot.now).as_secs()),
         next_check_seconds: 0,
         registered: assessment.registered,
+        listed: assessment.listed,
         etcd_registered: assessment.etcd_awaiting.is_none(),
         etcd_stage: assessment.etcd_awaiting.as_ref().map(stage),
         drain: assessment.drain.clone(),
@@ -152,6 +153,10 @@ fn identity(snapshot: &Snapshot) -> IdentityStatus {
             .or_else(|| identity?.primary_address()),
         cluster: snapshot.scope.cluster.as_ref().map(ToString::to_string),
         role: snapshot.scope.role,
+        distribution: snapshot
+            .host
+            .installation()
+            .and_then(|installation| installation.distribution),
     }
 }
 

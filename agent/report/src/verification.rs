@@ -2,6 +2,7 @@
 
 use model::aws::AwsError;
 use model::snapshot::{Snapshot, ZoneState};
+use model::standing::Standing;
 use model::text::clean;
 use model::verification::{
     Outcome, Trial, TrialStatus, Verification, VerificationState, VerificationStatus,
@@ -15,7 +16,23 @@ pub(crate) fn status(snapshot: &Snapshot) -> Option<VerificationStatus> {
     let of_zone = |state: &ZoneState| Some(zone(state, state.verification.as_ref()?));
     let zones: Vec<ZoneVerification> = snapshot.zones.iter().filter_map(of_zone).collect();
     let worst = zones.iter().max_by_key(|zone| zone.state)?;
-    let detail = match worst.state {
+    let is_untried = |name: &Standing| {
+        let verification = name
+            .zone_index
+            .and_then(|zone| snapshot.zones[zone].verification.as_ref());
+        name.managed.is_published()
+            && name.is_writable()
+            && verification.is_some_and(|verification| verification.outcome == Outcome::NotListed)
+    };
+    let is_partial =
+        worst.state == VerificationState::Passed && snapshot.names.iter().any(is_untried);
+    let state = if is_partial {
+        VerificationState::Failed
+    } else {
+        worst.state
+    };
+    let detail = match state {
+        _ if is_partial => "it could not be tried in every zone",
         VerificationState::Passed => {
             "this master may write, and the swap guards against other writers"
         }
@@ -24,7 +41,7 @@ pub(crate) fn status(snapshot: &Snapshot) -> Option<VerificationStatus> {
         VerificationState::NotRun => worst.detail.as_deref().unwrap_or_default(),
     };
     Some(VerificationStatus {
-        state: worst.state,
+        state,
         detail: detail.to_owned(),
         zones,
     })

@@ -14,7 +14,8 @@ pub enum BodyError {
 }
 
 /// For IMDS and health ports: no proxy and no redirects. Like the kubelet's probes it checks no
-/// certificate, since it sends no secret over TLS and an API server's is from the cluster's own CA.
+/// certificate, since it sends no secret (a client's key stays here), and an API server's is from
+/// the cluster's own CA.
 pub fn direct_http() -> reqwest::ClientBuilder {
     #[allow(
         deprecated,

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::services::http::{Reply, serve_unix};
 use crate::services::runtime::{self, Container, Exit};
-use crate::world::Instance;
 use crate::{API_INTERNAL, Host};
 
 pub const API_PORT: u16 = 16_443;
@@ -103,8 +102,12 @@ impl Host {
     }
 
     pub fn set_runtime(&self, kind: Option<Runtime>) {
+        self.serve_runtime(kind, "run/containerd/containerd.sock");
+    }
+
+    pub(crate) fn serve_runtime(&self, kind: Option<Runtime>, cri_socket: &str) {
         let (index, grpc) = (self.index, kind == Some(Runtime::Containerd));
-        let sockets = ["run/docker.sock", "run/containerd/containerd.sock"];
+        let sockets = ["run/docker.sock", cri_socket];
         self.lab.replace_server(format!("runtime {index}"), || {
             sockets.into_iter().for_each(|socket| self.remove(socket));
             kind?;
@@ -138,19 +141,7 @@ impl Host {
             .handler(move |world, request| match &world.instances[index] {
                 // A server is alive before it is ready.
                 _ if request.path == "/healthz" => Reply::new(200, "ok"),
-                Instance {
-                    health_trouble: Some(trouble),
-                    ..
-                } => Reply::troubled(trouble.clone()),
-                Instance { failing, .. } if failing.is_empty() => Reply::new(200, "ok"),
-                Instance { failing, .. } => Reply::new(
-                    500,
-                    failing
-                        .iter()
-                        .fold("[+]ping ok\n".to_owned(), |text, check| {
-                            text + "[-]" + check + " failed: reason withheld\n"
-                        }),
-                ),
+                instance => crate::services::kubernetes::readiness(instance),
             });
         self.lab.listen(
             SocketAddr::new(self.address, HEALTH_PORT),

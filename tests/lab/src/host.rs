@@ -54,6 +54,8 @@ impl Lab {
             lifecycle: "InService",
             failing: Vec::new(),
             health_trouble: None,
+            refuses_anonymous: false,
+            api_requests: Vec::new(),
             containers: Vec::new(),
             runtime_trouble: None,
             cri_version: "v1",

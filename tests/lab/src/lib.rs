@@ -9,6 +9,7 @@ mod agent;
 pub mod chaos;
 pub mod cluster;
 mod control_plane;
+pub mod distributions;
 mod host;
 pub mod scenarios;
 pub mod services;

@@ -92,6 +92,9 @@ pub struct Instance {
     /// The `/readyz` checks that fail.
     pub failing: Vec<String>,
     pub health_trouble: Option<Trouble>,
+    pub refuses_anonymous: bool,
+    /// Each path that its API server was asked for over TLS, and by whom.
+    pub api_requests: Vec<(String, Option<String>)>,
     pub containers: Vec<Container>,
     pub runtime_trouble: Option<Trouble>,
     /// The one version of CRI that its containerd serves.

@@ -313,7 +313,7 @@ impl World {
             Fault::DeafOnIpv6 => return self.weather.deaf = Some(host),
             Fault::Verify => {
                 self.command_all(Command::Verify);
-                self.weather.linger(self.now + Duration::from_secs(70));
+                self.weather.linger(self.now + Duration::from_secs(190));
             }
             Fault::Unready => return self.weather.unready = Some(host),
             Fault::Ec2Denied | Fault::Ec2Down | Fault::DnsDown | Fault::QuorumLoss => return,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use model::intent::Intent;
-use model::record::Foreign;
+use model::record::{Foreign, Test};
 use model::settings::ExtraRecord;
 use planner::Command;
 
@@ -63,7 +63,7 @@ impl World {
             name,
             shared: true,
             public: false,
-            ready_port: None,
+            test: Test::Always,
         }];
         for host in self.alive().collect::<Vec<_>>() {
             self.hosts[host]

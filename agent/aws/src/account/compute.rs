@@ -1,5 +1,7 @@
 //! The masters, their groups, volumes, load balancers and role.
 
+use std::net::IpAddr;
+
 use formats::account as reply;
 use futures_util::future::{join, join_all};
 use model::aws::{Action, Failure};
@@ -64,6 +66,41 @@ impl Account {
             ))
         });
         Some(masters)
+    }
+
+    /// Every instance with the cloud provider's tag for the cluster.
+    pub async fn tagged(&self, cluster: &Name) -> Option<Vec<Master>> {
+        let [_, (tag, values)] = cluster_tags(cluster);
+        self.describe(
+            "ec2:DescribeInstances",
+            &[NOT_TERMINATED, (&tag, &values)],
+            reply::masters,
+        )
+        .await
+    }
+
+    /// The instances that have one of these addresses.
+    pub async fn holders(&self, addresses: &[IpAddr]) -> Option<Vec<Master>> {
+        let mut holders: Vec<Master> = Vec::new();
+        for (filter, may_match) in crate::ec2::ADDRESS_FILTERS {
+            let values: Vec<String> = addresses
+                .iter()
+                .filter(|address| may_match(address))
+                .map(IpAddr::to_string)
+                .collect();
+            let values: Vec<&str> = values.iter().map(String::as_str).collect();
+            holders.extend(
+                self.describe(
+                    "ec2:DescribeInstances",
+                    &[NOT_TERMINATED, (filter, &values)],
+                    reply::masters,
+                )
+                .await?,
+            );
+        }
+        holders.sort_by(|one, other| one.instance.id.cmp(&other.instance.id));
+        holders.dedup_by(|one, other| one.instance.id == other.instance.id);
+        Some(holders)
     }
 
     /// Whether any instance has the cluster's tags, by the first page.

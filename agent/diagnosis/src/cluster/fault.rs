@@ -101,6 +101,8 @@ impl ClusterCode {
 pub enum ClusterFault<'a> {
     /// No instance or group has its tags.
     NotFound,
+    /// kOps did not make it, and nothing gives its API's name.
+    ApiNameUnknown,
     /// These calls were denied.
     Denied(Vec<&'a AwsError>),
     /// These failed in another way. There is at least one.
@@ -180,6 +182,7 @@ impl ClusterFault<'_> {
                 ("route53", _) => Code::Route53Unreachable,
                 _ => Code::Ec2Unavailable,
             },
+            ApiNameUnknown => Code::ApiNameUnknown,
             DnsNotUsed(_) => Code::DnsNotUsed,
             NoZone(_) => Code::ZoneNotFound,
             AmbiguousZone(_) => Code::ZoneAmbiguous,
@@ -206,7 +209,7 @@ impl ClusterFault<'_> {
     pub fn link(&self) -> Link {
         use ClusterFault::*;
         match self {
-            NotFound | Denied(_) | Failed(_) => Link::Account,
+            NotFound | ApiNameUnknown | Denied(_) | Failed(_) => Link::Account,
             NotLaunched(_) | Impaired(_) => Link::Masters,
             DnsNotUsed(_)
             | NoZone(_)

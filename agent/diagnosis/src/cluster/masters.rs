@@ -157,11 +157,9 @@ pub fn consoles<'a>(cluster: &Cluster<'a>) -> Vec<ClusterFinding<'a>> {
 
 pub fn no_volume<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
     // A cluster that serves with none at all keeps its etcd elsewhere.
-    let volumes = cluster
-        .survey
-        .volumes
-        .as_ref()
-        .filter(|volumes| !(volumes.is_empty() && cluster.is_seen_to_serve()))?;
+    let volumes = cluster.survey.volumes.as_ref().filter(|volumes| {
+        cluster.survey.is_kops && !(volumes.is_empty() && cluster.is_seen_to_serve())
+    })?;
     let has_one = |master: &Master| {
         volumes
             .iter()

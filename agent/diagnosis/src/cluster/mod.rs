@@ -175,6 +175,12 @@ impl<'a> Cluster<'a> {
             all.insert(0, ClusterFault::NotFound.graded(Severity::Critical));
             return all;
         }
+        let lacks_a_name = !self.survey.is_kops && self.survey.dns.names.is_empty();
+        all.extend(lacks_a_name.then(|| ClusterFault::ApiNameUnknown.graded(Severity::Warning)));
+        // With neither tags nor a name, nothing tells a master from a worker.
+        if lacks_a_name && self.running.is_empty() {
+            return all;
+        }
         all.extend(masters::not_launched(self));
         all.extend(masters::impaired(self));
         all.extend(zone::all(self));

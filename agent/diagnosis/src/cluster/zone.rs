@@ -12,6 +12,9 @@ use crate::detect::zone::{NoZone, Undelegated, Unserved, is_delegated_elsewhere}
 /// Nothing in the account says `dns=none`. Such a cluster has a load balancer and no name at all,
 /// where any other has at least the balancer's alias.
 pub fn dns_unused(survey: &Survey) -> Option<DnsUnused> {
+    if !survey.is_kops {
+        return None;
+    }
     if survey.cluster.is_gossip() {
         return Some(DnsUnused::Gossip);
     }

@@ -6,6 +6,7 @@ use model::host::{
     Trouble,
 };
 use model::id::{AvailabilityZone, VolumeId};
+use model::identity::Role;
 use model::record::Service;
 use model::snapshot::{HostState, Snapshot};
 
@@ -120,16 +121,17 @@ pub struct DeadEtcd {
 
 pub(crate) fn etcd_down(snapshot: &Snapshot) -> Option<Finding<DeadEtcd>> {
     let host = &snapshot.host;
+    let is_all_it_runs = snapshot.scope.role == Some(Role::Etcd);
     let is_dead = |etcd: &&Etcd| match &etcd.health {
         Health::Silent(_) => true,
-        Health::Unready(unready) => unready.hangs,
+        Health::Unready(unready) => unready.hangs || is_all_it_runs,
         _ => false,
     };
     let etcd = host
         .etcd
         .as_ref()
         .filter(is_dead)
-        .filter(|_| host.api_fails())?;
+        .filter(|_| host.api_fails() || is_all_it_runs)?;
     // Each of these is a fault of its own, which says more.
     let is_etcds = |pod: &str| Component::of(pod) == Component::Etcd;
     let is_explained = never_started(host).any(|(pod, _)| is_etcds(&pod.name))
@@ -143,16 +145,18 @@ pub(crate) fn etcd_down(snapshot: &Snapshot) -> Option<Finding<DeadEtcd>> {
             volume: snapshot.ec2.main_volume.clone(),
             lacks: etcd_lacks(snapshot),
         })
+        .breaks_if(is_all_it_runs)
     })
 }
 
 pub(crate) fn etcd_volume_missing(snapshot: &Snapshot) -> Option<Finding<NoVolume>> {
     let none_attached =
         snapshot.ec2.etcd_volumes == Some(0) && snapshot.ec2.volumes_error.is_none();
-    let identity = snapshot
-        .identity
-        .as_ref()
-        .filter(|_| none_attached && snapshot.scope.needs_volumes(&snapshot.settings))?;
+    let identity = snapshot.identity.as_ref().filter(|_| {
+        none_attached
+            && snapshot.host.may_be_kops()
+            && snapshot.scope.needs_volumes(&snapshot.settings)
+    })?;
     Some(Finding::of(NoVolume {
         availability_zone: identity.availability_zone.clone(),
         etcd_manager_is_down: etcd_manager_is_down(&snapshot.host),

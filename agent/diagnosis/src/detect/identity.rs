@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use model::aws::AwsError;
 use model::condition::Grace;
-use model::host::{HOSTS, Health, Manifest, RESOLV_CONF, UnreadableFile};
+use model::host::{HOSTS, Health, NameProposal, RESOLV_CONF, UnreadableFile};
 use model::id::Region;
 use model::name::Name;
 use model::plan::Departure;
@@ -50,7 +50,7 @@ pub(crate) fn host_file_unreadable(snapshot: &Snapshot) -> Option<Finding<Unread
     if all.is_empty() {
         return None;
     }
-    let hide_api_names = files.api_manifest == Manifest::Unreadable;
+    let hide_api_names = snapshot.scope.api_names == ApiNames::Unreadable;
     let hang_lookups = files
         .unreadable
         .iter()
@@ -72,7 +72,7 @@ pub(crate) fn config_invalid(snapshot: &Snapshot) -> Option<Finding<String>> {
 }
 
 pub(crate) fn cluster_unknown(snapshot: &Snapshot) -> Option<Finding<Option<AwsError>>> {
-    unknown_despite_tags(snapshot, snapshot.scope.cluster.is_none())
+    unknown_despite_tags(snapshot, snapshot.scope.lacks_cluster)
 }
 
 pub(crate) fn role_unknown(snapshot: &Snapshot) -> Option<Finding<Option<AwsError>>> {
@@ -84,11 +84,19 @@ fn unknown_despite_tags(snapshot: &Snapshot, unknown: bool) -> Option<Finding<Op
         .then(|| Finding::of(snapshot.ec2.own_error.clone()).breaks())
 }
 
-/// With the API server's port.
-pub(crate) fn api_name_unknown(snapshot: &Snapshot) -> Option<Finding<u16>> {
+pub(crate) fn api_name_unknown(snapshot: &Snapshot) -> Option<Finding<Option<NameProposal>>> {
     let scope = &snapshot.scope;
-    (scope.is_master() && scope.dns_unused.is_none() && scope.api_names == ApiNames::Unnamed)
-        .then(|| Finding::of(scope.api_port).breaks())
+    (scope.is_master() && scope.dns_unused.is_none() && scope.api_names == ApiNames::Unnamed).then(
+        || {
+            Finding::of(
+                snapshot
+                    .host
+                    .installation()
+                    .and_then(|installation| installation.proposal.clone()),
+            )
+            .breaks()
+        },
+    )
 }
 
 pub(crate) fn not_a_master(snapshot: &Snapshot) -> Option<Finding<()>> {
@@ -108,7 +116,7 @@ pub enum MissingAddress {
 
 pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddress>> {
     let scope = &snapshot.scope;
-    if snapshot.identity.is_none() || !scope.is_master() || scope.dns_unused.is_some() {
+    if snapshot.identity.is_none() || !scope.is_server() || scope.dns_unused.is_some() {
         return None;
     }
     if scope.address.is_none() {
@@ -134,7 +142,11 @@ pub(crate) fn address_missing(snapshot: &Snapshot) -> Option<Finding<MissingAddr
         return Some(Finding::of(MissingAddress::Unserved(address)).breaks());
     }
     let lacks_one = |name: &&Standing| {
-        name.managed.service == Service::Extra
+        (name.managed.service == Service::Extra
+            || snapshot
+                .settings
+                .api_public_names
+                .contains(&name.managed.name))
             && name.managed.duty == Duty::Watch(Unwritten::NoPublicAddress)
     };
     let extra = snapshot.names.iter().find(lacks_one)?;

@@ -40,9 +40,11 @@ fn applies(code: Code, scope: &Scope) -> bool {
         );
     }
     // It is nodeup that would make the role known.
-    scope.is_master()
-        || code == Code::NodeupIncomplete
-        || !matches!(code.spec().stage, Stage::Host | Stage::Api)
+    match code.spec().stage {
+        Stage::Host => scope.is_server() || code == Code::NodeupIncomplete,
+        Stage::Api => scope.is_master(),
+        _ => true,
+    }
 }
 
 /// Until nodeup has written the host's files, this may yet turn out to be a `dns=none` cluster.
@@ -55,5 +57,9 @@ fn nodeup_may_change_scope(snapshot: &Snapshot) -> bool {
     // Its unit is not even installed until user data has run.
     let still_to_run =
         host.units != Some(Part::NotApplicable) && !host.units().iter().any(|unit| unit.finished);
-    no_manifest && still_to_run && snapshot.settings.role.is_none()
+    no_manifest
+        && still_to_run
+        && host.may_be_kops()
+        && snapshot.scope.has_kops_names
+        && snapshot.settings.role.is_none()
 }

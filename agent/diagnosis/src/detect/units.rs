@@ -5,6 +5,7 @@ use model::condition::Grace;
 use model::host::{
     ActiveState, Health, KUBELET_UNIT, NODEUP_UNIT, Part, RUNTIME_UNITS, Trouble, Unit, UserData,
 };
+use model::identity::Role;
 use model::snapshot::{HostState, Snapshot};
 
 use super::host::{VersionSkew, version_skew};
@@ -74,7 +75,7 @@ pub(crate) fn nodeup_incomplete(snapshot: &Snapshot) -> Option<Finding<SetUp>> {
             .is_some_and(|errors| !errors.is_empty())
     }) && snapshot.settings.role.is_none()
         && snapshot.scope.is_master();
-    if is_set_up || !(has_begun || failed_early) {
+    if is_set_up || !host.may_be_kops() || !(has_begun || failed_early) {
         return None;
     }
     let is_hopeless = user_data.is_some_and(|data| {
@@ -113,6 +114,10 @@ pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> 
         Part::Failed(why) => Some(why.clone()),
         Part::NotApplicable => None,
     };
+    let is_embedded = host.installation()?.is_self_contained();
+    if is_embedded && unit_down(host, host.node_unit()).is_some() {
+        return None;
+    }
     let has_pods = !host.files.as_ref()?.pods.is_empty();
     if !has_pods
         && [NODEUP_UNIT, KUBELET_UNIT]
@@ -133,7 +138,8 @@ pub(crate) fn runtime_down(snapshot: &Snapshot) -> Option<Finding<DeadRuntime>> 
     (unit.is_some() || socket_error.is_some() || were_never_installed(host, &RUNTIME_UNITS)).then(
         || {
             let installed = RUNTIME_UNITS
-                .iter()
+                .into_iter()
+                .chain(is_embedded.then(|| host.node_unit()))
                 .filter_map(|name| {
                     Some(
                         installed(host, name)
@@ -169,7 +175,7 @@ pub struct DeadKubelet {
 
 pub(crate) fn kubelet_down(snapshot: &Snapshot) -> Option<Finding<DeadKubelet>> {
     let host = &snapshot.host;
-    let unit = unit_down(host, KUBELET_UNIT);
+    let unit = unit_down(host, host.node_unit());
     (unit.is_some() || were_never_installed(host, &[KUBELET_UNIT])).then(|| {
         about_unit(
             unit,
@@ -179,5 +185,6 @@ pub(crate) fn kubelet_down(snapshot: &Snapshot) -> Option<Finding<DeadKubelet>> 
                 api_fails: host.api_fails(),
             },
         )
+        .breaks_if(snapshot.scope.role == Some(Role::Etcd))
     })
 }

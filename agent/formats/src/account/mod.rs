@@ -61,6 +61,12 @@ pub fn masters(xml: &str) -> Result<Page<Master>, ReplyError> {
     })
 }
 
+/// Cluster API's, and that of RKE2's Terraform module.
+const CONTROL_PLANE_TAGS: [(&str, &str); 2] = [
+    ("sigs.k8s.io/cluster-api-provider-aws/role", "control-plane"),
+    ("Role", "server"),
+];
+
 fn master(node: Node<'_, '_>) -> Result<Master, ReplyError> {
     let inner = |name| child(node, name).ok_or(ReplyError::Missing("an instance", name));
     let profile = child(node, "iamInstanceProfile")
@@ -75,6 +81,7 @@ fn master(node: Node<'_, '_>) -> Result<Master, ReplyError> {
         security_groups: network::group_ids(node, "groupSet"),
         profile: profile.map(str::to_owned),
         instance_group: group.map(|(_, name)| name.to_owned()),
+        has_control_plane_tag: tags(node).any(|tag| CONTROL_PLANE_TAGS.contains(&tag)),
         failed_checks: Vec::new(),
         console: Default::default(),
     })

@@ -7,7 +7,7 @@ mod run;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use model::host::{Container, DOCKER_UNIT, Exit, Part, Runtime, RuntimeKind, StaticPod};
+use model::host::{Container, DOCKER_UNIT, Exit, HostFiles, Part, Runtime, RuntimeKind, StaticPod};
 use model::id::ContainerId;
 use support::disk::DiskTimeout;
 
@@ -52,14 +52,22 @@ impl From<tonic::Status> for RuntimeError {
     }
 }
 
-/// The state of each container of `pods`.
-pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
+/// The state of each container of the static pods.
+pub async fn containers(root: &Root, files: &HostFiles) -> Part<Runtime> {
+    let pods = &files.pods;
+    // A kubelet that is given its socket uses no other.
+    let given = Vec::from_iter(files.installation.cri_socket.as_deref());
+    let (cri_sockets, docker_sockets) = if given.is_empty() {
+        (&CRI_SOCKETS[..], &DOCKER_SOCKETS[..])
+    } else {
+        (&given[..], &[][..])
+    };
     if pods.is_empty() {
         return Part::NotApplicable;
     }
     let (cri, docker) = tokio::join!(
-        ask(root, &CRI_SOCKETS, RuntimeKind::Cri, pods),
-        ask(root, &DOCKER_SOCKETS, RuntimeKind::Docker, pods)
+        ask(root, cri_sockets, RuntimeKind::Cri, pods),
+        ask(root, docker_sockets, RuntimeKind::Docker, pods)
     );
     // Both may be installed. The one with the containers counts, and else the one that fails.
     let rank = |part: &Part<Runtime>| match part {
@@ -72,16 +80,22 @@ pub async fn containers(root: &Root, pods: &[StaticPod]) -> Part<Runtime> {
         .chain(docker)
         .min_by_key(rank)
         .unwrap_or_else(|| {
-            Part::Failed(format!(
-                "there are manifests, and neither {} nor {} serves containers",
-                CRI_SOCKETS[0], DOCKER_SOCKETS[0]
-            ))
+            Part::Failed(match docker_sockets.first() {
+                Some(docker) => format!(
+                    "there are manifests, and neither {} nor {docker} serves containers",
+                    cri_sockets[0]
+                ),
+                None => format!(
+                    "there are manifests, and {} serves no containers",
+                    cri_sockets[0]
+                ),
+            })
         })
 }
 
 async fn ask(
     root: &Root,
-    sockets: &[&'static str],
+    sockets: &[&str],
     kind: RuntimeKind,
     pods: &[StaticPod],
 ) -> Option<Part<Runtime>> {
@@ -137,10 +151,10 @@ async fn may_ask_docker(root: &Root) -> Result<bool, ProgramError> {
         .all(|unit| unit.name != DOCKER_UNIT || unit.is_up()))
 }
 
-async fn first_socket(
+async fn first_socket<'a>(
     root: &Root,
-    names: &[&'static str],
-) -> Result<Option<(&'static str, PathBuf)>, DiskTimeout> {
+    names: &[&'a str],
+) -> Result<Option<(&'a str, PathBuf)>, DiskTimeout> {
     for &name in names {
         if let Some(socket) = root.find(name).await? {
             return Ok(Some((name, socket)));

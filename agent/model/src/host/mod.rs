@@ -3,6 +3,7 @@
 use crate::dns::Proxy;
 mod complaint;
 mod health;
+mod installation;
 mod runtime;
 mod units;
 mod vitals;
@@ -12,6 +13,7 @@ use std::net::{IpAddr, SocketAddr};
 
 pub use self::complaint::*;
 pub use self::health::*;
+pub use self::installation::*;
 pub use self::runtime::*;
 pub use self::units::*;
 pub use self::vitals::*;
@@ -30,6 +32,8 @@ pub struct HostFiles {
     pub proxy: Option<Proxy>,
     /// From nodeup's file, if the host has one.
     pub kube_env: Option<KubeEnv>,
+    /// From the distribution's own files.
+    pub installation: Installation,
     /// From the API server's manifest.
     pub api_manifest: Manifest,
     /// The control plane's static pods.
@@ -170,6 +174,8 @@ pub struct StaticPod {
     pub containers: Vec<PodContainer>,
     /// The names that its annotation asks for. etcd-manager has one where API servers run apart.
     pub internal_names: Vec<Name>,
+    /// Where the kubelet asks its first container for its health.
+    pub health_url: Option<ReadyUrl>,
 }
 
 impl StaticPod {

@@ -7,7 +7,7 @@ pub const NODEUP_UNIT: &str = "kops-configuration.service";
 /// The kubelet's unit.
 pub const KUBELET_UNIT: &str = "kubelet.service";
 /// The units of the container runtimes.
-pub const RUNTIME_UNITS: [&str; 2] = ["containerd.service", DOCKER_UNIT];
+pub const RUNTIME_UNITS: [&str; 3] = ["containerd.service", DOCKER_UNIT, "crio.service"];
 /// Docker Engine's.
 pub const DOCKER_UNIT: &str = "docker.service";
 

@@ -23,6 +23,8 @@ use crate::zone_target::ZoneRole;
 pub struct Survey {
     /// The cluster's name.
     pub cluster: Name,
+    /// It is taken to be kOps's, with kOps's tags and names.
+    pub is_kops: bool,
     /// Where it was looked for.
     pub region: Region,
     /// The profile that the operator named, for printed commands to name too.
@@ -114,6 +116,8 @@ pub struct Master {
     pub profile: Option<String>,
     /// kOps's name for its instance group, which is safe in a shell.
     pub instance_group: Option<String>,
+    /// An installer other than kOps has tagged it as one of the control plane.
+    pub has_control_plane_tag: bool,
     /// The status checks that it fails.
     pub failed_checks: Vec<StatusCheck>,
     /// What its console says.
@@ -276,7 +280,7 @@ pub struct SurveyedName {
     pub name: Name,
     /// What it leads to.
     pub service: Service,
-    /// It is `api.internal`.
+    /// It is `api.internal`, or on another distribution the API's one name.
     pub is_internal_api: bool,
     /// Its zone, if that was found.
     pub zone: Option<ZoneId>,

@@ -52,12 +52,13 @@ impl Session {
         self.last_call = turn.now;
     }
 
-    /// The caller sends the call. `swaps` are those that are ready.
+    /// The caller sends the call. `swaps` are those that are ready, and `last_audit` is the
+    /// account's.
     pub fn next_call(
         &mut self,
         turn: &mut Turn,
         evidence: &Evidence<'_>,
-        last_call: Time,
+        last_audit: Time,
         swaps: Vec<Swap>,
     ) -> Option<Call> {
         let timing = &evidence.settings.timing;
@@ -93,7 +94,7 @@ impl Session {
         if let Some(read) = self.search_again(turn, timing, unserved) {
             return Some(Call::Search(read));
         }
-        self.audit(turn, timing, last_call);
+        self.audit(turn, timing, last_audit);
         if let Some(name) = self.next_to_list() {
             let start = Cursor {
                 name: name.clone(),
@@ -166,7 +167,7 @@ impl Session {
             .start()
     }
 
-    fn audit(&mut self, turn: &mut Turn, timing: &Timing, last_call: Time) {
+    fn audit(&mut self, turn: &mut Turn, timing: &Timing, last_audit: Time) {
         for record in self
             .records
             .iter_mut()
@@ -192,9 +193,10 @@ impl Session {
             Some((record.listing.oldest()? + age, record))
         });
         if let Some((due, record)) = audits.min_by_key(|(due, _)| *due)
-            && turn.reached(due.max(last_call + AUDIT_SPACING))
+            && turn.reached(due.max(last_audit.max(self.last_call) + AUDIT_SPACING))
         {
             record.listing.doubt_oldest();
+            self.is_auditing = true;
         }
     }
 

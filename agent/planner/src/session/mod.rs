@@ -44,6 +44,8 @@ pub struct Session {
     pub verifier: Verifier,
     in_flight: Option<Call>,
     pub last_call: Time,
+    /// The call that is about to be sent is an audit.
+    pub is_auditing: bool,
     /// A recheck came while a listing was in flight, which may show what was there before. With
     /// whether writes were on.
     overtaken: Option<bool>,
@@ -78,6 +80,7 @@ impl Session {
             role: Fallible::default(),
             in_flight: None,
             last_call: Time::BOOT,
+            is_auditing: false,
             overtaken: None,
             home: None,
             records: Vec::new(),
@@ -119,6 +122,10 @@ impl Session {
             Some(zone) => ZoneScope::Only(&zone.id),
             None => ZoneScope::Unknown,
         }
+    }
+
+    pub fn has_failed_for_long(&self) -> bool {
+        self.finder.problem.is_some() || self.retry.reads.is_more_than_a_blip()
     }
 
     /// The search has met more than a moment's throttling.

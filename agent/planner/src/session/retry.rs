@@ -23,6 +23,11 @@ impl Failing {
             .as_ref()
             .is_some_and(|error| error.failure != Failure::Throttled || self.throttled >= 3)
     }
+
+    /// By default, for about a quarter of a minute.
+    pub fn is_more_than_a_blip(&self) -> bool {
+        self.times + self.throttled >= 7
+    }
 }
 
 #[derive(Default)]

@@ -20,7 +20,7 @@ use crate::evidence::Evidence;
 use crate::pace::Turn;
 use crate::record::Record;
 
-/// Long enough for a budget that is empty to pay for it.
+/// For each zone. It is long enough for a budget that is empty to pay for the calls.
 const DEADLINE: Duration = Duration::from_secs(60);
 /// From its listing to each batch.
 const FRESH: Duration = Duration::from_secs(10);
@@ -220,8 +220,11 @@ impl Session {
             denial.map_or(Outcome::NotListed, |refusal| {
                 Outcome::Unfinished(Some(refusal.error.clone()))
             })
-        } else if turn.reached(run.began + DEADLINE)
-            || (self.finder.problem.is_some() && self.last_call >= run.began && !self.is_calling())
+        } else if turn.reached(
+            run.began + DEADLINE * u32::try_from(evidence.settings.zones.len().max(1)).unwrap_or(1),
+        ) || (self.finder.problem.is_some()
+            && self.last_call >= run.began
+            && !self.is_calling())
         {
             Outcome::Unfinished(run.error.as_ref().or(self.error()).cloned())
         } else {

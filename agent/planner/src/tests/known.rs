@@ -235,6 +235,7 @@ impl Known {
             writable: self.writable,
             departure: self.departure,
             evicting: self.evicting,
+            bootstraps: self.settings.bootstrap,
             was_registered: false,
             ordered_at: Time::BOOT,
         }

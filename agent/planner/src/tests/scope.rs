@@ -1,7 +1,7 @@
 use model::host::{ApiManifest, HostFiles, HostsEntry, KubeEnv, Manifest};
 use model::identity::{ClusterTag, Identity, Role};
 use model::name::Name;
-use model::record::{Duty, Family, Unwritten};
+use model::record::{Duty, Family, Test, Unwritten};
 use model::settings::{ExtraRecord, Families, Settings};
 use model::text::joined;
 
@@ -147,7 +147,7 @@ fn extras(host: &mut Host) {
             name: name(label),
             shared: true,
             public: false,
-            ready_port: None,
+            test: Test::Always,
         })
         .into();
 }

@@ -7,7 +7,7 @@ mod names;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::aws::AwsError;
+use model::aws::{AwsError, Zone};
 use model::id::ZoneId;
 use model::intent::{KnownZone, Memo};
 use model::name::Name;
@@ -101,8 +101,22 @@ impl Zones {
         }
         for (zone, session) in &mut self.retiring {
             let of_zone = retired.iter().filter(|(other, _)| other == zone);
+            let is_public = session
+                .zone()
+                .is_some_and(|zone| zone.private == Some(false));
+            let placement = |name: &Name| {
+                let covers = |zone: &Zone| {
+                    zone.private == Some(true)
+                        && zone.name.as_ref().is_some_and(|apex| name.is_within(apex))
+                };
+                if is_public && self.main.iter().filter_map(Session::last_zone).any(covers) {
+                    Placement::Hidden
+                } else {
+                    Placement::Visible
+                }
+            };
             let names: Vec<Expected> = of_zone
-                .map(|(_, managed)| (managed.clone(), Placement::Visible))
+                .map(|(_, managed)| (managed.clone(), placement(&managed.name)))
                 .collect();
             session.follow(now, timing, &names, true);
         }
@@ -181,18 +195,27 @@ impl Zones {
                 candidates.push((session, swaps));
             }
         }
-        // A write that is due goes before any zone's read, and reads take turns.
-        candidates.sort_by_key(|(session, swaps)| (swaps.is_empty(), session.last_call));
+        // A write that is due goes before any zone's read, and reads take turns. A proof does not, since
+        // its listing would grow stale.
+        candidates.sort_by_key(|(session, swaps)| {
+            (
+                swaps.is_empty(),
+                Some(session.last_call).filter(|_| !session.verifier.is_running()),
+            )
+        });
         for (session, swaps) in candidates {
             let budget = self
                 .budgets
                 .of(session.target.role.as_ref(), evidence.account);
             let affordable = budget.next_call(turn.now, session.is_leaving(evidence));
             if turn.reached(session.retry.not_before.max(affordable))
-                && let Some(call) = session.next_call(turn, evidence, budget.last_call, swaps)
+                && let Some(call) = session.next_call(turn, evidence, budget.last_audit, swaps)
             {
                 session.send(turn, call);
                 budget.spend(turn.now);
+                if std::mem::take(&mut session.is_auditing) {
+                    budget.last_audit = turn.now;
+                }
             }
         }
         needs

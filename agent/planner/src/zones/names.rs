@@ -15,6 +15,7 @@ use crate::names::{ExpectedName, Sets};
 use crate::placement::{ListedZone, Place, Placed, place};
 use crate::record::{Expected, Placement};
 use crate::session::Session;
+use crate::zones::Record;
 
 impl Zones {
     /// Takes on the zones and the names that are now expected.
@@ -102,7 +103,7 @@ impl Zones {
                     places[earlier].is_some() && id(index).is_some() && id(earlier) == id(index)
                 };
                 if let Some(place) = place.as_ref().filter(|_| !(0..index).any(is_repeat)) {
-                    let placement = self.placement(name, zones[index].zone, place);
+                    let placement = self.placement(name, &self.main[index], place);
                     shares[index].extend(
                         sets.of(name, place.is_inside_view)
                             .map(|managed| (managed, placement)),
@@ -114,13 +115,20 @@ impl Zones {
     }
 
     /// A zone that is being looked for is waited for. One that fails holds back only what could do
-    /// harm: a private name in a public zone.
-    fn placement(&self, name: &ExpectedName, zone: Option<&Zone>, place: &Place) -> Placement {
-        let Some(zone) = zone else {
+    /// harm: a private name in a public zone, and for a while, the first name in any.
+    fn placement(&self, name: &ExpectedName, session: &Session, place: &Place) -> Placement {
+        let is_in_use = session.records.iter().any(Record::exists);
+        let Some(zone) = session.last_zone() else {
             return Placement::Undecided;
         };
         let mut rivals = place.unknown_rivals.iter().map(|&index| &self.main[index]);
-        if rivals.any(|rival| !rival.has_failed()) {
+        if rivals.any(|rival| {
+            !if is_in_use {
+                rival.has_failed()
+            } else {
+                rival.has_failed_for_long()
+            }
+        }) {
             Placement::Undecided
         } else if place.is_hidden {
             Placement::Hidden

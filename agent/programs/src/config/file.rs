@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
+use model::host::{ClientCertificate, Distribution};
 use model::identity::Role;
+use model::name::Name;
+use model::record::Test;
 use model::settings::{ExtraRecord, Families, Mode, Settings, Timing, ZoneChoice};
 use model::zone_target::{RoleArn, ZoneRole, ZoneTarget};
 use serde::{Deserialize, Serialize};
@@ -13,7 +16,7 @@ use super::values::Optional::{self, Unset};
 use super::values::{
     AddressKind, FullName, Key, ListenAddress, Members, Port, Sharing, Span, Ttl, Url,
 };
-use crate::config::values::ExternalId;
+use crate::config::values::{ExternalId, FilePath, Readiness, Switch};
 
 const MINUTES_5: u64 = model::settings::LONGEST_BACKOFF.as_secs();
 const DAY: u64 = 86_400;
@@ -25,8 +28,10 @@ pub struct File {
     cluster: Optional<FullName>,
     #[default(Unset("the zone that is the longest suffix of the cluster's name"))]
     zone: Optional<ZoneChoice>,
-    #[default(Unset("taken from kube_env.yaml, the tags or an etcd volume"))]
+    #[default(Unset("taken from the distribution's files, the tags or an etcd volume"))]
     role: Optional<Role>,
+    #[default(Unset("found by its files"))]
+    distribution: Optional<Distribution>,
     #[default(Key(Settings::default().mode))]
     mode: Key<Mode>,
     pub zones: Vec<toml::Spanned<Zone>>,
@@ -73,10 +78,17 @@ struct Etcd {
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
 #[serde(default)]
 struct Api {
-    #[default(Unset("the manifest's probe, else http://127.0.0.1:3990/readyz"))]
+    names: Key<Vec<FullName>>,
+    public_names: Key<Vec<FullName>>,
+    bootstrap: Key<Switch>,
+    #[default(Unset("the manifest's probe, else the distribution's usual /readyz"))]
     ready_url: Optional<Url>,
-    #[default(Unset("the manifest's --secure-port, else 443"))]
+    #[default(Unset("the manifest's --secure-port, else 443 on kOps and 6443 elsewhere"))]
     port: Optional<Port>,
+    #[default(Unset("the weakest on the disk on k3s and RKE2, and none elsewhere"))]
+    client_cert: Optional<FilePath>,
+    #[default(Unset("it is in the certificate's file"))]
+    client_key: Optional<FilePath>,
 }
 
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
@@ -98,7 +110,9 @@ pub struct Extra {
     kind: Key<Sharing>,
     address: Key<AddressKind>,
     #[default(Unset("it is published at once"))]
-    ready_port: Optional<Port>,
+    pub ready_port: Optional<Port>,
+    #[default(Unset("ready_port decides"))]
+    pub ready: Optional<Readiness>,
 }
 
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
@@ -128,6 +142,10 @@ struct Dns {
 struct Metrics {
     #[default(Unset("metrics are not served over HTTP"))]
     listen: Optional<ListenAddress>,
+}
+
+fn names(list: &Key<Vec<FullName>>) -> Vec<Name> {
+    list.0.iter().map(|name| name.0.clone()).collect()
 }
 
 fn span<const LONGEST: u64>(default: Duration) -> Key<Span<LONGEST>> {
@@ -166,11 +184,19 @@ impl File {
             role: self.role.get(),
             mode: self.mode.0,
             members: etcd.members.get().map(|members| members.0),
+            distribution: self.distribution.get(),
+            api_names: names(&api.names),
+            api_public_names: names(&api.public_names),
+            bootstrap: api.bootstrap.0.0,
+            client_certificate: api.client_cert.get().map(|certificate| ClientCertificate {
+                key: api.client_key.get().unwrap_or(certificate.clone()).0,
+                certificate: certificate.0,
+            }),
             ready_url: api.ready_url.get().map(|url| url.0),
             api_port: api.port.get().map(|port| port.0),
             ttl: records.ttl.0.0,
             family: records.family.get(),
-            skip: records.skip.0.iter().map(|name| name.0.clone()).collect(),
+            skip: names(&records.skip),
             extra: records
                 .extra
                 .iter()
@@ -214,7 +240,13 @@ impl Extra {
             name: self.name.get()?.0,
             shared: self.kind.0 == Sharing::Shared,
             public: self.address.0 == AddressKind::Public,
-            ready_port: self.ready_port.get().map(|port| port.0),
+            test: match self.ready.get() {
+                Some(Readiness::Api) => Test::ApiReady,
+                None => self
+                    .ready_port
+                    .get()
+                    .map_or(Test::Always, |port| Test::Port(port.0)),
+            },
         })
     }
 }

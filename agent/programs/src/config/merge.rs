@@ -45,6 +45,10 @@ pub enum KeyError {
     Nameless,
     #[error("{0} is given twice")]
     Repeated(String),
+    #[error("{0} has both ready and ready_port; keep one")]
+    TwoTests(Name),
+    #[error("it needs api.client_cert beside it")]
+    KeyAlone,
     #[error("each needs a zone: its id or its name")]
     Zoneless,
     #[error("at most {ZONE_LIMIT} zones")]
@@ -173,6 +177,7 @@ impl<'a> Merger<'a> {
             })?;
         self.check_extras()
             .and_then(|()| self.check_zones(&assignment))
+            .and_then(|()| self.check_api_names().map_err(|why| (*offset, why)))
             .map_err(|(offset, why)| (offset, key.clone(), why))
     }
 
@@ -237,6 +242,22 @@ impl<'a> Merger<'a> {
         Ok(())
     }
 
+    /// A name has private or public addresses, and never both.
+    fn check_api_names(&self) -> Result<(), KeyError> {
+        let Settings {
+            api_names,
+            api_public_names,
+            ..
+        } = self.file.settings();
+        if api_names.len() + api_public_names.len() > EXTRA_LIMIT {
+            return Err(KeyError::TooMany);
+        }
+        let in_both = api_names
+            .iter()
+            .find(|name| api_public_names.contains(name));
+        in_both.map_or(Ok(()), |name| Err(KeyError::Repeated(name.to_string())))
+    }
+
     fn check_extras(&self) -> Result<(), (usize, KeyError)> {
         let mut names = Vec::new();
         for extra in &self.file.records.extra {
@@ -249,6 +270,9 @@ impl<'a> Merger<'a> {
                 .0;
             if names.contains(&name) {
                 return Err((offset, KeyError::Repeated(name.to_string())));
+            }
+            if extra.get_ref().ready.get().is_some() && extra.get_ref().ready_port.get().is_some() {
+                return Err((offset, KeyError::TwoTests(name)));
             }
             if names.len() == EXTRA_LIMIT {
                 return Err((offset, KeyError::TooMany));

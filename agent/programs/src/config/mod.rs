@@ -91,6 +91,17 @@ fn merge(texts: &[(PathBuf, String)]) -> Result<Config, ConfigError> {
     for (path, text) in texts {
         merger.add(path, text)?;
     }
+    if let Some(place) = merger
+        .origins
+        .get("api.client_key")
+        .filter(|_| !merger.origins.contains_key("api.client_cert"))
+    {
+        return Err(ConfigError::Key {
+            place: place.clone(),
+            key: "api.client_key".to_owned(),
+            why: KeyError::KeyAlone,
+        });
+    }
     Ok(Config {
         settings: merger.file.settings(),
         files: texts.iter().map(|(path, _)| path.clone()).collect(),
@@ -226,8 +237,12 @@ mod tests {
                     .unwrap_or(line)
             })
             .collect();
-        // zone and [[zones]] exclude each other.
-        let config = merged(&uncommented.join("\n").replacen("\nzone = ", "\n# ", 1)).unwrap();
+        // zone and [[zones]] exclude each other, as ready and ready_port do.
+        let text = uncommented
+            .join("\n")
+            .replacen("\nzone = ", "\n# ", 1)
+            .replace("\nready = ", "\n# ");
+        let config = merged(&text).unwrap();
         assert_eq!(
             config.origins.len() + 1,
             schema::settings_of(&config.file).len()

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use humantime::format_duration;
-use model::host::ReadyUrl;
+use model::host::{Distribution, ReadyUrl};
 use model::identity::Role;
 use model::name::{Name, NameError};
 use model::record::Family;
@@ -179,6 +179,55 @@ impl Choice for Families {
     ];
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Readiness {
+    Api,
+}
+
+impl Choice for Readiness {
+    const WORDS: &[(&str, Readiness)] = &[("api", Readiness::Api)];
+}
+
+impl Choice for Distribution {
+    const WORDS: &[(&str, Distribution)] = &[
+        ("kops", Distribution::Kops),
+        ("kubeadm", Distribution::Kubeadm),
+        ("k3s", Distribution::K3s),
+        ("rke2", Distribution::Rke2),
+    ];
+}
+
+#[derive(Debug, Default)]
+pub struct Switch(pub bool);
+
+impl ConfigValue for Switch {
+    fn read(value: &Value) -> Result<Switch, ValueError> {
+        value
+            .as_bool()
+            .map(Switch)
+            .ok_or(ValueError::Expected("true or false, with no quotes"))
+    }
+
+    fn write(&self) -> Value {
+        self.0.into()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FilePath(pub String);
+
+impl ConfigValue for FilePath {
+    fn read(value: &Value) -> Result<FilePath, ValueError> {
+        let path = Some(text(value)?).filter(|path| path.starts_with('/'));
+        path.map(|path| FilePath(path.to_owned()))
+            .ok_or(ValueError::Expected("a path that starts with /"))
+    }
+
+    fn write(&self) -> Value {
+        self.0.as_str().into()
+    }
+}
+
 impl Choice for Sharing {
     const WORDS: &[(&str, Sharing)] = &[("shared", Sharing::Shared), ("own", Sharing::Own)];
 }
@@ -193,7 +242,7 @@ impl Choice for AddressKind {
 impl ConfigValue for Role {
     fn read(value: &Value) -> Result<Role, ValueError> {
         Role::parse(text(value)?).ok_or(ValueError::Expected(
-            "\"master\", \"apiserver\" or \"worker\"",
+            "\"master\", \"apiserver\", \"etcd\" or \"worker\"",
         ))
     }
 

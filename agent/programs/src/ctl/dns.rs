@@ -88,6 +88,7 @@ pub fn ask_all(places: &Places, name: &Name, json: bool) -> Result<u8, CliError>
                 &Root::new(&places.root),
                 identity.as_ref().and_then(Identity::primary_address),
                 port,
+                Default::default(),
             )
             .await;
         let setup = &files.resolvers;

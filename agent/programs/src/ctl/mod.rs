@@ -28,6 +28,7 @@ use support::variable;
 
 use self::client::Client;
 pub use self::drain::DrainError;
+use self::watch::Goal;
 use crate::cli::{self, Places, print};
 use crate::config;
 use crate::error::{CliError, EXIT_FAILED, EXIT_STUCK};
@@ -67,6 +68,9 @@ enum Command {
         /// Wait only for the etcd names, which do not need the API server
         #[arg(long)]
         etcd: bool,
+        /// Wait only until the API name resolves to this host, ready or not
+        #[arg(long, conflicts_with = "etcd")]
+        listed: bool,
     },
     /// Make one read-only pass without the daemon, and show what it would change
     Check {
@@ -146,7 +150,17 @@ pub fn main() -> ExitCode {
         match command {
             Command::Status { json, watch: true } => watch::watch(&client, json),
             Command::Status { json, watch: false } => Ok(show(&client.status()?, json, true)),
-            Command::Wait { timeout, etcd } => watch::wait(&client, timeout, etcd),
+            Command::Wait {
+                timeout,
+                etcd: true,
+                ..
+            } => watch::wait(&client, timeout, Goal::EtcdNames),
+            Command::Wait {
+                timeout,
+                listed: true,
+                ..
+            } => watch::wait(&client, timeout, Goal::Listed),
+            Command::Wait { timeout, .. } => watch::wait(&client, timeout, Goal::Registered),
             Command::Check { json } => Ok(show(&check::single_pass(&places)?, json, false)),
             Command::Recheck => orders::plain(
                 &client,

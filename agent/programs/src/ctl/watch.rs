@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use model::status::{Status, Verdict};
+use model::status::{RecordState, Status, Verdict};
 use model::text::clean;
 use model::time::brief;
 use report::{headline, terminal};
@@ -85,21 +85,54 @@ fn essence(status: &Status) -> String {
     format!("{:?} {conditions:?} {records:?}", headline(status, false))
 }
 
-pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u8, CliError> {
+/// What `wait` waits for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Registered,
+    EtcdNames,
+    Listed,
+}
+
+impl Goal {
+    /// What it still lacks, where that is not what the headline waits for.
+    fn stage(self, status: &Status) -> Option<String> {
+        let name = |state| {
+            status
+                .records
+                .iter()
+                .find(|record| record.managed && record.shared && record.state == state)
+                .map(|record| &record.name)
+        };
+        match self {
+            Goal::Registered => None,
+            Goal::EtcdNames => status.etcd_stage.clone(),
+            Goal::Listed => (name(RecordState::Pending).map(|name| format!("registering {name}")))
+                .or_else(|| {
+                    name(RecordState::Written)
+                        .map(|name| format!("waiting for {name} to resolve here"))
+                }),
+        }
+    }
+}
+
+pub fn wait(client: &Client<'_>, timeout: Duration, goal: Goal) -> Result<u8, CliError> {
     let (started, mut shown) = (Instant::now(), String::new());
     loop {
         let current = client.status();
         let progress = match &current {
-            Ok(status) if etcd_only && status.etcd_registered => {
+            Ok(status) if goal == Goal::Listed && status.listed => {
+                return Ok(super::done("the API name resolves to this host\n"));
+            }
+            Ok(status) if goal == Goal::EtcdNames && status.etcd_registered => {
                 return Ok(super::done(
                     "the etcd names are registered, and resolve here\n",
                 ));
             }
-            Ok(status) => match status.etcd_stage.as_ref().filter(|_| etcd_only) {
+            Ok(status) => match goal.stage(status) {
                 Some(stage) if status.verdict == Verdict::Stuck => {
                     format!("{}; {stage}", headline(status, false).0)
                 }
-                Some(stage) => stage.clone(),
+                Some(stage) => stage,
                 None => headline(status, false).0,
             },
             Err(_) => "waiting for the daemon".to_owned(),
@@ -111,7 +144,7 @@ pub fn wait(client: &Client<'_>, timeout: Duration, etcd_only: bool) -> Result<u
             ));
             shown = progress;
         }
-        if !etcd_only && current.as_ref().is_ok_and(|status| status.registered) {
+        if goal == Goal::Registered && current.as_ref().is_ok_and(|status| status.registered) {
             return Ok(0);
         }
         if started.elapsed() >= timeout {

@@ -296,7 +296,7 @@ fn grant(
 
 /// One role may serve several clusters, and a policy replaces the one of its name.
 fn policy_name(site: &Site<'_>) -> String {
-    format!("master-dns-agent-{:.100}", site.cluster())
+    format!("master-dns-agent-{:.100}", site.domain())
 }
 
 pub fn grant_to_host(

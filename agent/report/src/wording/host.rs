@@ -1,7 +1,7 @@
 //! The control plane's containers, and etcd.
 
 use diagnosis::detect::host::{CrashLoop, DeadEtcd, MissingContainers, NoVolume, VersionSkew};
-use model::host::{Container, Etcd, Health, PodContainer, Program, RuntimeKind};
+use model::host::{Container, Distribution, Etcd, Health, PodContainer, Program, RuntimeKind};
 use model::text::{listed, shell_word};
 
 use super::{Wording, seen, seen_each};
@@ -91,10 +91,8 @@ pub fn etcd_down(dead: &DeadEtcd, site: &Site<'_>) -> Wording {
     }
     wording
         .likely("etcd waits for its peers, or its data is damaged")
-        .admin_advise(
-            "bring more than half of the masters up, and let them reach each other on TCP ports \
-             2380, 2381, 3996 and 3997; if the log names damaged data, restore etcd from a backup",
-        )
+        .admin_advise(format!("bring more than half of the masters up, and let them reach each other on TCP {}; if the \
+             log names damaged data, restore etcd from a backup", if site.kops.is_some() { "ports 2380, 2381, 3996 and 3997" } else { "port 2380" }))
 }
 
 pub const ETCD_VOLUME_MISSING: RunbookEntry = RunbookEntry {
@@ -160,7 +158,12 @@ pub fn container_missing(missing: &MissingContainers, site: &Site<'_>) -> Wordin
         } else {
             PARTLY_DOWN
         })
-        .look("journalctl -u kubelet -n 50");
+        .look(match site.distribution {
+            Some(Distribution::Rke2) => {
+                "tail -n 50 /var/lib/rancher/rke2/agent/logs/kubelet.log".to_owned()
+            }
+            _ => format!("journalctl -u {} -n 50", site.node_service()),
+        });
     let wording = match missing.runtime {
         RuntimeKind::Docker if site.has(Program::Docker) => {
             wording.mend(format!("docker pull {image}"))

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use diagnosis::detect::identity::{Leaving, MissingAddress, UnreadableFiles, WrongRegion};
 use model::aws::AwsError;
-use model::host::{Program, UnreadableFile};
+use model::host::{Distribution, NameProposal, Program, UnreadableFile};
 use model::identity::Notice;
 use model::partition::region_of_zone;
 use model::plan::Departure;
@@ -125,13 +125,23 @@ pub fn role_unknown(tags_error: &Option<AwsError>, site: &Site<'_>) -> Wording {
 }
 
 fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>) -> Wording {
-    let wording = seen("neither the configuration nor kube_env.yaml gives it")
-        .likely(if site.kops.is_some() {
-            "this release of kOps leaves it out of kube_env.yaml"
-        } else {
-            "kOps has not set this host up"
-        })
-        .effect("the agent makes no Route 53 call");
+    let wording = seen(match site.distribution {
+        None | Some(Distribution::Kops) => "neither the configuration nor kube_env.yaml gives it",
+        Some(_) => "neither the configuration nor the distribution's files give it",
+    })
+    .likely(match site.distribution {
+        _ if site.kops.is_some() => {
+            "this release of kOps leaves it out of kube_env.yaml".to_owned()
+        }
+        None if site.settings.names_the_api() => {
+            "no distribution has set this host up yet".to_owned()
+        }
+        other => format!(
+            "{} has not set this host up",
+            other.unwrap_or(Distribution::Kops).name()
+        ),
+    })
+    .effect("the agent makes no Route 53 call");
     match tags_error {
         Some(error) => wording.aws_error(error),
         None => wording.seen(format!("nor do the tags of {}", site.instance_id())),
@@ -141,23 +151,44 @@ fn unknown_host(tags_error: Option<&AwsError>, site: &Site<'_>) -> Wording {
 pub const API_NAME_UNKNOWN: RunbookEntry = RunbookEntry {
     title: "this master has no API name to manage",
     message_id: "19a4c7e6d2b84f3c9e05b7a83f61d2c4",
-    meaning: "The API server's manifest is not kOps's, and names no DNS name. The agent guesses \
-              none, since the name that clients use may be a load balancer's.",
-    steps: &["Add the name under `[[records.extra]]`, with the API server's port as `ready_port`."],
+    meaning: "kOps did not set this master up, and the configuration names no API name. The agent \
+              proposes one where it can, and writes none, since the name that clients use may be a \
+              load balancer's.",
+    steps: &["Set `api.names`."],
 };
 
-pub fn api_name_unknown(api_port: &u16, _: &Site<'_>) -> Wording {
-    seen(
-        "the API server's manifest has no dns.alpha.kubernetes.io annotation, and the \
-         configuration names no API name",
+pub fn api_name_unknown(proposal: &Option<NameProposal>, site: &Site<'_>) -> Wording {
+    let maker = site
+        .distribution
+        .filter(|&maker| maker != Distribution::Kops)
+        .map_or("another tool than kOps", Distribution::name);
+    let wording = seen(
+        "the configuration names no API name, and there is no dns.alpha.kubernetes.io annotation",
     )
-    .likely("kubeadm or another tool set this master up")
-    .effect("this master is in no API name")
-    .look("grep -s server: /etc/kubernetes/admin.conf")
-    .advise(format!(
-        "add [[records.extra]] to {CONFIG}, with that name and ready_port = {api_port}"
-    ))
-    .mend(RELOAD)
+    .likely(format!("{maker} set this master up"))
+    .effect("this master is in no API name, and nothing is written");
+    let (wording, name) = match proposal {
+        Some(NameProposal { names, source }) => (
+            wording
+                .seen(format!("{source} has {}", listed(names)))
+                .advise(format!(
+                    "if clients use {}, and it is no load balancer's:",
+                    names[0]
+                )),
+            names[0].as_str(),
+        ),
+        None => (
+            wording
+                .seen("the distribution's files have no name that could be it")
+                .advise("choose a name, add it to the API server's certificate, and then:"),
+            "NAME",
+        ),
+    };
+    wording
+        .mend(format!(
+            "echo 'api.names = [\"{name}\"]' > /etc/master-dns-agent/conf.d/api.toml"
+        ))
+        .mend(RELOAD)
 }
 
 pub const NOT_A_MASTER: RunbookEntry = RunbookEntry {
@@ -168,7 +199,7 @@ pub const NOT_A_MASTER: RunbookEntry = RunbookEntry {
 };
 
 pub fn not_a_master(_: &(), _: &Site<'_>) -> Wording {
-    seen("the configuration, kube_env.yaml or a role tag says that this host is a worker")
+    seen("the configuration, the distribution's files or a tag says that this host is a worker")
         .likely("workers and masters share an image")
         .effect("the agent is idle, and makes no Route 53 call")
         .advise("nothing to do")

@@ -1,7 +1,7 @@
 //! User data, nodeup, the runtime and the kubelet.
 
 use diagnosis::detect::units::{DeadKubelet, DeadRuntime, SetUp};
-use model::host::{Complaint, NODEUP_UNIT, Trouble, Unit, UserData};
+use model::host::{Complaint, Distribution, NODEUP_UNIT, Trouble, Unit, UserData};
 use model::text::{joined, shell_word};
 
 use super::host::{NOT_DNS, bad_setting, version_skew};
@@ -150,8 +150,8 @@ fn failed_fetch(wording: Wording, trouble: Option<Trouble>, site: &Site<'_>) -> 
 pub const RUNTIME_DOWN: RunbookEntry = RunbookEntry {
     title: "the container runtime is down",
     message_id: "8a9bf1088bf44a01aea75add9216e133",
-    meaning: "containerd or Docker is stopped or missing, or its socket does not answer. Docker \
-              is asked only while its unit runs, since a connection would start it.",
+    meaning: "containerd, CRI-O or Docker is stopped or missing, or its socket does not answer. \
+              Docker is asked only while its unit runs, since a connection would start it.",
     steps: &["Read the unit's journal, mend what it names, and restart the unit."],
 };
 
@@ -189,8 +189,8 @@ pub fn runtime_down(runtime: &DeadRuntime, site: &Site<'_>) -> Wording {
 pub const KUBELET_DOWN: RunbookEntry = RunbookEntry {
     title: "the kubelet is down",
     message_id: "4f3a1770494b4c0481c69c16e45e1725",
-    meaning: "The kubelet is stopped, missing or keeps exiting, so no static pod starts. A flag \
-              that it keeps refusing is reported at once.",
+    meaning: "The kubelet is stopped, missing or keeps exiting, so no static pod starts. On k3s and \
+              RKE2, it is their own unit that is. A flag that it keeps refusing is reported at once.",
     steps: &[
         "Read `journalctl -u kubelet`. An unknown flag points to a kOps and a Kubernetes version \
          that do not fit.",
@@ -206,7 +206,12 @@ pub fn kubelet_down(kubelet: &DeadKubelet, site: &Site<'_>) -> Wording {
         Some(unit) => about_unit(unit)
             .likely("it was stopped, or exits for what its last line says")
             .advise("mend what that names, and then:")
-            .mend("systemctl restart kubelet"),
+            .mend(format!("systemctl restart {}", site.node_service())),
+    };
+    let wording = match site.distribution {
+        Some(Distribution::K3s) => wording.titled("k3s is not running"),
+        Some(Distribution::Rke2) => wording.titled("RKE2 is not running"),
+        _ => wording,
     };
     wording
         .seen_each(kubelet.skew.as_ref().map(version_skew))

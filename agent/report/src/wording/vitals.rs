@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use diagnosis::detect::vitals::{Expiry, FullDisk, OomKills};
-use model::host::{Disk, Memory, Program};
+use model::host::{Disk, Distribution, Memory, Program};
 use model::text::shell_word;
 use model::time::brief;
 
@@ -136,8 +136,10 @@ pub const CERTIFICATE_EXPIRING: RunbookEntry = RunbookEntry {
     meaning: "One of the API server's certificates ends within 30 days, or has expired. kOps \
               issues them when a master is created, for 455 to 485 days.",
     steps: &[
-        "Replace the masters with a rolling update. Once a certificate has expired, that needs \
-         `--cloudonly`.",
+        "On kOps, replace the masters with a rolling update. Once a certificate has expired, that \
+         needs `--cloudonly`.",
+        "On kubeadm, run `kubeadm certs renew all` and restart the control plane's pods.",
+        "On k3s and RKE2, restart the unit.",
     ],
 };
 
@@ -167,6 +169,15 @@ pub fn certificate_expiring(expiry: &Expiry, site: &Site<'_>) -> Wording {
                  that old",
             )
             .replace_master(site, options);
+    }
+    if site
+        .distribution
+        .is_some_and(Distribution::is_self_contained)
+    {
+        return wording
+            .likely("it is issued for a year, and renewed only when the server starts")
+            .advise("on one server at a time:")
+            .mend(format!("systemctl restart {}", site.node_service()));
     }
     let wording = wording.likely("nothing has renewed it");
     if site.has(Program::Kubeadm) {

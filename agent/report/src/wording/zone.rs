@@ -89,7 +89,7 @@ pub fn failed_search(why: &NoZone, cluster: &str) -> Wording {
 }
 
 pub fn zone_not_found(why: &NoZone, site: &Site<'_>) -> Wording {
-    let wording = failed_search(why, site.cluster());
+    let wording = failed_search(why, site.domain());
     if let NoZone::Outside(name, _) | NoZone::Unlisted(name) = why {
         return wording
             .effect("that name is not registered; the others are")

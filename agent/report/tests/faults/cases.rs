@@ -78,9 +78,11 @@ pub fn of(code: Code) -> Case {
         Code::ConfigInvalid => case(Degraded, "c.toml:2", |s| {
             s.process.config_error = Some("c.toml:2".into())
         }),
-        Code::ClusterUnknown => case(Stuck, "nor do the tags of i-1", |s| s.scope.cluster = None),
+        Code::ClusterUnknown => case(Stuck, "nor do the tags of i-1", |s| {
+            (s.scope.cluster, s.scope.lacks_cluster) = (None, true)
+        }),
         Code::RoleUnknown => case(Stuck, "set role = \"master\"", |s| s.scope.role = None),
-        Code::ApiNameUnknown => case(Stuck, "ready_port = 443", |s| {
+        Code::ApiNameUnknown => case(Stuck, "api.names = [\"NAME\"]", |s| {
             s.scope.api_names = model::scope::ApiNames::Unnamed
         }),
         Code::NotAMaster => case(NOTE, "the agent is idle", |s| {

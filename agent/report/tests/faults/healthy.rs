@@ -106,6 +106,7 @@ fn registered(label: &str, kind: Kind, test: Test, service: Service) -> Standing
 
 fn host() -> HostState {
     let pod = |pod: &str| StaticPod {
+        health_url: None,
         name: pod.into(),
         internal_names: Vec::new(),
         containers: vec![PodContainer {

@@ -38,7 +38,7 @@ scenarios! {
     "manifest-directory-cut-short" Boot [] [manifests_crowded_out] => stuck host_file_unreadable
         ["/etc/kubernetes/manifests: it has more than 1024 entries", "so none is written"];
         "kubeadm-manifest" Boot [without_kops] [kubeadm_manifest] => stuck api_name_unknown
-        ["no dns.alpha.kubernetes.io annotation", "[[records.extra]]"];
+        ["no dns.alpha.kubernetes.io annotation", "api.names = "];
     "kubeadm-manifest-on-a-kops-host" Boot [] [kubeadms_file_name] => stuck api_name_unknown ["no dns.alpha.kubernetes.io annotation"];
     "absent-public-name-and-no-public-address" Boot [by_terraform] [no_public_address] => stuck record_unresolvable
         ["api.prod.k8s.example.com does not exist", "no public address"];

@@ -16,6 +16,7 @@ use tokio::net::{TcpListener, UnixListener};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
+use x509_cert::der::Decode;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Trouble {
@@ -40,12 +41,15 @@ impl Trouble {
     }
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub method: String,
     pub path: String,
     pub query: String,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// The common name of the client's certificate.
+    pub user: Option<String>,
 }
 
 impl Request {
@@ -116,13 +120,37 @@ pub async fn serve_tcp(listener: TcpListener, tls: Option<TlsAcceptor>, handler:
                 None => connection(stream, false, handler).await,
                 Some(tls) => {
                     if let Ok(stream) = tls.accept(stream).await {
-                        connection(stream, false, handler).await;
+                        let certificate = stream
+                            .get_ref()
+                            .1
+                            .peer_certificates()
+                            .and_then(<[_]>::first);
+                        let user = certificate.and_then(|certificate| common_name(certificate));
+                        let as_the_user: Handler = Arc::new(move |request| {
+                            handler(&Request {
+                                user: user.clone(),
+                                ..request.clone()
+                            })
+                        });
+                        connection(stream, false, as_the_user).await;
                     }
                 }
             }
         });
         while connections.try_join_next().is_some() {}
     }
+}
+
+fn common_name(der: &[u8]) -> Option<String> {
+    let subject = x509_cert::Certificate::from_der(der)
+        .ok()?
+        .tbs_certificate
+        .subject
+        .to_string();
+    subject
+        .split(',')
+        .find_map(|part| part.strip_prefix("CN="))
+        .map(str::to_owned)
 }
 
 pub async fn serve_unix(listener: UnixListener, grpc: bool, handler: Handler) {
@@ -168,6 +196,7 @@ async fn respond(
         path,
         query,
         headers: head.headers,
+        user: None,
         body,
     });
     if !reply.delay.is_zero() {

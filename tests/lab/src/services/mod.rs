@@ -8,6 +8,7 @@ pub mod ec2;
 pub mod http;
 pub mod iam;
 pub mod imds;
+pub mod kubernetes;
 pub mod proxy;
 pub mod route53;
 pub mod runtime;

@@ -9,6 +9,7 @@ mod commands;
 mod configuration;
 mod console;
 mod deletion;
+mod distributions;
 mod dual;
 mod false_success;
 mod field_reports;

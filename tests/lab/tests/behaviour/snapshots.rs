@@ -19,6 +19,10 @@ fn steady(master: &Host) -> String {
         (r#""next_check_seconds":\d+"#, r#""next_check_seconds":5"#),
         (r#""latency_ms":\d+"#, r#""latency_ms":1"#),
         (
+            r#""last_write_at":"[^"]*""#,
+            r#""last_write_at":"2026-03-10T08:01:12Z""#,
+        ),
+        (
             r#""lost":[1-9]\d*,"port":(\d+),"probes":\d+"#,
             r#""lost":24,"port":$1,"probes":24"#,
         ),

@@ -262,3 +262,38 @@ fn mistakes_in_zones_and_roles_name_their_line() {
         host.ctl(&["config", "check"]).expect(78, words);
     }
 }
+
+#[test]
+fn one_failed_call_does_not_send_the_names_to_a_parent_zone() {
+    let lab = Lab::start();
+    lab.add_zone(Zone::private("Z0PARENT", "com"), true);
+    lab.world().route53.zone(ZONE).vpcs = Some(vec![VPC.to_owned()]);
+    lab.world().route53.zone(ZONE).in_account = false;
+    let master = lab.master("a");
+    let zones = format!(
+        "[[zones]]\nzone = \"Z0PARENT\"\n[[zones]]\nzone = \"{ZONE}\"\n{}",
+        role_keys()
+    );
+    // At this pace, seven failures take minutes.
+    master.configure("zones", &(zones + "[timing]\ninterval = \"2m\"\n"));
+    lab.world().dns_account.trouble = Some(Trouble::status(503));
+    let master = master.start();
+    master.await_status("the parent listed", |status| {
+        status.condition("route53_unreachable").is_some()
+            && status.record(ETCD_A)["values"].is_array()
+    });
+    lab.world().dns_account.trouble = None;
+    master.ctl(&["recheck"]).expect(0, "");
+    lab.await_values(ETCD_A, &[master.address]);
+    assert_eq!(lab.names_in("Z0PARENT"), [""; 0]);
+}
+
+#[test]
+fn verify_does_not_pass_while_a_zone_has_no_name_to_try() {
+    let lab = Lab::start();
+    let [master, _peer] = split_cluster(&lab);
+    master.ctl(&["drain", "--no-wait"]).expect(0, "drained");
+    master
+        .ctl(&["verify"])
+        .expect(1, "it could not be tried in every zone");
+}

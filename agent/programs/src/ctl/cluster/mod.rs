@@ -1,6 +1,7 @@
 //! `agentctl cluster`: its flags, and looking once, for ever, or until the cluster is well.
 
 mod names;
+mod others;
 mod survey;
 mod zones;
 
@@ -23,6 +24,7 @@ use model::zone_target::{RoleArn, ZoneTarget};
 use report::cluster::{document, headline, render};
 use tokio::time::sleep;
 
+use self::others::Naming;
 use super::watch::Watcher;
 use super::{colour, exit_status, pretty, print};
 use crate::cli::{self, Places};
@@ -33,7 +35,7 @@ const FILE_LIMIT: u64 = 1 << 20;
 
 #[derive(Args)]
 pub struct ClusterArguments {
-    /// The cluster's name, as kops get clusters shows it
+    /// The cluster's name, as in its kubernetes.io/cluster/ tag, or the name of its API
     #[arg(value_parser = Name::parse)]
     name: Name,
     /// Print the status document; with --watch, one line for each change
@@ -58,6 +60,9 @@ pub struct ClusterArguments {
     /// the cluster's name]
     #[arg(long, value_parser = ZoneChoice::parse)]
     zone: Vec<ZoneChoice>,
+    /// The API's name, for a cluster that kOps did not make [default: api.names, else NAME]
+    #[arg(long, value_name = "NAME", value_parser = Name::parse)]
+    api_name: Option<Name>,
     /// A role to assume for Route 53, where the zone is in another account
     #[arg(long, value_name = "ARN")]
     route53_role: Option<RoleArn>,
@@ -75,6 +80,7 @@ struct Surveyor {
     settings: Settings,
     /// Never empty.
     targets: Vec<ZoneTarget>,
+    naming: Naming,
 }
 
 pub fn diagnose(places: &Places, arguments: ClusterArguments) -> Result<u8, CliError> {
@@ -99,6 +105,7 @@ pub fn diagnose(places: &Places, arguments: ClusterArguments) -> Result<u8, CliE
         lookup.set_route(route);
         let account = Account::new(&setup, profiles, &region, lookup)?;
         let mut surveyor = Surveyor {
+            naming: Naming::default(),
             targets: zones::targets(&arguments, &settings),
             account,
             arguments,

@@ -50,15 +50,6 @@ fn held(sets: &Sets, name: &Name, family: Family) -> Held {
 }
 
 impl Surveyor {
-    /// A name that is too long for these has none.
-    pub(super) fn name(&self, prefix: &str) -> Option<Name> {
-        self.arguments
-            .name
-            .prefixed(prefix)
-            .ok()
-            .filter(|_| !self.arguments.name.is_gossip())
-    }
-
     /// The sets from `name` on, until the listing has left `under`.
     async fn list(
         &self,
@@ -136,7 +127,7 @@ impl Surveyor {
             zone_was_given: self.targets[0].choice.is_some(),
             ..Dns::default()
         };
-        let Some(api) = self.name("api.internal.") else {
+        let Some(api) = self.naming.api.clone() else {
             return dns;
         };
         if let Some(vpc) = vpc {
@@ -175,7 +166,7 @@ impl Surveyor {
 
     /// As a zone beside the internal names' has it.
     async fn add_public_name(&self, zone: &Zone, api: &Name, dns: &mut Dns) {
-        let Some(name) = self.name("api.") else {
+        let Some(name) = self.naming.public.clone() else {
             return;
         };
         let Some(sets) = self.account.noted(
@@ -222,10 +213,15 @@ impl Surveyor {
 
     /// Any number of applications' names may lie between the public name and the internal ones.
     async fn sets(&self, role: Option<&ZoneRole>, zone: &ZoneId, api: &Name) -> Option<Sets> {
-        let (public, internal) = (self.name("api.")?, self.name("internal.")?);
+        let public = async {
+            match &self.naming.public {
+                Some(public) => self.list(role, zone, public, public).await,
+                None => Ok(Vec::new()),
+            }
+        };
         let (public, internal) = join!(
-            self.list(role, zone, &public, &public),
-            self.list(role, zone, api, &internal)
+            public,
+            self.list(role, zone, api, self.naming.internal.as_ref()?)
         );
         self.account
             .noted(internal.and_then(|internal| Ok([internal, public?].concat())))
@@ -233,16 +229,18 @@ impl Surveyor {
 
     fn expected(&self, zone: Option<&Zone>, sets: Option<&Sets>, api: &Name) -> Vec<SurveyedName> {
         let fixed = [
-            ("api.internal.", Service::Api),
-            ("api.", Service::Api),
-            ("kops-controller.internal.", Service::KopsController),
+            (&self.naming.api, Service::Api),
+            (&self.naming.public, Service::Api),
+            (&self.naming.controller, Service::KopsController),
         ];
         let mut names: Vec<(Name, Service)> = fixed
             .into_iter()
-            .filter_map(|(prefix, service)| Some((self.name(prefix)?, service)))
+            .filter_map(|(name, service)| Some((name.clone()?, service)))
             .collect();
         let of_etcd = sets.into_iter().flatten().filter(|(name, listed)| {
-            name.as_str().starts_with("etcd-") && matches!(listed, Listed::Plain(..))
+            self.naming.is_kops
+                && name.as_str().starts_with("etcd-")
+                && matches!(listed, Listed::Plain(..))
         });
         names.extend(
             of_etcd

@@ -7,13 +7,46 @@ use model::survey::{Dns, Group, Master, Network, Survey};
 use tokio::join;
 
 use super::Surveyor;
+use super::others::{Naming, shows_no_kops};
+use super::zones::Search;
 use crate::error::CliError;
 
 /// Each has a call for its console. Those past it are judged without one.
 const CONSOLE_LIMIT: usize = 32;
 
 impl Surveyor {
-    pub(super) async fn survey(&self) -> Result<Survey, CliError> {
+    pub(super) async fn survey(&mut self) -> Result<Survey, CliError> {
+        self.naming = Naming::of_kops(&self.arguments.name);
+        let (mut survey, mut search) = self.outline().await?;
+        if shows_no_kops(&survey) {
+            let of_kops = std::mem::take(&mut self.naming);
+            self.naming = self.other_naming();
+            match self.other_masters().await {
+                Some((masters, has_others)) if has_others || !masters.is_empty() => {
+                    let has_a_master = |group: &Group| {
+                        masters
+                            .iter()
+                            .any(|master| group.instances.contains(&master.instance.id))
+                    };
+                    let groups = self.account.groups(&self.arguments.name).await;
+                    survey.groups = groups.map(|all| {
+                        all.into_iter()
+                            .map(|(group, _)| group)
+                            .filter(has_a_master)
+                            .collect()
+                    });
+                    (survey.is_kops, survey.has_workers) = (false, has_others);
+                    (survey.masters, survey.volumes) = (Some(masters), Some(Vec::new()));
+                    search = self.find_zones().await;
+                }
+                _ => self.naming = of_kops,
+            }
+        }
+        self.complete(survey, search).await
+    }
+
+    /// What the rest of the calls depend on, as for a cluster of kOps's.
+    async fn outline(&self) -> Result<(Survey, Vec<Search>), CliError> {
         let (account, cluster) = (&self.account, &self.arguments.name);
         let (caller, masters, groups, volumes, search) = join!(
             account.caller(),
@@ -22,7 +55,8 @@ impl Surveyor {
             account.volumes(cluster),
             self.find_zones()
         );
-        let mut survey = Survey {
+        let survey = Survey {
+            is_kops: true,
             cluster: cluster.clone(),
             region: account.region().clone(),
             profile: self.arguments.profile.clone(),
@@ -53,6 +87,11 @@ impl Surveyor {
                 error.action, error.message
             )));
         }
+        Ok((survey, search))
+    }
+
+    async fn complete(&self, mut survey: Survey, search: Vec<Search>) -> Result<Survey, CliError> {
+        let (account, cluster) = (&self.account, &self.arguments.name);
         let has_instances = async {
             survey.has_workers
                 || (survey.masters.as_ref().is_some_and(Vec::is_empty)

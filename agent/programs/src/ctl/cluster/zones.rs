@@ -64,8 +64,13 @@ impl Surveyor {
     }
 
     async fn find_zone(&self, target: &ZoneTarget) -> Search {
-        self.name("api.internal.")?;
-        let mut finder = ZoneFinder::new(target.choice.clone(), self.arguments.name.clone());
+        let api = self.naming.api.as_ref()?;
+        let domain = if self.naming.is_kops {
+            &self.arguments.name
+        } else {
+            api
+        };
+        let mut finder = ZoneFinder::new(target.choice.clone(), domain.clone());
         if self.targets.len() > 1 {
             finder = finder.listed();
         }
@@ -121,7 +126,7 @@ impl Surveyor {
         dns.zone = seen_by_masters
             .or(holders.first().filter(|_| holders.len() == 1))
             .map(|&zone| zone.clone());
-        let (Some(main), Some(public)) = (&dns.zone, self.name("api.")) else {
+        let (Some(main), Some(public)) = (&dns.zone, self.naming.public.clone()) else {
             dns.problem = Some(ZoneProblem::Ambiguous(zones));
             return PublicName::default();
         };
@@ -156,14 +161,20 @@ impl Surveyor {
             })
             .collect();
         let homes = |name: &Name, is_public| {
-            let places = place(
-                Placed {
-                    name,
-                    is_public,
-                    is_written: false,
-                },
-                &listed,
-            );
+            let placed = |is_written| {
+                place(
+                    Placed {
+                        name,
+                        is_public,
+                        is_written,
+                    },
+                    &listed,
+                )
+            };
+            // One that no zone's list has is another tool's to write, and still to be judged.
+            let places = Some(placed(true))
+                .filter(|places| places.iter().any(Option::is_some))
+                .unwrap_or_else(|| placed(false));
             let found = places
                 .into_iter()
                 .zip(&listed)
@@ -188,7 +199,9 @@ impl Surveyor {
             .find(is_sure)
             .map(|(_, zone)| zone.clone());
         let of_public = self
-            .name("api.")
+            .naming
+            .public
+            .clone()
             .map(|name| homes(&name, true))
             .unwrap_or_default();
         let (in_main, others): (Vec<_>, Vec<_>) = of_public

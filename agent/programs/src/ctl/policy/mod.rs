@@ -157,6 +157,11 @@ fn route53_statements(
             "agentctl: the zone is not known, so the policy covers every zone; set zone to its id to narrow it"
         );
     }
+    if needs.zones.len() > 1 && zones.iter().any(|zone| !zone.is_placed) {
+        eprintln!(
+            "agentctl: it is not known yet which zone gets which name, so each is allowed them all; print this again on a master that is ok"
+        );
+    }
     let partition = &needs.partition;
     let arn = |zone: &&ZoneNeeds| {
         format!(

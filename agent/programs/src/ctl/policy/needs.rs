@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use diagnosis::Code;
+use model::host::Distribution;
 use model::name::Name;
 use model::partition::Partition;
 use model::record::Family;
@@ -27,6 +28,8 @@ pub struct ZoneNeeds {
     /// A `*` matches any text.
     pub names: BTreeSet<String>,
     pub types: BTreeSet<String>,
+    /// It is known that it gets these names, and not only that it might.
+    pub is_placed: bool,
 }
 
 impl ZoneNeeds {
@@ -36,6 +39,7 @@ impl ZoneNeeds {
             _ => None,
         };
         ZoneNeeds {
+            is_placed: target.names.is_some(),
             target,
             id,
             names: BTreeSet::new(),
@@ -55,11 +59,13 @@ impl ZoneNeeds {
 }
 
 /// The masters share one role, and a volume may move, so every member's name is allowed.
-fn members(settings: &Settings, cluster: &str) -> Option<String> {
-    let has_some = settings
-        .members
-        .as_ref()
-        .is_none_or(|members| !members.is_empty());
+fn members(
+    settings: &Settings,
+    cluster: &str,
+    distribution: Option<Distribution>,
+) -> Option<String> {
+    let has_some = settings.names_members()
+        || (settings.members.is_none() && settings.expects_kops_names(distribution));
     has_some.then(|| format!("etcd-*.internal.{cluster}"))
 }
 
@@ -97,17 +103,24 @@ impl Needs {
 
     /// It calls nothing, so a zone is known only by a configured id.
     pub fn by_convention(settings: &Settings, cluster: &Name) -> Needs {
-        let built_in = [
-            "api.internal",
-            "api",
-            "kops-controller.internal",
-            "*.etcd.internal",
-        ]
-        .map(|prefix| format!("{prefix}.{cluster}"));
-        let names: Vec<String> = built_in
+        let has_kops_names = settings.expects_kops_names(settings.distribution);
+        let of_api = ["api.internal", "api"]
             .into_iter()
+            .filter(|_| !settings.names_the_api());
+        let built_in = of_api
+            .chain(["kops-controller.internal", "*.etcd.internal"])
+            .filter(|_| has_kops_names)
+            .map(|prefix| format!("{prefix}.{cluster}"));
+        let names: Vec<String> = built_in
+            .chain(
+                settings
+                    .api_names
+                    .iter()
+                    .chain(&settings.api_public_names)
+                    .map(Name::to_string),
+            )
             .filter(|name| !settings.skip.contains(&Name::unchecked(name)))
-            .chain(members(settings, cluster.as_str()))
+            .chain(members(settings, cluster.as_str(), settings.distribution))
             .chain(settings.extra.iter().map(|extra| extra.name.to_string()))
             .collect();
         // A public name has an A record in an IPv6 cluster too.
@@ -146,7 +159,8 @@ impl Needs {
                 .to_owned(),
             account: None,
             // kOps shortens a longer name with a hash.
-            host_role: Some(format!("masters.{cluster}")).filter(|name| name.len() <= 64),
+            host_role: Some(format!("masters.{cluster}"))
+                .filter(|name| has_kops_names && name.len() <= 64),
             zones,
             is_ambiguous: false,
         }
@@ -190,8 +204,8 @@ fn in_status(mut zone: ZoneNeeds, settings: &Settings, status: &Status) -> ZoneN
     let gets_members = records
         .iter()
         .any(|record| settings.zones.is_empty() || is_internal(record));
-    let pattern =
-        members(settings, cluster).filter(|_| gets_members && zone.target.names.is_none());
+    let pattern = members(settings, cluster, status.identity.distribution)
+        .filter(|_| gets_members && zone.target.names.is_none());
     let named = records
         .iter()
         .map(|record| record.name.clone())
@@ -199,9 +213,16 @@ fn in_status(mut zone: ZoneNeeds, settings: &Settings, status: &Status) -> ZoneN
     // The other masters have names of their own in the list.
     let listed = zone.target.names.iter().flatten().map(Name::to_string);
     zone.names = named.chain(listed).chain(pattern.clone()).collect();
-    zone.types = records
+    // A listed name may be one that only other masters are in.
+    let typed = if records.is_empty() {
+        status.records.iter().filter(is_written).collect()
+    } else {
+        records
+    };
+    zone.types = typed
         .iter()
         .map(|record| record.record_type.clone())
         .collect();
+    zone.is_placed |= is_found;
     zone
 }

@@ -66,6 +66,9 @@ impl Wording {
 
     /// For instances that do not serve, and nothing else of their groups.
     fn replace(self, survey: &Survey, masters: &[&Master]) -> Wording {
+        if !survey.is_kops {
+            return self.admin_advise(format!("replace {}", ids(masters.iter().copied())));
+        }
         let delete = |wording: Wording, master: &&Master| {
             wording.admin_mend(format!(
                 "kops delete instance {} --name {} --cloudonly --yes",
@@ -101,6 +104,9 @@ impl Wording {
     }
 
     fn apply_spec(self, survey: &Survey) -> Wording {
+        if !survey.is_kops {
+            return self.admin_advise("make that change with the tool that made the cluster");
+        }
         self.admin_mend(format!("kops update cluster {} --yes", survey.cluster))
     }
 }
@@ -110,6 +116,14 @@ pub fn describe(fault: &ClusterFault<'_>, survey: &Survey) -> Wording {
     use ClusterFault::*;
     match fault {
         NotFound => not_found(survey),
+        ApiNameUnknown => seen(format!(
+            "instances have the tag kubernetes.io/cluster/{}, and none has kOps's",
+            survey.cluster
+        ))
+        .titled("the API's name is not known")
+        .likely("another tool than kOps made the cluster, and no tag holds that name")
+        .effect("the zone and the names are not checked, nor masters that no tag marks")
+        .admin_advise("pass the name that kubeconfig's server has, with --api-name"),
         Denied(errors) => denied(errors),
         Failed(errors) => failed(errors),
         NotLaunched(groups) => masters::not_launched(groups, survey),
@@ -173,7 +187,10 @@ fn not_found(survey: &Survey) -> Wording {
     })
     .effect("nothing else can be checked")
     .admin_look("kops get clusters")
-    .admin_advise("pass the name and the region that it shows, and with --profile, their account")
+    .admin_advise(
+        "pass the name and the region that it shows, and with --profile, their account; for a \
+         cluster of another tool's, pass the name of its API",
+    )
 }
 
 /// What a call would have shown.

@@ -35,6 +35,9 @@ impl Wording {
     }
 
     fn name_the_zone(self, survey: &Survey, then: &str) -> Wording {
+        if !survey.is_kops {
+            return self.admin_advise(format!("pass the API's zone with --zone{then}"));
+        }
         self.admin_look(format!(
             "kops get cluster {} --full -o yaml | grep dnsZone",
             survey.cluster
@@ -282,7 +285,7 @@ pub fn not_visible(invisible: &[&SurveyedName], survey: &Survey) -> Wording {
     seen_each(invisible.iter().take(LINES).filter_map(line))
         .titled("this machine's resolver does not give what Route 53 holds")
         .likely("it has cached an older answer")
-        .effect("kops and kubectl on this machine do not reach the masters")
+        .effect("kubectl on this machine does not reach the masters")
         .admin_advise("wait for the cache to end, or flush it")
         .about(invisible[0])
         .resolver(resolver)
@@ -305,6 +308,11 @@ pub fn write_refused(refusal: &WriteRefusal, survey: &Survey) -> Wording {
         true => wording
             .likely("a policy of the organisation does not allow it")
             .admin_advise("have the organisation's policy allow it"),
+        false if !survey.is_kops => wording
+            .likely("no installer gives the role that right")
+            .advise("add what this prints to the role:")
+            .look("agentctl iam-policy")
+            .admin_advise("then run agentctl recheck on each master"),
         false => wording
             .likely("the role was given another zone, or none")
             .admin_advise("put the zone's id in the cluster's dnsZone, and then:")

@@ -1,0 +1,40 @@
+//! What the agent reads of a certificate.
+
+use std::time::SystemTime;
+
+use x509_cert::Certificate;
+use x509_cert::der::DecodePem;
+use x509_cert::ext::pkix::SubjectAltName;
+use x509_cert::ext::pkix::name::GeneralName;
+
+/// The first in the file, which is its holder's own.
+pub fn first(pem: &str) -> Option<Certificate> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let from_first = &pem[pem.find("-----BEGIN CERTIFICATE-----")?..];
+    Certificate::from_pem(&from_first[..from_first.find(END)? + END.len()]).ok()
+}
+
+pub fn expiry(certificate: &Certificate) -> SystemTime {
+    certificate
+        .tbs_certificate
+        .validity
+        .not_after
+        .to_system_time()
+}
+
+pub fn dns_names(certificate: &Certificate) -> Vec<String> {
+    let names = certificate
+        .tbs_certificate
+        .get::<SubjectAltName>()
+        .ok()
+        .flatten();
+    let dns_name = |name| match name {
+        GeneralName::DnsName(name) => Some(name.to_string()),
+        _ => None,
+    };
+    names
+        .into_iter()
+        .flat_map(|(_, names)| names.0)
+        .filter_map(dns_name)
+        .collect()
+}

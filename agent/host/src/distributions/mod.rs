@@ -1,0 +1,100 @@
+//! Which distribution set the host up, and where that keeps things: one module for each.
+
+mod k3s;
+mod kops;
+mod kubeadm;
+mod proposal;
+mod rancher;
+mod rke2;
+
+use std::fmt::Display;
+use std::io::ErrorKind;
+
+use model::host::{Distribution, Installation, UnreadableFile};
+use model::settings::Settings;
+use support::files::read_text;
+
+pub(crate) use self::kops::KUBE_ENVS;
+use crate::Root;
+
+/// A real one of these files is under 10 KiB.
+const SIZE_LIMIT: u64 = 64 * 1024;
+
+trait Layout {
+    fn distribution(&self) -> Distribution;
+
+    /// Whether it has set this host up, or is about to.
+    fn is_here(&self, disk: &Disk<'_>) -> bool;
+
+    /// What differs from `Installation::default`.
+    fn read(&self, disk: &mut Disk<'_>) -> Installation;
+}
+
+/// kubeadm comes last, since the others may have its program and its directories too.
+const LAYOUTS: [&dyn Layout; 4] = [&kops::Kops, &rke2::Rke2, &k3s::K3s, &kubeadm::Kubeadm];
+
+/// What the configuration says about the search.
+#[derive(Clone, Copy, Default)]
+pub struct Search {
+    distribution: Option<Distribution>,
+    /// A proposal is read from files that hold keys, so none is made unless it is needed.
+    wants_a_name: bool,
+}
+
+impl Search {
+    /// For these settings.
+    pub fn of(settings: &Settings) -> Search {
+        Search {
+            distribution: settings.distribution,
+            wants_a_name: !settings.names_the_api(),
+        }
+    }
+}
+
+/// With the files that could not be used. It may block.
+pub(crate) fn find(root: &Root, search: Search) -> (Installation, Vec<UnreadableFile>) {
+    let mut disk = Disk {
+        root,
+        wants_a_name: search.wants_a_name,
+        unreadable: Vec::new(),
+    };
+    let is_the_one = |layout: &&dyn Layout| match search.distribution {
+        Some(configured) => layout.distribution() == configured,
+        None => layout.is_here(&disk),
+    };
+    let installation = LAYOUTS
+        .into_iter()
+        .find(is_the_one)
+        .map(|layout| Installation {
+            distribution: Some(layout.distribution()),
+            ..layout.read(&mut disk)
+        });
+    (installation.unwrap_or_default(), disk.unreadable)
+}
+
+/// The host's files, read with blocking calls.
+struct Disk<'a> {
+    root: &'a Root,
+    wants_a_name: bool,
+    unreadable: Vec<UnreadableFile>,
+}
+
+impl Disk<'_> {
+    /// A link counts wherever it leads.
+    fn has(&self, path: &str) -> bool {
+        self.root.join(path).symlink_metadata().is_ok()
+    }
+
+    fn text(&mut self, path: &str) -> Option<String> {
+        match read_text(&self.root.locate(path), SIZE_LIMIT) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            outcome => self.noted(path, outcome),
+        }
+    }
+
+    fn noted<T>(&mut self, path: &str, outcome: Result<T, impl Display>) -> Option<T> {
+        outcome
+            .map_err(|why| self.unreadable.push(UnreadableFile::new(path, why)))
+            .ok()
+    }
+}

@@ -1,0 +1,117 @@
+//! What k3s and RKE2 have in common: their settings, and the layout of their data directory.
+
+use formats::rancher::Options;
+use model::host::{ClientCertificate, Installation};
+use model::identity::Role;
+
+use super::{Disk, proposal};
+
+/// Weakest first. None of them is an admin's, which lie beside them.
+const CLIENT_CERTIFICATES: [&str; 3] = [
+    "agent/client-kube-proxy",
+    "server/tls/client-kube-proxy",
+    "server/tls/client-scheduler",
+];
+
+/// How the host starts one of the two.
+pub struct Service {
+    /// `k3s` or `rke2`.
+    pub program: &'static str,
+    pub unit: String,
+    /// `None` if the unit does not tell.
+    pub is_server: Option<bool>,
+    pub flags: Options,
+    pub environment_files: Vec<String>,
+}
+
+pub fn has_directories(disk: &Disk<'_>, program: &str) -> bool {
+    disk.has(&format!("/etc/rancher/{program}")) || disk.has(&format!("/var/lib/rancher/{program}"))
+}
+
+/// Flags go before variables, and those before the files.
+fn options(disk: &mut Disk<'_>, service: &Service) -> Options {
+    let text: String = service
+        .environment_files
+        .iter()
+        .filter_map(|path| disk.text(path))
+        .map(|text| text + "\n")
+        .collect();
+    let mut variables = formats::environment::parse(&text);
+    let mut variable =
+        |name: &str| variables.remove(&format!("{}_{name}", service.program.to_uppercase()));
+    let given = service.flags.clone().or(Options {
+        config: variable("CONFIG_FILE"),
+        data_dir: variable("DATA_DIR"),
+        joins: variable("URL").map(|url| !url.is_empty()),
+        ..Options::default()
+    });
+    let main = given
+        .config
+        .clone()
+        .unwrap_or_else(|| format!("/etc/rancher/{}/config.yaml", service.program));
+    let drop_ins = disk
+        .root
+        .list(&format!("{main}.d"))
+        .into_iter()
+        .filter(|path| path.ends_with(".yaml") || path.ends_with(".yml"));
+    let mut from_files = Options::default();
+    for path in [main].into_iter().chain(drop_ins) {
+        if let Some(text) = disk.text(&path) {
+            disk.noted(&path, from_files.add_file(&text));
+        }
+    }
+    given.or(from_files)
+}
+
+pub fn read(disk: &mut Disk<'_>, service: Service) -> Installation {
+    let options = options(disk, &service);
+    let data = options
+        .data_dir
+        .unwrap_or_else(|| format!("/var/lib/rancher/{}", service.program));
+    // A server has its own directory before it has the kubelet's certificate.
+    let by_directory = || match disk.has(&format!("{data}/server/tls")) {
+        true => Some(true),
+        false => disk
+            .has(&format!("{data}/agent/client-kubelet.crt"))
+            .then_some(false),
+    };
+    let role = service
+        .is_server
+        .or_else(by_directory)
+        .map(|is_server| match is_server {
+            true if options.disable_apiserver == Some(true) => Role::Etcd,
+            true => Role::Master,
+            false => Role::Worker,
+        });
+    let pairs = CLIENT_CERTIFICATES.map(|stem| ClientCertificate {
+        certificate: format!("{data}/{stem}.crt"),
+        key: format!("{data}/{stem}.key"),
+    });
+    let client_certificate = pairs
+        .into_iter()
+        .find(|pair| disk.has(&pair.certificate) && disk.has(&pair.key));
+    let serving = format!("{data}/server/tls/serving-kube-apiserver.crt");
+    let proposal = (disk.wants_a_name && role == Some(Role::Master)).then(|| {
+        proposal::among(options.tls_san.unwrap_or_default(), "tls-san")
+            .or_else(|| proposal::from_certificate(disk, &serving))
+    });
+    Installation {
+        role,
+        is_joining: options.joins == Some(true),
+        node_unit: service.unit,
+        manifests: format!("{data}/agent/pod-manifests"),
+        cri_socket: Some("/run/k3s/containerd/containerd.sock".to_owned()),
+        api_address: options
+            .bind_address
+            .filter(|address| !address.is_unspecified()),
+        api_port: options.https_listen_port,
+        certificates: client_certificate
+            .iter()
+            .map(|pair| pair.certificate.clone())
+            .chain([serving])
+            .collect(),
+        client_certificate,
+        proposal: proposal.flatten(),
+        ..Installation::default()
+    }
+}

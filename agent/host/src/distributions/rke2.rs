@@ -1,0 +1,42 @@
+//! RKE2. Its package has a server's and a worker's unit, and one of them is enabled.
+
+use model::host::{Distribution, Installation};
+
+use super::rancher::{self, Service};
+use super::{Disk, Layout};
+
+const ENABLED: &str = "/etc/systemd/system/multi-user.target.wants";
+const SERVER_UNIT: &str = "rke2-server.service";
+const WORKER_UNIT: &str = "rke2-agent.service";
+
+pub struct Rke2;
+
+fn is_server(disk: &Disk<'_>) -> Option<bool> {
+    let enabled = [SERVER_UNIT, WORKER_UNIT]
+        .into_iter()
+        .find(|unit| disk.has(&format!("{ENABLED}/{unit}")));
+    enabled.map(|unit| unit == SERVER_UNIT)
+}
+
+impl Layout for Rke2 {
+    fn distribution(&self) -> Distribution {
+        Distribution::Rke2
+    }
+
+    fn is_here(&self, disk: &Disk<'_>) -> bool {
+        rancher::has_directories(disk, "rke2") || is_server(disk).is_some()
+    }
+
+    fn read(&self, disk: &mut Disk<'_>) -> Installation {
+        let service = Service {
+            program: "rke2",
+            unit: SERVER_UNIT.to_owned(),
+            is_server: is_server(disk),
+            flags: Default::default(),
+            environment_files: ["/etc/default/rke2-server", "/etc/sysconfig/rke2-server"]
+                .map(str::to_owned)
+                .into(),
+        };
+        rancher::read(disk, service)
+    }
+}

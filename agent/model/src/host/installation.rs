@@ -1,0 +1,116 @@
+//! How Kubernetes was installed on the host, and where that puts things.
+
+use std::net::IpAddr;
+
+use super::{KUBELET_UNIT, MANIFESTS};
+use crate::identity::Role;
+use crate::name::Name;
+
+/// What set the host up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Distribution {
+    /// kOps.
+    Kops,
+    /// kubeadm.
+    Kubeadm,
+    /// k3s.
+    K3s,
+    /// RKE2.
+    Rke2,
+}
+
+impl Distribution {
+    /// As its makers spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Distribution::Kops => "kOps",
+            Distribution::Kubeadm => "kubeadm",
+            Distribution::K3s => "k3s",
+            Distribution::Rke2 => "RKE2",
+        }
+    }
+
+    /// One unit runs the container runtime and the kubelet too.
+    pub fn is_self_contained(self) -> bool {
+        matches!(self, Distribution::K3s | Distribution::Rke2)
+    }
+}
+
+/// What a distribution's own files say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Installation {
+    /// `None` if nothing on the host tells.
+    pub distribution: Option<Distribution>,
+    /// `None` until the distribution has run here.
+    pub role: Option<Role>,
+    /// It was told to join a cluster that exists.
+    pub is_joining: bool,
+    /// The unit that runs the kubelet.
+    pub node_unit: String,
+    /// Where the static pods are.
+    pub manifests: String,
+    /// The runtime's socket, if the kubelet is given one.
+    pub cri_socket: Option<String>,
+    /// The API server's address, if it listens on one alone.
+    pub api_address: Option<IpAddr>,
+    /// Its port, if that is not the usual one and no manifest gives it.
+    pub api_port: Option<u16>,
+    /// The weakest that the API server accepts, if it refuses anonymous probes.
+    pub client_certificate: Option<ClientCertificate>,
+    /// The control plane's, besides those that a manifest names.
+    pub certificates: Vec<String>,
+    /// What may be the API's name. It is looked for only while the configuration gives none.
+    pub proposal: Option<NameProposal>,
+}
+
+/// The places that the kubelet has by itself.
+impl Default for Installation {
+    fn default() -> Installation {
+        Installation {
+            distribution: None,
+            role: None,
+            is_joining: false,
+            node_unit: KUBELET_UNIT.to_owned(),
+            manifests: MANIFESTS.to_owned(),
+            cri_socket: None,
+            api_address: None,
+            api_port: None,
+            client_certificate: None,
+            certificates: Vec::new(),
+            proposal: None,
+        }
+    }
+}
+
+impl Installation {
+    /// Whether kOps set the host up, or may yet.
+    pub fn may_be_kops(&self) -> bool {
+        self.distribution
+            .is_none_or(|distribution| distribution == Distribution::Kops)
+    }
+
+    /// Whether its one unit runs the container runtime too.
+    pub fn is_self_contained(&self) -> bool {
+        self.distribution
+            .is_some_and(Distribution::is_self_contained)
+    }
+}
+
+/// The files of a TLS client.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientCertificate {
+    /// Its certificate.
+    pub certificate: String,
+    /// Its key, which may be in the same file.
+    pub key: String,
+}
+
+/// Names that clients may know the API by.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NameProposal {
+    /// The likeliest first. Never empty.
+    pub names: Vec<Name>,
+    /// The file or the setting that has them.
+    pub source: String,
+}
