@@ -4,10 +4,11 @@ use std::process::Child;
 
 use lab::*;
 
-use crate::network::{background, plug_in, sh, try_sh, vpc};
+use crate::network::{Namespace, sh, try_sh, use_the_vpcs_resolver, vpc};
 
 struct Master {
     daemon: Agent,
+    namespace: Namespace,
     processes: [Child; 2],
 }
 
@@ -24,14 +25,8 @@ fn launch(lab: &Lab, member: &str) -> Master {
         "[api]\nready_url = \"https://127.0.0.1:6443/readyz\"\nport = 6443\n[timing]\ninterval = \
          \"1s\"\nhold_down = \"5s\"\nready_poll = \"1s\"",
     );
-    let (namespace, address) = (plug_in(&host), host.address);
-    sh(&format!(
-        "ip -n {namespace} address add {address}/25 dev ens5; ip -n {namespace} link set ens5 up"
-    ));
-    let daemon = host.start_as(host.command_behind(
-        &[&sh("command -v ip"), "netns", "exec", &namespace],
-        &program("master-dns-agent"),
-    ));
+    let (namespace, address) = (Namespace::of(&host), host.address);
+    let daemon = namespace.start_agent(&host);
     host.ctl(&["wait", "--etcd", "--timeout", "2m"])
         .expect(0, "");
 
@@ -48,16 +43,12 @@ fn launch(lab: &Lab, member: &str) -> Master {
          --service-account-issuer https://lab --service-account-key-file /run/key --service-account-signing-key-file /run/key --service-cluster-ip-range 100.64.0.0/24",
         host.path("certificates").display()
     );
-    // As the kubelet would, start the API server again if it gives up on etcd.
-    let api = format!("sh -c 'for _ in 1 2 3 4 5 6; do {api}; done'");
-    let run = |command: &str, log| {
-        background(
-            &format!("exec unshare --pid --fork --kill-child ip netns exec {namespace} {command}"),
-            &host.path(log),
-        )
-    };
     Master {
-        processes: [run(&etcd, "etcd.log"), run(&api, "api.log")],
+        processes: [
+            namespace.run(&etcd, &host.path("etcd.log")),
+            namespace.keep_running(&api, &host.path("api.log")),
+        ],
+        namespace,
         daemon,
     }
 }
@@ -87,17 +78,18 @@ fn await_cluster(lab: &Lab, masters: &[Master]) {
 pub fn etcd_and_the_api_server_find_each_other_by_name_through_a_replacement() {
     let lab = vpc();
     lab.delete(CONTROLLER);
-    sh(
-        "echo nameserver 10.42.0.2 > /run/resolv.conf; to=$(realpath -m /etc/resolv.conf); mkdir \
-         -p \"${to%/*}\"; [ -e \"$to\" ] || touch \"$to\"; mount --bind /run/resolv.conf \"$to\"
-        echo token,admin,1,system:masters > /run/tokens; openssl genrsa -out /run/key 2048",
-    );
+    use_the_vpcs_resolver();
+    sh("echo token,admin,1,system:masters > /run/tokens; openssl genrsa -out /run/key 2048");
     let mut masters = Vec::from(["a", "b", "c"].map(|member| launch(&lab, member)));
     await_cluster(&lab, &masters);
 
-    let Master { daemon, processes } = masters.remove(0);
+    let Master {
+        daemon,
+        namespace,
+        processes,
+    } = masters.remove(0);
     daemon.change(|instance| instance.state = "terminated");
-    sh(&format!("ip link delete host{}", daemon.index));
+    namespace.unplug();
     for mut process in processes {
         process.kill().and_then(|()| process.wait()).unwrap();
     }

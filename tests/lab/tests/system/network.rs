@@ -84,3 +84,59 @@ pub fn plug_in(host: &Host) -> String {
     ));
     name
 }
+
+/// So that the test and its hosts find the lab's names.
+pub fn use_the_vpcs_resolver() {
+    sh("echo nameserver 10.42.0.2 > /run/resolv.conf; to=$(realpath -m /etc/resolv.conf)
+        mkdir -p \"${to%/*}\"; [ -e \"$to\" ] || touch \"$to\"; mount --bind /run/resolv.conf \"$to\"");
+}
+
+/// A host's own network, with its address.
+pub struct Namespace(String);
+
+impl Namespace {
+    pub fn of(host: &Host) -> Namespace {
+        let name = plug_in(host);
+        sh(&format!(
+            "ip -n {name} address add {}/25 dev ens5; ip -n {name} link set ens5 up",
+            host.address
+        ));
+        Namespace(name)
+    }
+
+    /// What goes in front of a command that is to run there.
+    pub fn prefix(&self) -> String {
+        format!("ip netns exec {}", self.0)
+    }
+
+    pub fn start_agent(&self, host: &Host) -> Agent {
+        host.start_as(host.command_behind(
+            &[&sh("command -v ip"), "netns", "exec", &self.0],
+            &program("master-dns-agent"),
+        ))
+    }
+
+    /// Its children end with it.
+    pub fn run(&self, command: &str, log: &std::path::Path) -> Child {
+        background(
+            &format!(
+                "exec unshare --pid --fork --kill-child {} {command}",
+                self.prefix()
+            ),
+            log,
+        )
+    }
+
+    /// As the kubelet would, starts it again if it gives up.
+    pub fn keep_running(&self, command: &str, log: &std::path::Path) -> Child {
+        self.run(
+            &format!("sh -c 'for _ in 1 2 3 4 5 6; do {command}; done'"),
+            log,
+        )
+    }
+
+    /// What is sent to the host is lost from now on.
+    pub fn unplug(&self) {
+        sh(&format!("ip link delete {}", self.0));
+    }
+}
