@@ -88,3 +88,9 @@ class Iam(unittest.TestCase):
         (statement,) = trust["Statement"]
         self.assertEqual(statement["Principal"], {"AWS": ["arn:aws:iam::111122223333:root"]})
         self.assertEqual(statement["Condition"], {"ArnLike": {"aws:PrincipalArn": [masters]}, "StringEquals": {"sts:ExternalId": "blue"}})
+
+    def test_api_names_replace_those_of_kops(self) -> None:
+        variables = {"api_names": ["K8s.example.com"], "master_role_arns": [], "external_id": "blue"}
+        policy = self.evaluate("jsondecode(local.policy)", {}, "zone-role/main.tf", **variables)
+        condition = policy["Statement"][-1]["Condition"]["ForAllValues:StringLike"]
+        self.assertEqual(condition["route53:ChangeResourceRecordSetsNormalizedRecordNames"], ["k8s.example.com"])

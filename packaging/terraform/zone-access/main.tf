@@ -20,6 +20,12 @@ variable "api_name" {
   default     = null
 }
 
+variable "api_names" {
+  description = "For kubeadm, k3s or RKE2: api.names and api.public_names. They replace kOps's names."
+  type        = list(string)
+  default     = []
+}
+
 variable "extra_names" {
   description = "The names of [[records.extra]], and a masterInternalName of your own. A * matches any text."
   type        = list(string)
@@ -34,14 +40,13 @@ variable "partition" {
 locals {
   zones = formatlist("arn:%s:route53:::hostedzone/%s", var.partition, concat([var.zone_id], var.more_zone_ids))
 
+  kops_names = concat(
+    [coalesce(var.api_name, "api.${var.cluster}")],
+    formatlist("%s.internal.%s", ["api", "etcd-*", "*.etcd", "kops-controller"], var.cluster),
+  )
+
   # IAM compares names in lower case, with no final dot.
-  names = [
-    for name in concat(
-      [coalesce(var.api_name, "api.${var.cluster}")],
-      formatlist("%s.internal.%s", ["api", "etcd-*", "*.etcd", "kops-controller"], var.cluster),
-      var.extra_names,
-    ) : lower(trimsuffix(name, "."))
-  ]
+  names = [for name in concat(coalescelist(var.api_names, local.kops_names), var.extra_names) : lower(trimsuffix(name, "."))]
 }
 
 output "statements" {

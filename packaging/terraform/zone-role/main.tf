@@ -21,6 +21,12 @@ variable "api_name" {
   default     = null
 }
 
+variable "api_names" {
+  description = "For kubeadm, k3s or RKE2: api.names and api.public_names. They replace kOps's names."
+  type        = list(string)
+  default     = []
+}
+
 variable "extra_names" {
   description = "The names of [[records.extra]], and a masterInternalName of your own. A * matches any text."
   type        = list(string)
@@ -54,6 +60,7 @@ module "zone_access" {
   zone_id       = var.zone_id
   more_zone_ids = var.more_zone_ids
   api_name      = var.api_name
+  api_names     = var.api_names
   extra_names   = var.extra_names
   partition     = var.partition
 }
