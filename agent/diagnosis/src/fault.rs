@@ -49,6 +49,8 @@ macro_rules! fault_table {
             Paused(()) = identity::paused, Identity, Warning, Certain;
             /// The master is leaving the shared names.
             Drained(identity::Leaving) = identity::drained, Identity, Warning, Certain;
+                        /// It is leaving them for a cordon of its Node.
+            Cordoned(identity::Leaving) = identity::cordoned, Identity, Note, Certain;
             /// AWS is about to end the only master that serves. With the names that it stays in.
             LastMasterLeaving(identity::Leaving) = identity::last_master_leaving, Identity, Warning, Certain;
             /// A variable names another region than IMDS does.
@@ -403,6 +405,7 @@ impl Fault {
             | Fault::AddressMissing(_)
             | Fault::Paused(())
             | Fault::Drained(_)
+            | Fault::Cordoned(_)
             | Fault::LastMasterLeaving(_)
             | Fault::RegionInvalid(_)
             | Fault::NoResolvers(_)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use model::host::Health;
 use model::identity::Role;
 use model::name::Name;
-use model::record::{Duty, Service, Test};
+use model::record::{Duty, Kind, Service, Test};
 use model::snapshot::Snapshot;
 use model::standing::Standing;
 use model::status::RecordState;
@@ -89,7 +89,7 @@ fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -
     let brief_wait =
         !ever_healthy && !snapshot.single_pass && age < snapshot.settings.timing.short_grace();
     let excused = standing.managed.advisory && !(brief_wait && standing.is_writable());
-    (!excused && !standing.is_in_order()).then(|| step_towards(standing))
+    (!excused && !snapshot.is_in_order(standing)).then(|| step_towards(standing))
 }
 
 /// Whether every name that matters is known, and leads where it should.
@@ -100,7 +100,7 @@ pub fn names_are_right(snapshot: &Snapshot) -> bool {
         && snapshot
             .names
             .iter()
-            .all(|name| name.managed.advisory || name.is_in_order())
+            .all(|name| name.managed.advisory || snapshot.is_in_order(name))
 }
 
 fn step_towards(standing: &Standing) -> Awaiting {
@@ -118,6 +118,11 @@ fn step_towards(standing: &Standing) -> Awaiting {
         (RecordState::Unknown, _) => Awaiting::Listing(name),
         (RecordState::Written, _) if !standing.is_served => Awaiting::Propagation(name),
         (RecordState::Written, _) => Awaiting::Resolution(name),
+        (RecordState::Left | RecordState::Staying, _)
+            if standing.managed.kind == Kind::Shared && !standing.holds_placeholder() =>
+        {
+            Awaiting::Resolution(name)
+        }
         (RecordState::Waiting, Test::Port(port)) => Awaiting::Port(port, name),
         (RecordState::Waiting, _) => Awaiting::SteadyApi(name),
         _ => Awaiting::Write(name),

@@ -1,14 +1,52 @@
 //! A kubeconfig file. It may hold a key, so nothing here has `Debug`.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
 use crate::yaml::{self, YamlError};
 
-/// The first cluster, which is the only one in the files that a distribution writes.
+/// The files that a distribution writes have one cluster and one user, so the first of each counts.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Kubeconfig {
     clusters: Vec<NamedCluster>,
+    users: Vec<NamedUser>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NamedUser {
+    user: User,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct User {
+    client_certificate: Option<String>,
+    client_certificate_data: Option<String>,
+    client_key: Option<String>,
+    client_key_data: Option<String>,
+}
+
+/// Where a certificate or a key is.
+#[derive(PartialEq)]
+pub enum Pem {
+    /// In the kubeconfig itself.
+    Text(String),
+    /// In this file. A relative path begins at the kubeconfig's directory.
+    File(String),
+}
+
+impl Pem {
+    fn of(data: &Option<String>, file: &Option<String>) -> Option<Pem> {
+        match data {
+            Some(data) => String::from_utf8(STANDARD.decode(data.trim()).ok()?)
+                .ok()
+                .map(Pem::Text),
+            None => file.clone().map(Pem::File),
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -29,6 +67,13 @@ pub fn parse(text: &str) -> Result<Kubeconfig, YamlError> {
 }
 
 impl Kubeconfig {
+    /// Its user's certificate and key.
+    pub fn client(&self) -> Option<(Pem, Pem)> {
+        let user = &self.users.first()?.user;
+        Pem::of(&user.client_certificate_data, &user.client_certificate)
+            .zip(Pem::of(&user.client_key_data, &user.client_key))
+    }
+
     /// The host of its server's URL.
     pub fn server_host(&self) -> Option<&str> {
         let (_, rest) = self.clusters.first()?.cluster.server.split_once("://")?;

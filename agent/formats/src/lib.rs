@@ -12,6 +12,7 @@ pub mod kubeconfig;
 pub mod leases;
 pub mod logs;
 pub mod manifest;
+pub mod node;
 pub mod protocol;
 pub mod rancher;
 pub mod resolv_conf;

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
+use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
@@ -20,6 +21,18 @@ pub fn expiry(certificate: &Certificate) -> SystemTime {
         .validity
         .not_after
         .to_system_time()
+}
+
+/// The user that Kubernetes takes its holder for.
+pub fn common_name(certificate: &Certificate) -> Option<String> {
+    let mut attributes = certificate
+        .tbs_certificate
+        .subject
+        .0
+        .iter()
+        .flat_map(|part| part.0.iter());
+    let name = attributes.find(|attribute| attribute.oid == COMMON_NAME)?;
+    String::from_utf8(name.value.value().to_vec()).ok()
 }
 
 pub fn dns_names(certificate: &Certificate) -> Vec<String> {

@@ -18,6 +18,9 @@ use crate::client_certificate::CertifiedClient;
 
 /// Long enough for one lost SYN to be sent again.
 const CONNECT_DEADLINE: Duration = Duration::from_millis(1500);
+/// For the second port of a host that has just let a connection time out. Each probe of a dead
+/// master keeps its address listed for that long.
+const SECOND_CONNECT_DEADLINE: Duration = Duration::from_millis(500);
 const DEADLINE: Duration = Duration::from_secs(3);
 /// A verbose `/readyz` is about 2 KiB.
 const SIZE_LIMIT: usize = 64 * 1024;
@@ -128,7 +131,14 @@ impl Asker<'_> {
                 };
             }
             Err(error) if error.is_connect() => {
-                return match handshake(SocketAddr::new(url.address.ip(), api_port)).await {
+                let deadline = if error.is_timeout() {
+                    SECOND_CONNECT_DEADLINE
+                } else {
+                    CONNECT_DEADLINE
+                };
+                return match handshake_within(SocketAddr::new(url.address.ip(), api_port), deadline)
+                    .await
+                {
                     Health::Ready => Health::Open(format!(
                         "{}, while port {api_port} accepts connections",
                         innermost(&error)
@@ -197,7 +207,11 @@ fn is_host_address(address: IpAddr) -> bool {
 }
 
 async fn handshake(address: SocketAddr) -> Health {
-    match tokio::time::timeout(CONNECT_DEADLINE, TcpStream::connect(address)).await {
+    handshake_within(address, CONNECT_DEADLINE).await
+}
+
+async fn handshake_within(address: SocketAddr, deadline: Duration) -> Health {
+    match tokio::time::timeout(deadline, TcpStream::connect(address)).await {
         Ok(Ok(_)) => Health::Ready,
         Ok(Err(error)) if is_local_trouble(&error) => Health::Unprobed(error.to_string()),
         Ok(Err(error)) => Health::Silent(error.to_string()),

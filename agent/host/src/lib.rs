@@ -9,6 +9,7 @@ pub mod dns;
 mod etcd;
 pub mod files;
 pub mod health;
+mod node;
 mod reader;
 pub mod resolvers;
 mod root;
@@ -18,6 +19,7 @@ mod vitals;
 
 pub use self::containers::containers;
 pub use self::etcd::etcd;
+pub use self::node::NodeReader;
 pub use self::root::{ProgramError, Root};
 pub use self::units::units;
 pub use self::vitals::VitalsReader;

@@ -28,6 +28,8 @@ pub struct Memo {
     pub unsynced: bool,
     /// This instance has been in all its names.
     pub registered: bool,
+    /// It has left the shared names for a cordon.
+    pub cordoned: bool,
     /// What it has seen of each.
     pub names: Arc<Vec<Remembered>>,
     /// The name of the zone that they were last listed in.
@@ -53,6 +55,7 @@ impl Memo {
     pub fn is_news_beside(&self, saved: &Memo) -> bool {
         self.unsynced != saved.unsynced
             || self.registered != saved.registered
+            || self.cordoned != saved.cordoned
             || self.names != saved.names
             || self.zone_name != saved.zone_name
             || self.zones != saved.zones

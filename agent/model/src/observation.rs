@@ -2,7 +2,7 @@
 
 use crate::aws::{AwsError, Zone};
 use crate::dns::{Answer, Question};
-use crate::host::{Etcd, Health, HostFiles, Part, Runtime, Units, Vitals};
+use crate::host::{Etcd, Health, HostFiles, Node, NodeError, Part, Runtime, Units, Vitals};
 use crate::id::{ChangeId, InstanceId};
 use crate::identity::{EtcdVolume, Identity, ImdsError, Instance, Notice};
 use crate::intent::Saved;
@@ -25,6 +25,8 @@ pub enum Fact {
     Units(Part<Units>),
     /// Its API server's etcd.
     Etcd(Etcd),
+    /// Its Node.
+    Node(Result<Node, NodeError>),
     /// Its VPC's route tables.
     RouteTables(Result<Vec<RouteTable>, AwsError>),
     /// Its control plane's containers.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
 use crate::dns::Question;
-use crate::host::ReadyUrl;
+use crate::host::{NodeQuery, ReadyUrl};
 use crate::id::{ChangeId, InstanceId, VpcId, ZoneId};
 use crate::identity::{Notice, Selector};
 use crate::name::Name;
@@ -42,6 +42,8 @@ pub enum Request {
     Vitals,
     /// The etcd with this health endpoint.
     Etcd(ReadyUrl),
+    /// This host's Node, or its next change.
+    Node(NodeQuery),
     /// The route tables of this VPC.
     RouteTables(VpcId),
     /// This instance, from EC2.
@@ -159,6 +161,10 @@ pub enum Reason {
     Bootstrap,
     /// It does again, after leaving as unready.
     Rejoin,
+    /// It is cordoned, and no listed address serves.
+    StandIn,
+    /// The set's TTL is above the configured one.
+    LowerTtl,
     /// The placeholder stands beside a real address.
     DropPlaceholder,
     /// An own name has no other holder.
@@ -186,6 +192,8 @@ pub enum Departure {
     Retired,
     /// The operator drained it.
     Drain,
+    /// Its Node has the cordon that the settings select.
+    Cordon,
     /// AWS is about to end it.
     Notice(Notice),
     /// The host is going down.
@@ -201,6 +209,10 @@ impl fmt::Display for Reason {
             }
             Reason::Bootstrap => formatter
                 .write_str("joining early: api.bootstrap is set, and no listed address serves"),
+            Reason::StandIn => {
+                formatter.write_str("joining while cordoned: no listed address serves")
+            }
+            Reason::LowerTtl => formatter.write_str("lowering the TTL to records.ttl"),
             Reason::DropPlaceholder => formatter.write_str("removing the placeholder"),
             Reason::Claim => {
                 formatter.write_str("the name is this master's, and no other host holds it")
@@ -236,6 +248,7 @@ impl Departure {
             Departure::Drain => "drained by the operator",
             Departure::Notice(Notice::Spot) => "a spot interruption notice arrived",
             Departure::Notice(Notice::Lifecycle) => "the lifecycle target is Terminated",
+            Departure::Cordon => "its Node is cordoned",
             Departure::Shutdown => "the host is shutting down",
         }
     }

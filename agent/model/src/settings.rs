@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::host::{ClientCertificate, Distribution, ReadyUrl};
+use crate::host::{ClientCertificate, Cordon, Distribution, ReadyUrl};
 use crate::id::ZoneId;
 use crate::identity::Role;
 use crate::name::Name;
@@ -43,6 +43,8 @@ pub struct Settings {
     pub api_names: Vec<Name>,
     /// `api.public_names`.
     pub api_public_names: Vec<Name>,
+    /// `leave.cordon`.
+    pub cordon: Cordon,
     /// `api.bootstrap`.
     pub bootstrap: bool,
     /// `api.client_cert` and `api.client_key`.
@@ -79,6 +81,7 @@ impl Default for Settings {
             distribution: None,
             api_names: Vec::new(),
             api_public_names: Vec::new(),
+            cordon: Cordon::Update,
             bootstrap: false,
             client_certificate: None,
             ttl: 60,

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use crate::aws::{AwsError, AwsSession, Environment, Zone, ZoneProblem};
 use crate::dns::{Answer, Ask, Question};
 use crate::host::{
-    Etcd, Health, HostFiles, Installation, KUBELET_UNIT, Part, Runtime, Unit, Units,
+    Etcd, Health, HostFiles, Installation, KUBELET_UNIT, NodeError, Part, Runtime, Unit, Units,
     UnreadableFile, Vitals,
 };
 use crate::id::{SubnetId, VolumeId};
@@ -19,7 +19,7 @@ use crate::routes::RouteTable;
 use crate::scope::Scope;
 use crate::settings::Settings;
 use crate::standing::Standing;
-use crate::status::{Calls, EvictionStatus};
+use crate::status::{Calls, EvictionStatus, RecordState};
 use crate::time::Time;
 use crate::verification::Verification;
 use crate::zone_target::ZoneTarget;
@@ -113,6 +113,8 @@ pub struct HostState {
     pub api: Option<Health>,
     /// Its etcd, while it fails.
     pub etcd: Option<Etcd>,
+    /// Why a cordon of its Node would not be seen.
+    pub node_error: Option<NodeError>,
 }
 
 /// One step of a counter.
@@ -200,6 +202,24 @@ pub struct ZoneState {
 }
 
 impl Snapshot {
+    /// A cordon is only a note, so a name that was left for one must still lead somewhere.
+    pub fn is_left_unresolvable(&self, name: &Standing) -> bool {
+        let is_out = matches!(
+            name.state(),
+            RecordState::Leaving | RecordState::Staying | RecordState::Left
+        );
+        self.departure == Some(Departure::Cordon)
+            && name.managed.is_published()
+            && is_out
+            && !name.resolves()
+            && !name.is_unused()
+    }
+
+    /// Whether a program here gets what it should for the name.
+    pub fn is_in_order(&self, name: &Standing) -> bool {
+        name.is_in_order() && !self.is_left_unresolvable(name)
+    }
+
     /// The first zone that was found.
     pub fn zone(&self) -> Option<&Zone> {
         self.zones.iter().find_map(|state| state.zone.as_ref())

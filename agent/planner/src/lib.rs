@@ -9,6 +9,7 @@ mod evidence;
 mod fleet;
 mod ledger;
 mod names;
+mod node;
 mod observed;
 mod orders;
 mod pace;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 
 use model::aws::Environment;
 use model::dns::DnsRoute;
-use model::host::{Health, Manifest, UnreadableFile};
+use model::host::{Cordon, Health, Manifest, UnreadableFile};
 use model::identity::{Identity, Role};
 use model::intent::{Intent, Memo, Saved};
 use model::name::Name;
@@ -140,6 +141,7 @@ impl Planner {
                 if let (None, Some((memo, age))) = (self.observed.saved.value(), saved.memo) {
                     self.zones.restore(now, &memo, age, timing);
                     self.was_registered = memo.registered;
+                    self.observed.node.was_cordoned = memo.cordoned;
                     self.ledger.restore(memo.names);
                     self.rescope(now);
                 }
@@ -174,6 +176,7 @@ impl Planner {
             (Fact::Units(units), _) => drop(self.observed.units.receive(units)),
             (Fact::Containers(runtime), _) => drop(self.observed.containers.receive(runtime)),
             (Fact::Etcd(etcd), _) => drop(self.observed.etcd.receive(etcd)),
+            (Fact::Node(result), _) => self.observed.node.receive(result),
             (Fact::RouteTables(result), _) => self.fleet.routes.receive(result.map(Arc::from)),
             (Fact::Vitals(vitals), _) => self.observed.receive_vitals(now, vitals),
             (Fact::OwnInstance(result), Some(me)) => {
@@ -288,6 +291,7 @@ impl Planner {
                 .plan_etcd(&mut turn, &timing, api_failing, self.scope.role);
             if self.scope.is_master() {
                 self.probes.want(OWN_API, timing.interval);
+                self.plan_node(&mut turn);
             }
             if self.identity().is_some() {
                 self.plan_records(&mut turn);
@@ -298,8 +302,37 @@ impl Planner {
             self.plan_records(&mut turn);
             self.fleet.plan_own(&mut turn, &timing, false);
         }
-        self.probes.plan(&mut turn, &self.scope);
+        self.probes.plan(&mut turn, &self.scope, &timing);
         turn.plan
+    }
+
+    /// The kubelet's, if a cordon could take this master out of a name.
+    fn kubeconfig_in_use(&self) -> Option<&str> {
+        let has_names = self.scope.is_master() && self.scope.dns_unused.is_none();
+        let kubeconfig = self.observed.files()?.installation.kubeconfig.as_deref();
+        kubeconfig.filter(|_| has_names && self.settings.cordon != Cordon::Never)
+    }
+
+    fn plan_node(&mut self, turn: &mut Turn) {
+        let is_up = self
+            .probes
+            .health(OWN_API)
+            .is_some_and(|health| !health.fails());
+        let is_done = self.single_pass && self.observed.node.was_tried();
+        if let Some(kubeconfig) = self
+            .kubeconfig_in_use()
+            .filter(|_| is_up && !is_done)
+            .map(str::to_owned)
+        {
+            let server = SocketAddr::new(self.scope.ready_url.address.ip(), self.scope.api_port);
+            self.observed
+                .node
+                .plan(turn, &self.settings.timing, server, &kubeconfig);
+        }
+    }
+
+    fn is_cordoned(&self) -> bool {
+        self.kubeconfig_in_use().is_some() && self.observed.node.has(self.settings.cordon)
     }
 
     fn plan_own_ec2(&mut self, turn: &mut Turn) {
@@ -395,6 +428,7 @@ impl Planner {
             last_write_at: None,
             unsynced: self.zones.is_unsynced(now),
             registered: self.was_registered,
+            cordoned: self.observed.node.has(self.settings.cordon),
             names: self.ledger.entries().clone(),
             zone_name: self.zones.home().cloned(),
         }

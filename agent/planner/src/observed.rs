@@ -10,6 +10,7 @@ use model::settings::Timing;
 use model::snapshot::Rise;
 use model::time::Time;
 
+use crate::node::OwnNode;
 use crate::pace::{Fallible, Source, Turn};
 
 #[derive(Default)]
@@ -22,6 +23,7 @@ pub struct Observed {
     pub last_manifest: Manifest,
     pub units: Source<Part<Units>>,
     pub etcd: Source<Etcd>,
+    pub node: OwnNode,
     pub containers: Source<Part<Runtime>>,
     pub vitals: Source<Vitals>,
     pub oom_kills: Counter,

@@ -103,11 +103,15 @@ impl Planner {
         let drained = self.observed.intent().is_some_and(|intent| intent.drained);
         let reason = (self.shutting_down.then_some(Departure::Shutdown))
             .or(notice.map(Departure::Notice))
-            .or(drained.then_some(Departure::Drain));
+            .or(drained.then_some(Departure::Drain))
+            .or(self.is_cordoned().then_some(Departure::Cordon));
         if reason != self.departure.map(|(reason, _)| reason) {
             self.departure = reason.map(|reason| (reason, turn.now));
             // The host's end does not wait for its turn.
-            if matches!(reason, Some(Departure::Shutdown | Departure::Notice(_))) {
+            if matches!(
+                reason,
+                Some(Departure::Shutdown | Departure::Notice(_) | Departure::Cordon)
+            ) {
                 self.hurry_names();
             }
         }

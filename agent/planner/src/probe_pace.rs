@@ -7,6 +7,7 @@ use model::host::Health;
 use model::id::InstanceId;
 use model::plan::ProbeKey;
 use model::record::{Duty, Kind, Test, Unwritten};
+use model::settings::Timing;
 use model::step::{Hold, Step};
 use model::time::Time;
 
@@ -111,16 +112,16 @@ impl ProbePace {
             let hangs =
                 matches!(probes.health(key), Some(Health::Unready(unready)) if unready.hangs);
             self.doubt = Some(self.doubt == Some(true) || silent || hangs || disowned);
-            let intervals = match (key.1, probes.health(key)) {
-                _ if silent || hangs || depends_on_peers => 1,
-                _ if disowned || failing => 6,
-                (Test::Port(_), _) => 60,
-                (_, Some(Health::Open(_))) => 12,
-                _ => 6,
+            let timing = &settings.timing;
+            let period = match (key.1, probes.health(key)) {
+                _ if silent || hangs || depends_on_peers => timing.interval,
+                _ if disowned || failing => timing.intervals(6),
+                (Test::Port(_), _) => timing.intervals(60),
+                (_, Some(Health::Open(_))) => timing.intervals(12),
+                _ => routine_period(timing, record.peers().count()),
             };
             if fleet.peers_were_tried() || evidence.departure.is_some() {
-                self.periods
-                    .push((key, settings.timing.intervals(intervals)));
+                self.periods.push((key, period));
                 if silent {
                     // One closed port is no sign that the host is gone, whichever names still list
                     // it.
@@ -129,6 +130,16 @@ impl ProbePace {
                 }
             }
         }
+    }
+}
+
+/// A master's death is noticed one period late at worst. With many masters each asks less often,
+/// since the first to notice is enough.
+fn routine_period(timing: &Timing, peers: usize) -> Duration {
+    const PROBES_IN_AN_INTERVAL: usize = 4;
+    match peers.div_ceil(PROBES_IN_AN_INTERVAL / 2) {
+        halves @ 0..12 => timing.interval / 2 * halves.max(1) as u32,
+        _ => timing.intervals(6),
     }
 }
 

@@ -7,6 +7,7 @@ use model::host::Health;
 use model::plan::{Probe, ProbeKey, Request};
 use model::record::{Family, Managed, Test};
 use model::scope::Scope;
+use model::settings::Timing;
 use model::time::Time;
 
 use crate::pace::{Source, Turn};
@@ -49,6 +50,23 @@ impl History {
 
     pub fn ready_for(&self) -> Option<Duration> {
         self.span(self.ready_since)
+    }
+
+    /// The probe that can complete a silence of `hold_down` is sent at that very moment. None is
+    /// sent just before, since it would still be waiting for its answer then.
+    fn starts(&mut self, turn: &mut Turn, period: Duration, timing: &Timing) -> bool {
+        if let Some(enough) = self
+            .silent_since
+            .filter(|_| self.key.0.is_some())
+            .map(|since| since + timing.hold_down)
+        {
+            if turn.reached(enough) {
+                self.source.renew_since(enough);
+            } else if enough.since(turn.now) < timing.interval / 2 {
+                return false;
+            }
+        }
+        self.source.starts(turn, period)
     }
 
     fn span(&self, since: Option<Time>) -> Option<Duration> {
@@ -114,7 +132,7 @@ impl Probes {
         }
     }
 
-    pub fn plan(&mut self, turn: &mut Turn, scope: &Scope) {
+    pub fn plan(&mut self, turn: &mut Turn, scope: &Scope, timing: &Timing) {
         self.histories.retain_mut(|history| {
             let Some(period) = history.period.take() else {
                 // Kept only until its answer is in, so that the answer is not taken for a newer
@@ -124,7 +142,7 @@ impl Probes {
                 history.ready_since = None;
                 return history.source.is_asking();
             };
-            if history.source.starts(turn, period) {
+            if history.starts(turn, period, timing) {
                 turn.ask(Request::Probe(history.key, probe(history.key, scope)));
             }
             true

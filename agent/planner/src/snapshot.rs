@@ -181,6 +181,7 @@ impl Planner {
                 .filter(|_| observed.linklocal_drops.rising),
             api: self.probes.health(OWN_API).cloned(),
             etcd: observed.etcd.value().cloned(),
+            node_error: self.kubeconfig_in_use().and(observed.node.error()).cloned(),
         }
     }
 

@@ -28,12 +28,25 @@ pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Eviden
         held: held.addresses(),
         evidence,
     };
-    match record.duty {
+    let step = match record.duty {
         Duty::Watch(_) => Step::Hold(Hold::Watched),
         Duty::Retire => name.plan_retired(),
         Duty::Publish if record.kind == Kind::Shared => name.plan_shared(left_unready),
         Duty::Publish => name.plan_own(),
+    };
+    // A TTL alone is never raised, so that masters with different settings do not take turns.
+    let lasts_too_long = held
+        .set
+        .as_ref()
+        .is_some_and(|set| set.ttl > evidence.settings.ttl);
+    if step == Step::Hold(Hold::Registered) && lasts_too_long && evidence.writable {
+        return change(
+            held.addresses().iter().copied(),
+            Reason::LowerTtl,
+            Vec::new(),
+        );
     }
+    step
 }
 
 /// A name that has vanished may have been deleted with its cluster, so EC2 is asked first.
@@ -89,6 +102,9 @@ impl NameView<'_> {
             }
             (true, None) if self.unwanted.is_some() && self.passes() => self.join(false),
             (true, None) => self.stay(),
+            (false, Some((Departure::Cordon, _))) => {
+                self.stand_in().unwrap_or(Step::Hold(Hold::Left))
+            }
             (false, Some(_)) => Step::Hold(Hold::Left),
             (false, None) => self.join(left_unready),
         };
@@ -164,6 +180,26 @@ impl NameView<'_> {
             change(
                 self.peers().chain([self.record.address]),
                 Reason::Bootstrap,
+                rests_on,
+            )
+        })
+    }
+
+    /// A cordon may stay for good, and must not keep the last serving master from its clients.
+    fn stand_in(&self) -> Option<Step> {
+        let hold_down = Some(self.evidence.settings.timing.hold_down);
+        let has_long_failed = |peer| {
+            !self.serves(peer)
+                && self.peer_history(peer).and_then(History::failing_for) >= hold_down
+        };
+        let rests_on = self
+            .peers()
+            .map(|peer| Proof::Probe(self.key(peer)))
+            .collect();
+        (self.passes() && self.peers().all(has_long_failed)).then(|| {
+            change(
+                self.peers().chain([self.record.address]),
+                Reason::StandIn,
                 rests_on,
             )
         })

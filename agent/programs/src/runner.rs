@@ -49,6 +49,7 @@ pub struct Runner {
     aws: Option<Arc<Aws>>,
     pub store: Option<Store>,
     prober: Arc<Prober>,
+    node_reader: Arc<host::NodeReader>,
     files_reader: Arc<Mutex<HostFilesReader>>,
     files: Arc<HostFiles>,
     vitals_reader: Arc<VitalsReader>,
@@ -90,6 +91,7 @@ impl Runner {
             aws: None,
             store: None,
             prober: Arc::new(Prober::new().map_err(aws::SetupError::Client)?),
+            node_reader: Arc::default(),
             files_reader: Arc::default(),
             files: Arc::default(),
             vitals_reader: Arc::default(),
@@ -294,6 +296,10 @@ impl Runner {
             Request::Etcd(url) => {
                 let prober = self.prober.clone();
                 async move { Fact::Etcd(host::etcd(&root, &prober, url).await) }.boxed()
+            }
+            Request::Node(query) => {
+                let reader = self.node_reader.clone();
+                async move { Fact::Node(reader.read(&root, query).await) }.boxed()
             }
             Request::RouteTables(vpc) => {
                 let aws = self.aws()?;

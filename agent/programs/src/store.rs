@@ -63,6 +63,8 @@ struct MemoFile {
     unsynced: bool,
     registered: bool,
     #[serde(default)]
+    cordoned: bool,
+    #[serde(default)]
     names: Vec<NameEntry>,
     #[serde(default)]
     zone_name: Option<String>,
@@ -220,6 +222,7 @@ impl Store {
                 let memo = Memo {
                     refill: Duration::from_millis(file.refill_ms),
                     unsynced: file.unsynced,
+                    cordoned: file.cordoned,
                     registered: file.registered,
                     names: Arc::new(
                         file.names
@@ -323,6 +326,7 @@ impl Store {
             saved_at_ms: millis(since_1970()),
             refill_ms: millis(memo.refill),
             unsynced: memo.unsynced,
+            cordoned: memo.cordoned,
             registered: memo.registered,
             names: memo.names.iter().map(NameEntry::of).collect(),
             zones: memo.zones.iter().map(ZoneEntry::of).collect(),

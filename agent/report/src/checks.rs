@@ -134,7 +134,12 @@ fn without_fault(snapshot: &Snapshot, stage: Stage) -> Option<Line> {
             lines.filter(|lines| !lines.is_empty())?.join("; ")
         }
         Stage::Host => return host(&snapshot.host),
-        Stage::Api => (snapshot.host.api == Some(Health::Ready)).then(|| "ready".to_owned())?,
+        Stage::Api => {
+            (snapshot.host.api == Some(Health::Ready)).then(|| match &snapshot.host.node_error {
+                None => "ready".to_owned(),
+                Some(why) => format!("ready; a cordon would not be seen ({why})"),
+            })?
+        }
         Stage::Records => return records(snapshot),
     };
     Some((CheckState::Ok, detail))
@@ -210,7 +215,7 @@ fn records(snapshot: &Snapshot) -> Option<Line> {
     {
         return None;
     }
-    Some(match needed().find(|name| !name.is_in_order()) {
+    Some(match needed().find(|name| !snapshot.is_in_order(name)) {
         Some(name) => (CheckState::Waiting, format!("for {}", name.managed.name)),
         None if snapshot.departure.is_some() => (
             CheckState::Ok,

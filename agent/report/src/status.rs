@@ -240,7 +240,7 @@ fn record(snapshot: &Snapshot, standing: &Standing) -> RecordStatus {
         ttl: held.and_then(|held| Some(held.set.as_ref()?.ttl)),
         wanted: standing.managed.address,
         managed: standing.managed.is_published(),
-        right: standing.is_in_order() && standing.managed.duty != Duty::Retire,
+        right: snapshot.is_in_order(standing) && standing.managed.duty != Duty::Retire,
         zone_id: standing.zone.as_ref().map(ToString::to_string),
         addresses: standing
             .addresses()

@@ -55,6 +55,8 @@ impl Lab {
             failing: Vec::new(),
             health_trouble: None,
             refuses_anonymous: false,
+            node: tokio::sync::watch::Sender::new(crate::node::NodeState::Schedulable),
+            node_trouble: None,
             api_requests: Vec::new(),
             containers: Vec::new(),
             runtime_trouble: None,

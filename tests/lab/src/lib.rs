@@ -11,6 +11,7 @@ pub mod cluster;
 mod control_plane;
 pub mod distributions;
 mod host;
+pub mod node;
 pub mod scenarios;
 pub mod services;
 mod vpc;

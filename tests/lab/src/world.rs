@@ -93,6 +93,8 @@ pub struct Instance {
     pub failing: Vec<String>,
     pub health_trouble: Option<Trouble>,
     pub refuses_anonymous: bool,
+    pub node: tokio::sync::watch::Sender<crate::node::NodeState>,
+    pub node_trouble: Option<Trouble>,
     /// Each path that its API server was asked for over TLS, and by whom.
     pub api_requests: Vec<(String, Option<String>)>,
     pub containers: Vec<Container>,

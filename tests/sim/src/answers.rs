@@ -123,6 +123,7 @@ impl World {
             // These only change a fault's words. The world has no tables, and no manifest names an etcd.
             Request::RouteTables(_) => Fact::RouteTables(Ok(Vec::new())),
             Request::Etcd(_) => unreachable!("nothing names an etcd to ask"),
+            Request::Node(query) => return self.read_node(index, query.known),
             Request::Query(purpose, question) => {
                 let answer = match purpose {
                     _ if self.strikes(Fault::DnsDown) => Answer::empty(Response::ServFail),

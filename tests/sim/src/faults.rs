@@ -53,7 +53,9 @@ faults! {
     /// Overwrites the shared names with every pod's address, dead and unready ones too, or deletes them.
     DnsController,
     PlaceholderReturns,
-    Drain,
+        Drain,
+    /// Of one master's Node, or of all.
+    Cordon,
     /// An operator evicts whichever address is listed, rightly or not.
         Evict,
     /// An orderly shutdown, and a start with the saved state.
@@ -340,6 +342,8 @@ impl World {
             }
             Fault::DnsController => self.act_as_dns_controller(),
             Fault::PlaceholderReturns => self.reset_to_placeholder(),
+            Fault::Cordon if self.random.bool() => self.cordon(host, true),
+            Fault::Cordon => self.cordon_all(true),
             Fault::Drain if self.random.bool() => self.drain(host),
             Fault::Drain => self.command_all(Command::Intend(Intent {
                 drained: true,
@@ -407,6 +411,7 @@ impl World {
             Fault::Drain | Fault::SecondaryAddress | Fault::DamagedManifest | Fault::HungFile => {
                 self.command_all(Command::Intend(Intent::default()))
             }
+            Fault::Cordon => self.cordon_all(false),
             Fault::SecondVpc => self.twin = None,
             Fault::NamesChange => {
                 let host = self.any_host();

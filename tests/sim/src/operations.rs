@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use model::host::Node;
 use model::intent::Intent;
+use model::observation::Fact;
 use model::record::{Foreign, Test};
 use model::settings::ExtraRecord;
 use planner::Command;
@@ -30,6 +32,40 @@ impl World {
                 paused: false,
             }),
         );
+    }
+
+    /// As `kops rolling-update` does, or as the operator who gives it up.
+    pub fn cordon(&mut self, index: usize, is_cordoned: bool) {
+        let host = &mut self.hosts[index];
+        host.node = Node {
+            is_cordoned,
+            is_scheduled_for_update: is_cordoned || host.node.is_scheduled_for_update,
+        };
+        if let Some(process) = host.node_watcher.take() {
+            let fact = Fact::Node(Ok(host.node));
+            self.schedule(
+                Duration::ZERO,
+                Event::Deliver {
+                    host: index,
+                    process,
+                    asked: self.now,
+                    fact,
+                },
+            );
+        }
+    }
+
+    pub fn cordon_all(&mut self, is_cordoned: bool) {
+        (0..self.hosts.len()).for_each(|host| self.cordon(host, is_cordoned));
+    }
+
+    /// `None` while the agent waits for a change.
+    pub fn read_node(&mut self, index: usize, known: Option<Node>) -> Option<Fact> {
+        let host = &mut self.hosts[index];
+        host.node_watcher = (known == Some(host.node)).then_some(host.process);
+        host.node_watcher
+            .is_none()
+            .then_some(Fact::Node(Ok(host.node)))
     }
 
     pub fn replace_all(&mut self) {

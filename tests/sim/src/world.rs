@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use model::host::{ApiManifest, HostFiles, KubeEnv, Manifest, ResolverSetup};
+use model::host::{ApiManifest, HostFiles, Installation, KubeEnv, Manifest, Node, ResolverSetup};
 use model::id::InstanceId;
 use model::identity::{EtcdVolume, Role};
 use model::intent::{Intent, Memo};
@@ -81,6 +81,9 @@ pub struct Host {
     pub stopped: Range<Time>,
     /// A drain whose end has not been reported yet.
     pub drain_ordered: Option<Time>,
+    pub node: Node,
+    /// The process that waits for the Node to change.
+    pub node_watcher: Option<u32>,
     /// EC2's last answer on its volumes is no older than this.
     pub volumes_known_at: Time,
     pub was_shown_no_volume: bool,
@@ -99,7 +102,12 @@ pub struct Host {
 
 impl Host {
     pub fn is_leaving(&self) -> bool {
-        self.intent.drained || self.shutting_down
+        self.intent.drained || self.shutting_down || self.was_cordoned()
+    }
+
+    /// The taint stays after an update is given up.
+    fn was_cordoned(&self) -> bool {
+        self.node.is_scheduled_for_update
     }
 }
 
@@ -222,6 +230,10 @@ impl World {
                 used: vec![([10, 0, 0, 2], 53).into()],
                 ..ResolverSetup::default()
             },
+            installation: Installation {
+                kubeconfig: Some("kubeconfig".to_owned()),
+                ..Installation::default()
+            },
             kube_env: Some(KubeEnv {
                 instance_group: None,
                 cluster: Some(name.clone()),
@@ -301,6 +313,8 @@ impl World {
             started: self.now,
             stopped: Time::BOOT..Time::BOOT,
             drain_ordered: None,
+            node: Node::default(),
+            node_watcher: None,
             volumes_known_at: Time::BOOT,
             was_shown_no_volume: false,
             ended: Time::NEVER,

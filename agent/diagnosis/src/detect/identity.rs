@@ -190,25 +190,32 @@ pub(crate) fn last_master_leaving(snapshot: &Snapshot) -> Option<Finding<Leaving
     })
 }
 
-pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
-    let departure = snapshot
-        .departure
-        .filter(|_| last_master_leaving(snapshot).is_none())?;
-    let may_be_the_last = matches!(departure, Departure::Notice(_))
-        && !api_names_that_hold(snapshot, Hold::AskingPeers).is_empty();
+fn leaving(snapshot: &Snapshot, departure: Departure) -> Finding<Leaving> {
     let staying = snapshot
         .names
         .iter()
         .filter(|name| name.managed.kind == Kind::Shared && name.state() == RecordState::Staying);
-    let stays_in = staying.map(|name| name.managed.name.clone()).collect();
+    Finding::of(Leaving {
+        departure,
+        stays_in: staying.map(|name| name.managed.name.clone()).collect(),
+    })
+}
+
+pub(crate) fn cordoned(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
+    (snapshot.departure == Some(Departure::Cordon)).then(|| leaving(snapshot, Departure::Cordon))
+}
+
+pub(crate) fn drained(snapshot: &Snapshot) -> Option<Finding<Leaving>> {
+    let departure = snapshot.departure.filter(|&departure| {
+        departure != Departure::Cordon && last_master_leaving(snapshot).is_none()
+    })?;
+    let may_be_the_last = matches!(departure, Departure::Notice(_))
+        && !api_names_that_hold(snapshot, Hold::AskingPeers).is_empty();
     // A shutdown is routine, and the write's own entry tells of it.
     Some(
-        Finding::of(Leaving {
-            departure,
-            stays_in,
-        })
-        .grace_if(may_be_the_last, Grace::Short)
-        .harmless_if(departure == Departure::Shutdown),
+        leaving(snapshot, departure)
+            .grace_if(may_be_the_last, Grace::Short)
+            .harmless_if(departure == Departure::Shutdown),
     )
 }
 

@@ -22,6 +22,11 @@ pub(crate) fn record_unresolvable(snapshot: &Snapshot) -> Option<Finding<Names>>
         let absent = !names.first().exists();
         return Some(names.breaking(|names| names).grace_if(absent, Grace::Boot));
     }
+    if let Some(names) = Names::matching(snapshot, |name| {
+        snapshot.is_left_unresolvable(name) && !name.holds_placeholder()
+    }) {
+        return Some(names.breaking(|names| names));
+    }
     // The operator has said that such a name is published only while its port answers.
     let unpublished = |name: &Standing| name.managed.service == Service::Extra && name.is_unused();
     Some(

@@ -31,8 +31,9 @@ impl Layout for Kops {
             .any(|path| disk.has(path))
     }
 
-    fn read(&self, _: &mut Disk<'_>) -> Installation {
+    fn read(&self, disk: &mut Disk<'_>) -> Installation {
         Installation {
+            kubeconfig: disk.existing("/var/lib/kubelet/kubeconfig"),
             certificates: CERTIFICATES.map(str::to_owned).into(),
             ..Installation::default()
         }

@@ -48,6 +48,7 @@ impl Layout for Kubeadm {
         let role = role(disk);
         Installation {
             role,
+            kubeconfig: disk.existing(KUBELET_CONF),
             is_joining: disk.has(BOOTSTRAP_CONF),
             cri_socket: RUNTIME_SETTINGS
                 .iter()

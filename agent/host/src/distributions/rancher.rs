@@ -99,6 +99,7 @@ pub fn read(disk: &mut Disk<'_>, service: Service) -> Installation {
         role,
         is_joining: options.joins == Some(true),
         node_unit: service.unit,
+        kubeconfig: disk.existing(&format!("{data}/agent/kubelet.kubeconfig")),
         manifests: format!("{data}/agent/pod-manifests"),
         cri_socket: Some("/run/k3s/containerd/containerd.sock".to_owned()),
         api_address: options

@@ -48,6 +48,8 @@ pub struct Installation {
     pub is_joining: bool,
     /// The unit that runs the kubelet.
     pub node_unit: String,
+    /// The kubelet's credentials, once it has some.
+    pub kubeconfig: Option<String>,
     /// Where the static pods are.
     pub manifests: String,
     /// The runtime's socket, if the kubelet is given one.
@@ -73,6 +75,7 @@ impl Default for Installation {
             is_joining: false,
             node_unit: KUBELET_UNIT.to_owned(),
             manifests: MANIFESTS.to_owned(),
+            kubeconfig: None,
             cri_socket: None,
             api_address: None,
             api_port: None,

@@ -6,11 +6,12 @@ use model::plan::Departure;
 use model::plan::Departure::{Drain, Shutdown, Unready};
 use model::plan::Reason::{self, *};
 use model::record::Kind::{self, OwnByConfig, OwnByVolume, Shared};
-use model::record::{Foreign, Held};
+use model::record::{AddressSet, Foreign, Held};
 use model::step::Hold::{self, *};
 use model::step::Step;
 
 use super::known::*;
+use crate::evidence::Evidence;
 use crate::swap::plan;
 
 type Outcome = Result<(Vec<IpAddr>, Reason), Hold>;
@@ -165,6 +166,59 @@ fn another_tools_name_is_never_changed() {
         assert_eq!(
             plan(&managed(kind), &held, false, &ready().evidence()),
             Step::Hold(Hold::Foreign(Foreign::ExternalDns))
+        );
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_cordon() {
+    let cordoned = || ready().leaving(Departure::Cordon);
+    let unready_too = nothing().probed(ME, unready(), 0).leaving(Departure::Cordon);
+    check(Shared, false, [
+        ("a peer serves",      &[ME, B],       cordoned().probed(B, Ready, 0),      writes(&[B], Leave(Departure::Cordon))),
+        ("the last one",       &[ME, B],       cordoned().probed(B, unready(), 0),  Err(NoServingPeer)),
+        ("out",                &[B],           cordoned().probed(B, Ready, 0),      Err(Left)),
+        ("a peer's blip",      &[B],           cordoned().probed(B, SILENT, 29),    Err(Left)),
+        ("nobody serves",      &[B],           cordoned().probed(B, SILENT, 30),    writes(&[ME, B], Reason::StandIn)),
+        ("a peer not asked",   &[B, C],        cordoned().probed(B, SILENT, 30),    Err(Left)),
+        ("the placeholder",    &[PLACEHOLDER], cordoned(),                          writes(&[ME], Reason::StandIn)),
+        ("not ready itself",   &[PLACEHOLDER], unready_too,                         Err(Left)),
+    ]);
+}
+
+#[test]
+fn a_ttl_alone_is_lowered_and_never_raised() {
+    let known = ready();
+    for (ttl, writable, is_written) in [
+        (61, true, true),
+        (60, true, false),
+        (10, true, false),
+        (61, false, false),
+    ] {
+        let held = Held {
+            set: Some(AddressSet {
+                ttl,
+                ..set(&[ME, B])
+            }),
+            foreign: None,
+        };
+        let step = plan(
+            &managed(Shared),
+            &held,
+            false,
+            &Evidence {
+                writable,
+                ..known.evidence()
+            },
+        );
+        let change = step
+            .proposal()
+            .map(|proposal| (proposal.addresses.clone(), proposal.reason.clone()));
+        assert_eq!(
+            change,
+            is_written.then(|| (vec![ME, B], Reason::LowerTtl)),
+            "{ttl}"
         );
     }
 }

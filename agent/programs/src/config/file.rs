@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use model::host::{ClientCertificate, Distribution};
+use model::host::{ClientCertificate, Cordon, Distribution};
 use model::identity::Role;
 use model::name::Name;
 use model::record::Test;
@@ -42,6 +42,7 @@ pub struct File {
     timing: Timings,
     dns: Dns,
     metrics: Metrics,
+    leave: Leave,
 }
 
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
@@ -144,6 +145,13 @@ struct Metrics {
     listen: Optional<ListenAddress>,
 }
 
+#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[serde(default)]
+struct Leave {
+    #[default(Key(Settings::default().cordon))]
+    cordon: Key<Cordon>,
+}
+
 fn names(list: &Key<Vec<FullName>>) -> Vec<Name> {
     list.0.iter().map(|name| name.0.clone()).collect()
 }
@@ -188,6 +196,7 @@ impl File {
             api_names: names(&api.names),
             api_public_names: names(&api.public_names),
             bootstrap: api.bootstrap.0.0,
+            cordon: self.leave.cordon.0,
             client_certificate: api.client_cert.get().map(|certificate| ClientCertificate {
                 key: api.client_key.get().unwrap_or(certificate.clone()).0,
                 certificate: certificate.0,

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use humantime::format_duration;
-use model::host::{Distribution, ReadyUrl};
+use model::host::{Cordon, Distribution, ReadyUrl};
 use model::identity::Role;
 use model::name::{Name, NameError};
 use model::record::Family;
@@ -186,6 +186,14 @@ pub enum Readiness {
 
 impl Choice for Readiness {
     const WORDS: &[(&str, Readiness)] = &[("api", Readiness::Api)];
+}
+
+impl Choice for Cordon {
+    const WORDS: &[(&str, Cordon)] = &[
+        ("update", Cordon::Update),
+        ("any", Cordon::Any),
+        ("never", Cordon::Never),
+    ];
 }
 
 impl Choice for Distribution {

@@ -272,17 +272,20 @@ pub const DRAINED: RunbookEntry = RunbookEntry {
     steps: &["If the master is to stay, run `agentctl undrain`."],
 };
 
-pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
-    let effect = match leaving.stays_in.as_slice() {
+fn effect_of(leaving: &Leaving) -> String {
+    match leaving.stays_in.as_slice() {
         [] => "it stays out of the shared names".to_owned(),
         names => format!(
             "it stays in {}, since no other listed address is serving",
             listed(names)
         ),
-    };
+    }
+}
+
+pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
     let wording = seen(leaving.departure.describe())
         .likely("the master is about to be replaced")
-        .effect(effect);
+        .effect(effect_of(leaving));
     if leaving.departure == Departure::Drain {
         wording
             .advise("replace it, or if it is to stay:")
@@ -290,6 +293,24 @@ pub fn drained(leaving: &Leaving, _: &Site<'_>) -> Wording {
     } else {
         wording.advise("nothing to do")
     }
+}
+
+pub const CORDONED: RunbookEntry = RunbookEntry {
+    title: "this master's Node is cordoned",
+    message_id: "9b41e7d2c05a4f3c8e6d17a2f4b09c58",
+    meaning: "Its Node has the cordon that `leave.cordon` selects, as in a rolling update. It leaves \
+              the shared names while another address serves there, so that no client is sent to it \
+              once it has gone. It keeps its etcd names, and rejoins on the uncordon.",
+    steps: &[
+        "If the master is to stay, run `kubectl uncordon NODE`, or set `leave.cordon = \"never\"`.",
+    ],
+};
+
+pub fn cordoned(leaving: &Leaving, _: &Site<'_>) -> Wording {
+    seen(leaving.departure.describe())
+        .likely("the master is about to be replaced")
+        .effect(effect_of(leaving))
+        .admin_advise("nothing to do; if it is to stay, uncordon its Node")
 }
 
 pub const LAST_MASTER_LEAVING: RunbookEntry = RunbookEntry {

@@ -99,6 +99,10 @@ pub fn of(code: Code) -> Case {
             s.departure = Some(Departure::Drain);
             s.names[0].step = Step::Hold(Hold::NoServingPeer);
         }),
+        Code::Cordoned => case(NOTE, "it stays out of the shared names", |s| {
+            s.departure = Some(Departure::Cordon);
+            s.names[0].step = Step::Hold(Hold::Left);
+        }),
         Code::LastMasterLeaving => case(
             Degraded,
             "--auto-scaling-group-name cp-a.masters.c.test",

@@ -77,6 +77,8 @@ pub struct Reply {
     pub body: Vec<u8>,
     pub trouble: Option<Trouble>,
     pub delay: Duration,
+    /// In place of the body: pieces that are sent as they come.
+    pub stream: Option<BoxStream<'static, String>>,
 }
 
 impl Reply {
@@ -219,6 +221,10 @@ async fn respond(
         Some(Trouble::Drip) => stream::iter(0..600)
             .then(move |_| async move { sleep(Duration::from_millis(500)).await })
             .map(move |()| data(Bytes::from_static(b" ")))
+            .boxed(),
+        _ if reply.stream.is_some() => stream::iter(reply.stream)
+            .flatten()
+            .map(move |piece| data(piece.into()))
             .boxed(),
         _ if grpc => {
             let trailers = HeaderMap::from_iter([(

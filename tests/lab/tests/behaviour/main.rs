@@ -8,6 +8,7 @@ mod cluster_zones;
 mod commands;
 mod configuration;
 mod console;
+mod cordon;
 mod deletion;
 mod distributions;
 mod dual;

@@ -372,3 +372,42 @@ fn the_call_budget_outlives_a_restart_and_is_named_when_it_delays_a_write() {
     });
     lab.await_values(ETCD_A, &[master.address]);
 }
+
+#[test]
+fn a_lower_ttl_is_written_on_reload_and_a_higher_one_never_by_itself() {
+    let lab = Lab::start();
+    let [a, b] = ["a", "b"].map(|member| lab.master(member));
+    lab.world().route53.put(services::zones::Set::plain(
+        API_INTERNAL,
+        "A",
+        300,
+        &[a.address, b.address],
+    ));
+    let ttl = |master: &Agent, seconds: u32| {
+        master.await_status("the TTL", |status| {
+            status.is_ok() && status.record(API_INTERNAL)["ttl"] == seconds
+        });
+    };
+    a.configure("ttl", "records.ttl = 3");
+    let a = a.start();
+    ttl(&a, 3);
+    b.configure("ttl", "records.ttl = 3");
+    let b = b.start();
+    ttl(&b, 3);
+
+    b.configure("ttl", "records.ttl = 2");
+    b.reload();
+    ttl(&b, 2);
+    a.ctl(&["recheck"]);
+    ttl(&a, 2);
+    let changes: Vec<u32> = lab
+        .world()
+        .route53
+        .writes
+        .iter()
+        .filter(|write| write.set.name == API_INTERNAL)
+        .filter_map(|write| write.set.ttl)
+        .collect();
+    // Each swap is a DELETE and a CREATE.
+    assert_eq!(changes, [300, 3, 3, 2]);
+}

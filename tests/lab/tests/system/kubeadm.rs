@@ -24,7 +24,7 @@ impl Master {
     /// The agent runs, and kubeadm has not. Every master gets the same configuration.
     fn boot(lab: &Lab) -> Master {
         let host = lab.plain_instance();
-        host.configure("api", &format!("api.names = [\"{API_NAME}\"]\napi.bootstrap = true\n[timing]\ninterval = \"1s\"\nhold_down = \"5s\"\nready_poll = \"1s\""));
+        host.configure("api", &format!("api.names = [\"{API_NAME}\"]\napi.bootstrap = true\nleave.cordon = \"any\"\n[timing]\ninterval = \"1s\"\nhold_down = \"5s\"\nready_poll = \"1s\""));
         let namespace = Namespace::of(&host);
         Master {
             daemon: namespace.start_agent(&host),
@@ -102,6 +102,32 @@ impl Master {
             "etcdctl --endpoints https://{}:2379 --cacert {pki}/ca.crt --cert {pki}/peer.crt --key {pki}/peer.key {arguments}",
             self.daemon.address
         ))
+    }
+
+    /// As the admin, through this master's own API server.
+    fn call_nodes(&self, method: &str, path: &str, body: &str) {
+        let admin = self
+            .daemon
+            .path("etc/kubernetes/pki/apiserver-kubelet-client")
+            .display()
+            .to_string();
+        let kind = if method == "PATCH" {
+            "merge-patch+json"
+        } else {
+            "json"
+        };
+        sh(&format!(
+            "curl -fsSk --noproxy '*' --max-time 20 --cert {admin}.crt --key {admin}.key -X {method} -H 'Content-Type: application/{kind}' -d '{body}' https://{}:6443/api/v1/nodes{path}",
+            self.daemon.address
+        ));
+    }
+
+    fn cordon(&self, is_cordoned: bool) {
+        self.call_nodes(
+            "PATCH",
+            &format!("/{}", self.name()),
+            &format!(r#"{{"spec":{{"unschedulable":{is_cordoned}}}}}"#),
+        );
     }
 
     fn init(lab: &Lab) -> Master {
@@ -205,7 +231,7 @@ fn await_members(lab: &Lab, masters: &[&Master]) {
     );
 }
 
-pub fn three_masters_join_through_the_name_one_loses_its_etcd_and_one_is_replaced() {
+pub fn three_masters_join_through_the_name_and_follow_a_cordon_a_lost_etcd_and_a_replacement() {
     let lab = vpc();
     use_the_vpcs_resolver();
     let a = Master::init(&lab);
@@ -213,6 +239,17 @@ pub fn three_masters_join_through_the_name_one_loses_its_etcd_and_one_is_replace
     let c = Master::join(&lab, &a);
     await_members(&lab, &[&a, &b, &c]);
     assert_eq!(a.daemon.await_ok()["identity"]["distribution"], "kubeadm");
+
+    // No kubelet runs, so the Node is made here, while the agent is watching for it already.
+    c.call_nodes(
+        "POST",
+        "",
+        &format!(r#"{{"metadata":{{"name":"{}"}}}}"#, c.name()),
+    );
+    c.cordon(true);
+    await_members(&lab, &[&a, &b]);
+    c.cordon(false);
+    await_members(&lab, &[&a, &b, &c]);
 
     end(&mut b.etcd);
     await_members(&lab, &[&a, &c]);

@@ -33,7 +33,7 @@ const TESTS: &[(&str, fn())] = tests![
     unit::an_upgrade_keeps_config_and_drain_and_a_removal_keeps_the_records,
     unit::every_check_works_inside_the_sandbox,
     control_plane::etcd_and_the_api_server_find_each_other_by_name_through_a_replacement,
-    kubeadm::three_masters_join_through_the_name_one_loses_its_etcd_and_one_is_replaced,
+    kubeadm::three_masters_join_through_the_name_and_follow_a_cordon_a_lost_etcd_and_a_replacement,
     rancher::both_layouts_are_ok_on_an_api_server_that_refuses_anonymous_probes,
     runtimes::a_real_kubelets_crash_looping_pod_is_named_with_its_last_line,
     runtimes::a_real_docker_engines_containers_are_read,

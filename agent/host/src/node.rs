@@ -1,0 +1,145 @@
+//! Follows this host's own Node, as the kubelet. It only reads.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use formats::kubeconfig::{self, Pem};
+use formats::node::Event;
+use model::host::{Node, NodeError, NodeQuery, UnreadableFile};
+use model::name::Name;
+use reqwest::{RequestBuilder, Response, StatusCode};
+use support::disk::off_loop;
+use support::files::read_text;
+use support::http::{direct_http, read_limited};
+use support::innermost;
+
+use crate::client_certificate::CertifiedClient;
+use crate::{Root, certificate};
+
+const DEADLINE: Duration = Duration::from_secs(3);
+/// After this a watch is made anew, with the credentials of that time.
+const WATCH_SPAN: Duration = Duration::from_secs(300);
+/// A watch that ends sooner counts as a failure, so that it is not made again at once.
+const SHORTEST_WATCH: Duration = Duration::from_secs(5);
+const FILE_LIMIT: u64 = 64 * 1024;
+/// A real Node is under 50 KiB.
+const NODE_LIMIT: usize = 512 * 1024;
+
+/// The client for the Node.
+#[derive(Default)]
+pub struct NodeReader(CertifiedClient);
+
+fn builder() -> reqwest::ClientBuilder {
+    direct_http()
+        .connect_timeout(DEADLINE)
+        .pool_max_idle_per_host(0)
+}
+
+impl NodeReader {
+    /// Reads the Node, or waits for its next change.
+    pub async fn read(&self, root: &Root, query: NodeQuery) -> Result<Node, NodeError> {
+        let path = &query.kubeconfig;
+        let unusable =
+            |why: &str| NodeError::Credentials(UnreadableFile::new(path, why).to_string());
+        let (root, owned) = (root.clone(), path.clone());
+        let pem = off_loop(path, move || credentials(&root, &owned))
+            .await
+            .unwrap_or_else(|timeout| Err(UnreadableFile::new(path, timeout)))
+            .map_err(|file| NodeError::Credentials(file.to_string()))?;
+        // Any other user's certificate stays unused, be it an admin's.
+        let name = node_name(&pem).ok_or_else(|| unusable("its certificate is not a node's"))?;
+        let client = self
+            .0
+            .for_pem(&pem, builder)
+            .ok_or_else(|| unusable("its key does not go with its certificate"))?;
+        let nodes = format!("https://{}/api/v1/nodes", query.server);
+        match query.known {
+            None => get(client.get(format!("{nodes}/{name}"))).await,
+            Some(known) => {
+                let url = format!(
+                    "{nodes}?watch=true&fieldSelector=metadata.name%3D{name}&timeoutSeconds={}",
+                    WATCH_SPAN.as_secs()
+                );
+                watch(client.get(url), known).await
+            }
+        }
+    }
+}
+
+/// The certificate, and then its key. It may block.
+fn credentials(root: &Root, path: &str) -> Result<String, UnreadableFile> {
+    let read = |path: &str| {
+        read_text(&root.locate(path), FILE_LIMIT).map_err(|why| UnreadableFile::new(path, why))
+    };
+    let config = kubeconfig::parse(&read(path)?).map_err(|why| UnreadableFile::new(path, why))?;
+    let (certificate, key) = config
+        .client()
+        .ok_or_else(|| UnreadableFile::new(path, "it has no client certificate"))?;
+    let text = |pem| match pem {
+        Pem::Text(text) => Ok(text),
+        Pem::File(file) => read(&Path::new(path).with_file_name(file).to_string_lossy()),
+    };
+    if certificate == key {
+        text(certificate)
+    } else {
+        Ok(format!("{}\n{}", text(certificate)?, text(key)?))
+    }
+}
+
+/// It is safe in a URL, as every `Name` is.
+fn node_name(pem: &str) -> Option<Name> {
+    let user = certificate::common_name(&certificate::first(pem)?)?;
+    Name::parse(user.strip_prefix("system:node:")?).ok()
+}
+
+fn broken(error: reqwest::Error) -> NodeError {
+    NodeError::Server(innermost(&error))
+}
+
+fn no_node() -> NodeError {
+    NodeError::Server(format!(
+        "its reply is not a Node of at most {} KiB",
+        NODE_LIMIT / 1024
+    ))
+}
+
+async fn send(request: RequestBuilder, deadline: Duration) -> Result<Response, NodeError> {
+    let response = request.timeout(deadline).send().await.map_err(broken)?;
+    match response.status() {
+        StatusCode::OK => Ok(response),
+        StatusCode::NOT_FOUND => Err(NodeError::Absent),
+        status => Err(NodeError::Server(status.to_string())),
+    }
+}
+
+async fn get(request: RequestBuilder) -> Result<Node, NodeError> {
+    let body = read_limited(send(request, DEADLINE).await?, NODE_LIMIT)
+        .await
+        .map_err(|why| NodeError::Server(why.to_string()))?;
+    formats::node::parse(body.as_bytes()).ok_or_else(no_node)
+}
+
+/// A watch begins with the Node as it is, so no change between two of them is missed.
+async fn watch(request: RequestBuilder, known: Node) -> Result<Node, NodeError> {
+    let started = Instant::now();
+    let mut response = send(request, WATCH_SPAN + DEADLINE).await?;
+    let mut pending = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+            pending.extend_from_slice(piece);
+            if pending.len() > NODE_LIMIT {
+                return Err(no_node());
+            }
+            if piece.ends_with(b"\n") {
+                match formats::node::event(&std::mem::take(&mut pending)).ok_or_else(no_node)? {
+                    Event::Seen(node) if node != known => return Ok(node),
+                    Event::Seen(_) | Event::Deleted => {}
+                }
+            }
+        }
+    }
+    if started.elapsed() < SHORTEST_WATCH {
+        return Err(NodeError::Server("it ended the watch at once".to_owned()));
+    }
+    Ok(known)
+}
