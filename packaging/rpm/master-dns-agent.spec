@@ -48,5 +48,6 @@ fi
 /usr/share/bash-completion/completions/*
 /usr/share/doc/master-dns-agent
 /usr/share/fish/vendor_completions.d/*
+/usr/share/man/man5/*
 /usr/share/man/man8/*
 /usr/share/zsh/site-functions/*

@@ -64,7 +64,7 @@ pub enum CliError {
     VerificationLost,
     #[error("say with --role which of the configuration's roles is meant: {0}")]
     WhichRole(String),
-    #[error("no condition has the code {0}; agentctl explain lists them")]
+    #[error("no condition has the code or the word {0}; agentctl explain lists them")]
     UnknownCode(String),
 }
 

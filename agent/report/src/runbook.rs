@@ -126,18 +126,94 @@ pub(crate) struct ClusterEntry {
     pub steps: &'static [&'static str],
 }
 
-/// Each code with its title.
-pub fn index() -> String {
-    let of_hosts = Code::ALL
-        .iter()
-        .map(|&code| (code.spec().name, runbook_entry(code).title));
-    let of_accounts = ClusterCode::ALL.map(|code| (code.name(), cluster_entry(code).title));
+/// What the entries of hosts and of accounts have in common.
+struct Summary {
+    code: &'static str,
+    title: &'static str,
+    meaning: &'static str,
+    steps: &'static [&'static str],
+}
+
+fn summaries() -> impl Iterator<Item = Summary> {
+    let of_hosts = Code::ALL.iter().map(|&code| {
+        let &RunbookEntry {
+            title,
+            meaning,
+            steps,
+            ..
+        } = runbook_entry(code);
+        Summary {
+            code: code.spec().name,
+            title,
+            meaning,
+            steps,
+        }
+    });
+    let of_accounts = ClusterCode::ALL.map(|code| {
+        let ClusterEntry {
+            title,
+            meaning,
+            steps,
+        } = cluster_entry(code);
+        Summary {
+            code: code.name(),
+            title,
+            meaning,
+            steps,
+        }
+    });
+    of_hosts.chain(of_accounts)
+}
+
+fn listing(summaries: impl IntoIterator<Item = Summary>) -> String {
     joined(
-        of_hosts
-            .chain(of_accounts)
-            .map(|(name, title)| format!("{name:<26}{title}\n")),
+        summaries
+            .into_iter()
+            .map(|summary| format!("{:<26}{}\n", summary.code, summary.title)),
         "",
     )
+}
+
+/// Every code that has an entry.
+pub fn codes() -> impl Iterator<Item = &'static str> {
+    summaries().map(|summary| summary.code)
+}
+
+/// Each code with its title.
+pub fn index() -> String {
+    listing(summaries())
+}
+
+/// The entry that fits a word or an address best, and the titles of the others that fit.
+pub fn search(word: &str) -> Option<String> {
+    let word = word.trim().to_lowercase();
+    let has = |text: &str| !word.is_empty() && text.to_lowercase().contains(&word);
+    let by_symptom: Vec<&str> = SYMPTOMS
+        .iter()
+        .filter(|(symptom, _)| has(symptom))
+        .flat_map(|(_, codes)| codes.iter().map(|code| code.spec().name))
+        .collect();
+    let rank = |summary: &Summary| {
+        let symptom = by_symptom.iter().position(|&code| code == summary.code);
+        let places = [
+            has(summary.code),
+            symptom.is_some(),
+            has(summary.title),
+            has(summary.meaning),
+            summary.steps.iter().copied().any(has),
+        ];
+        Some((places.iter().position(|&found| found)?, symptom))
+    };
+    let mut found: Vec<Summary> = summaries()
+        .filter(|summary| rank(summary).is_some())
+        .collect();
+    found.sort_by_key(rank);
+    let mut found = found.into_iter();
+    let best = explain(found.next()?.code)?;
+    Some(match listing(found) {
+        others if others.is_empty() => best,
+        others => format!("{best}\nSee also:\n{others}"),
+    })
 }
 
 /// One entry, for the terminal.

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use documented::DocumentedFieldsOpt;
 use model::host::{ClientCertificate, Cordon, Distribution};
 use model::identity::Role;
 use model::name::Name;
@@ -21,19 +22,25 @@ use crate::config::values::{ExternalId, FilePath, Readiness, Switch};
 const MINUTES_5: u64 = model::settings::LONGEST_BACKOFF.as_secs();
 const DAY: u64 = 86_400;
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 pub struct File {
+    /// The cluster's name.
     #[default(Unset("taken from kube_env.yaml, else from the instance's tags"))]
     cluster: Optional<FullName>,
+    /// The hosted zone, by its id or its name.
     #[default(Unset("the zone that is the longest suffix of the cluster's name"))]
     zone: Optional<ZoneChoice>,
+    /// `master`, `apiserver` (no etcd), `etcd` (no API server) or `worker`.
     #[default(Unset("taken from the distribution's files, the tags or an etcd volume"))]
     role: Optional<Role>,
+    /// `kops`, `kubeadm`, `k3s` or `rke2`.
     #[default(Unset("found by its files"))]
     distribution: Optional<Distribution>,
+    /// `manage`, or `observe` to diagnose and never write.
     #[default(Key(Settings::default().mode))]
     mode: Key<Mode>,
+    /// Up to eight zones, in place of `zone`.
     pub zones: Vec<toml::Spanned<Zone>>,
     route53: Route53,
     etcd: Etcd,
@@ -45,111 +52,162 @@ pub struct File {
     leave: Leave,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 pub struct Zone {
+    /// Its id or its name.
     #[default(Unset("each needs one"))]
     zone: Optional<ZoneChoice>,
+    /// The role to assume for it. With `""` the host calls as itself.
     #[default(Unset("that of [route53]"))]
     role_arn: Optional<Option<RoleArn>>,
+    /// That role's external id.
     #[default(Unset("that of [route53]"))]
     external_id: Optional<ExternalId>,
+    /// The only names that it gets.
     #[default(Unset("the names that have it as their longest suffix"))]
     names: Optional<Vec<FullName>>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Route53 {
+    /// A role that is assumed for Route 53 alone, for a zone in another account.
     #[default(Unset("Route 53 is called as the host itself"))]
     role_arn: Optional<Option<RoleArn>>,
+    /// The external id that the role's trust policy asks for.
     #[default(Unset("none is sent"))]
     external_id: Optional<ExternalId>,
+    /// How often to prove the right to write, by swapping a set for itself.
     #[default(Unset("only agentctl verify proves the right to write"))]
     verify_every: Optional<Span<{ 30 * DAY }>>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Etcd {
+    /// This host's member of each etcd cluster, such as `{ main = "a" }`. `{}` says that it runs none.
     #[default(Unset("taken from the attached volumes"))]
     members: Optional<Members>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Api {
+    /// The API's names, which get private addresses. They replace those of kOps.
     names: Key<Vec<FullName>>,
+    /// The same, with public addresses.
     public_names: Key<Vec<FullName>>,
+    /// List the first master before it is ready, while no other address serves.
     bootstrap: Key<Switch>,
+    /// Where readiness is asked. A peer is asked the same, at its own address.
     #[default(Unset("the manifest's probe, else the distribution's usual /readyz"))]
     ready_url: Optional<Url>,
+    /// The API server's port.
     #[default(Unset("the manifest's --secure-port, else 443 on kOps and 6443 elsewhere"))]
     port: Optional<Port>,
+    /// The certificate to show to an API server that refuses anonymous probes.
     #[default(Unset("the weakest on the disk on k3s and RKE2, and none elsewhere"))]
     client_cert: Optional<FilePath>,
+    /// That certificate's key.
     #[default(Unset("it is in the certificate's file"))]
     client_key: Optional<FilePath>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 pub struct Records {
+    /// The TTL that is written, in seconds. A set with a higher one is lowered at once.
     #[default(Key(Ttl(Settings::default().ttl)))]
     ttl: Key<Ttl>,
+    /// `ipv4`, `ipv6` or `dual`.
     #[default(Unset("the family of the service CIDR, else ipv4"))]
     family: Optional<Families>,
+    /// Built-in names to leave alone.
     skip: Key<Vec<FullName>>,
+    /// Up to 16 further names.
     pub extra: Vec<toml::Spanned<Extra>>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 pub struct Extra {
+    /// Its full name.
     #[default(Unset("each needs one"))]
     pub name: Optional<FullName>,
+    /// `shared` by the masters, or this host's `own`.
     kind: Key<Sharing>,
+    /// `private` or `public`.
     address: Key<AddressKind>,
+    /// Publish it while this port answers.
     #[default(Unset("it is published at once"))]
     pub ready_port: Optional<Port>,
+    /// With `api`, publish it while the API server is ready.
     #[default(Unset("ready_port decides"))]
     pub ready: Optional<Readiness>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Timings {
+    /// Between passes. Slow reads and back-offs scale with it.
     #[default(span(Timing::default().interval))]
     interval: Key<Span<MINUTES_5>>,
+    /// The longest that a fault reads as `starting`.
     #[default(span(Timing::default().stuck_after))]
     stuck_after: Key<Span<DAY>>,
+    /// How long an API server is unready, or a peer silent, before its address may go.
     #[default(span(Timing::default().hold_down))]
     hold_down: Key<Span<DAY>>,
+    /// How often the API server is asked while a name waits for it.
     #[default(span(Timing::default().ready_poll))]
     ready_poll: Key<Span<MINUTES_5>>,
+    /// How long to wait before querying a new name whose creation cannot be tracked.
     #[default(span(Timing::default().propagation))]
     propagation: Key<Span<MINUTES_5>>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Dns {
+    /// The port of the VPC resolver, and of resolvers that are listed without one.
     #[default(Key(Port(Settings::default().dns_port)))]
     port: Key<Port>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Metrics {
+    /// The address and port at which `/metrics` is served.
     #[default(Unset("metrics are not served over HTTP"))]
     listen: Optional<ListenAddress>,
 }
 
-#[derive(Debug, SmartDefault, Serialize, Deserialize)]
+#[derive(Debug, SmartDefault, Serialize, Deserialize, DocumentedFieldsOpt)]
 #[serde(default)]
 struct Leave {
+    /// The cordon on which a master leaves the shared names: `update` (with kOps's update taint), `any` or `never`.
     #[default(Key(Settings::default().cordon))]
     cordon: Key<Cordon>,
+}
+
+/// A key's comment above, which is its entry in the manual.
+pub fn meaning(section: &str, key: &str) -> Option<&'static str> {
+    let comment = match section {
+        "" => File::get_field_docs(key),
+        "zones" => Zone::get_field_docs(key),
+        "route53" => Route53::get_field_docs(key),
+        "etcd" => Etcd::get_field_docs(key),
+        "api" => Api::get_field_docs(key),
+        "records" => Records::get_field_docs(key),
+        "records.extra" => Extra::get_field_docs(key),
+        "timing" => Timings::get_field_docs(key),
+        "dns" => Dns::get_field_docs(key),
+        "metrics" => Metrics::get_field_docs(key),
+        "leave" => Leave::get_field_docs(key),
+        _ => return None,
+    };
+    comment.ok()
 }
 
 fn names(list: &Key<Vec<FullName>>) -> Vec<Name> {

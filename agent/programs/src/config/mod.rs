@@ -1,6 +1,7 @@
 //! The configuration: files are read in order, and each key is checked as it overrides the last.
 
 mod file;
+mod manual;
 mod merge;
 mod schema;
 mod show;
@@ -15,6 +16,7 @@ use model::text::clean;
 use support::files;
 
 use self::file::File;
+pub use self::manual::documented_keys;
 use self::merge::{KeyError, Merger, Place};
 pub use self::show::show;
 

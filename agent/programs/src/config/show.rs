@@ -29,7 +29,7 @@ pub fn show(config: &Config) -> String {
     lines.join("\n") + "\n"
 }
 
-fn inline(value: &Value) -> String {
+pub fn inline(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", joined(items.iter().map(inline), ", ")),
         Value::Table(table) => {

@@ -108,8 +108,11 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Print the runbook entry of a condition, or with none, list the codes
-    Explain { code: Option<String> },
+    /// Print the runbook entry of a condition, or with no word, list the codes
+    Explain {
+        /// A code, or a word or an address to look for, such as 203.0.113.123
+        word: Option<String>,
+    },
     /// Print the status as Prometheus metrics
     Metrics,
     /// Check or show the configuration
@@ -182,7 +185,7 @@ pub fn main() -> ExitCode {
             Command::Resume => orders::resume(&client),
             Command::Evict { address } => orders::evict(&client, address),
             Command::Dns { name, json } => dns::ask_all(&places, &name, json),
-            Command::Explain { code } => explain(code.as_deref()),
+            Command::Explain { word } => explain(word.as_deref()),
             Command::Metrics => Ok(done(&metrics::render(&client.status()?, cli::BUILD))),
             Command::Config(command) => configuration(&places, &command),
             Command::IamPolicy(arguments) => policy::print_policy(&places, &client, &arguments),
@@ -224,8 +227,8 @@ fn show(status: &Status, json: bool, live: bool) -> u8 {
     exit_status(status.verdict)
 }
 
-fn explain(code: Option<&str>) -> Result<u8, CliError> {
-    let Some(text) = code else {
+fn explain(word: Option<&str>) -> Result<u8, CliError> {
+    let Some(text) = word else {
         return Ok(done(&runbook::index()));
     };
     let entry = runbook::explain(
@@ -235,7 +238,9 @@ fn explain(code: Option<&str>) -> Result<u8, CliError> {
             .replace('-', "_"),
     );
     Ok(done(
-        &entry.ok_or_else(|| CliError::UnknownCode(text.to_owned()))?,
+        &entry
+            .or_else(|| runbook::search(text))
+            .ok_or_else(|| CliError::UnknownCode(text.to_owned()))?,
     ))
 }
 

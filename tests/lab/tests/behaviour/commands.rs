@@ -128,6 +128,50 @@ fn explain_prints_the_runbook_entry() {
     master
         .ctl(&["explain", "nonsense"])
         .expect(64, "agentctl explain lists them");
+    for (word, best) in [
+        ("203.0.113.123", "record_placeholder"),
+        ("Placeholder", "record_placeholder"),
+        ("Rate exceeded", "route53_throttled"),
+    ] {
+        let output = master.ctl(&["explain", word]);
+        assert!(
+            output.code == 0 && output.stdout.starts_with(&format!("{best}: ")),
+            "{}",
+            output.stdout
+        );
+    }
+    master
+        .ctl(&["explain", "203.0.113.123"])
+        .expect(0, "See also: api_not_ready");
+}
+
+#[test]
+fn codes_complete_in_bash_and_the_man_pages_have_files_and_examples() {
+    let master = Lab::start().instance();
+    let directory = master.path("generated");
+    master
+        .ctl(&["generate", directory.to_str().unwrap()])
+        .expect(0, "");
+    let script = ". ./agentctl.bash; COMP_WORDS=(agentctl explain cord); COMP_CWORD=2; _agentctl agentctl cord explain; echo ${COMPREPLY[*]}";
+    let completed = Output::of(
+        std::process::Command::new("bash")
+            .args(["-c", script])
+            .current_dir(&directory),
+    );
+    assert_eq!(completed.stdout.trim(), "cordoned");
+    let read = |file: &str| std::fs::read_to_string(directory.join(file)).unwrap();
+    assert!(read("_agentctl").contains("cordoned") && read("agentctl.fish").contains("cordoned"));
+    for page in [
+        "agentctl.8",
+        "agentctl-drain.8",
+        "master-dns-agent.8",
+        "master-dns-agent.toml.5",
+    ] {
+        assert!(
+            read(page).contains(".SH FILES") && read(page).contains(".SH EXAMPLES"),
+            "{page}"
+        );
+    }
 }
 
 #[test]
