@@ -10,7 +10,7 @@ use crate::{API_INTERNAL, Host};
 pub const API_PORT: u16 = 16_443;
 pub const HEALTH_PORT: u16 = 3990;
 pub const ETCD_PORT: u16 = 4001;
-const CONTROLLER_PORT: u16 = 3988;
+pub const CONTROLLER_PORT: u16 = 3988;
 const MANIFESTS: &str = "etc/kubernetes/manifests";
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,7 @@ pub mod account;
 mod agent;
 pub mod chaos;
 pub mod cluster;
-mod control_plane;
+pub mod control_plane;
 pub mod distributions;
 mod host;
 pub mod node;

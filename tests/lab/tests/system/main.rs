@@ -48,12 +48,17 @@ const TESTS: &[(&str, fn())] = tests![
     environment::a_file_that_hangs_later_stops_no_order,
 ];
 
+/// These measure, and run in place of the tests if `LAB_BENCH` is set.
+const BENCHMARKS: &[(&str, fn())] = tests![unit::cpu_with_the_real_systemctl];
+
 fn main() {
+    let is_bench = std::env::var_os("LAB_BENCH").is_some();
+    let tests = if is_bench { BENCHMARKS } else { TESTS };
     if let Ok(name) = std::env::var(INSIDE) {
         assert_eq!(std::process::id(), 1, "not in a namespace of its own");
-        return TESTS.iter().find(|(known, _)| *known == name).unwrap().1();
+        return tests.iter().find(|(known, _)| *known == name).unwrap().1();
     }
-    let trials = TESTS.iter().map(|(name, _)| {
+    let trials = tests.iter().map(|(name, _)| {
         let run = move || {
             let mut unshare = Command::new("unshare");
             unshare
@@ -73,6 +78,9 @@ fn main() {
                     .env("TMPDIR", "/run")
                     .env("LAB_PROGRAMS", lab::program("")),
             );
+            if is_bench {
+                print!("{}", output.stdout);
+            }
             if output.code == 0 {
                 Ok(())
             } else {

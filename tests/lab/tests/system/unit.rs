@@ -227,3 +227,36 @@ pub fn every_check_works_inside_the_sandbox() {
         );
     }
 }
+
+/// Of the daemon and the programs that it runs, and of systemd, which answers them.
+pub fn cpu_with_the_real_systemctl() {
+    const SPAN: std::time::Duration = std::time::Duration::from_secs(300);
+    let machine = Machine::boot(
+        2,
+        &format!("{INSTALL}; rm /etc/master-dns-agent/conf.d/fast.toml"),
+    );
+    machine.ok(WAIT);
+    let pids = [machine.property("MainPID"), "1".to_owned()];
+    let seconds = || {
+        pids.each_ref().map(|pid| {
+            let ticks = machine.ok(&format!("cut -d' ' -f14-17 /proc/{pid}/stat"));
+            ticks
+                .split(' ')
+                .map(|count| count.parse::<f64>().unwrap())
+                .sum::<f64>()
+                / 100.0
+        })
+    };
+    let before = seconds();
+    std::thread::sleep(SPAN);
+    for ((name, before), after) in ["CPU with the real systemctl", "  and systemd's own"]
+        .iter()
+        .zip(before)
+        .zip(seconds())
+    {
+        println!(
+            "\n{name:<56}{:>9.3} %",
+            (after - before) / SPAN.as_secs_f64() * 100.0
+        );
+    }
+}

@@ -1,10 +1,14 @@
 //! Measures the programs in `LAB_PROGRAMS` at their default settings, with AWS over TLS. Run it
 //! with `ci/bench`.
 
+mod leaving;
+mod scale;
+
 use std::process::ExitCode;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
+use lab::distributions::Authority;
 use lab::services::zones::Set;
 use lab::{
     API_INTERNAL, API_PUBLIC, Agent, Api, CONTROLLER, Host, Lab, PLACEHOLDER, Runtime, eventually,
@@ -35,7 +39,56 @@ fn figure(name: impl Into<String>, value: f64, most: f64, unit: &'static str) ->
     }
 }
 
+type Group = (&'static str, fn() -> Vec<Figure>);
+
+const GROUPS: [Group; 4] = [
+    ("speed", speed),
+    ("calls", calls),
+    ("leaving", leaving::figures),
+    ("scale", scale::figures),
+];
+
+/// The arguments name the groups to run. With none, all are run.
 fn main() -> ExitCode {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    if let Some(unknown) = wanted
+        .iter()
+        .find(|name| GROUPS.iter().all(|(known, _)| known != name))
+    {
+        eprintln!(
+            "no such group: {unknown}; there are {:?}",
+            GROUPS.map(|(name, _)| name)
+        );
+        return ExitCode::FAILURE;
+    }
+    let mut outcome = ExitCode::SUCCESS;
+    let groups = GROUPS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|one| one == name));
+    for Figure {
+        name,
+        value,
+        most,
+        unit,
+    } in groups.flat_map(|(_, measure)| measure())
+    {
+        let target = if most.is_finite() {
+            format!("target {most:>6.1}")
+        } else {
+            String::new()
+        };
+        println!(
+            "{name:<56}{value:>9.3} {unit:<3} {target}{}",
+            if value > most { "  MISSED" } else { "" }
+        );
+        if value > most {
+            outcome = ExitCode::FAILURE;
+        }
+    }
+    outcome
+}
+
+fn speed() -> Vec<Figure> {
     let size = program("master-dns-agent")
         .metadata()
         .expect("the daemon")
@@ -77,7 +130,12 @@ fn main() -> ExitCode {
         small * 2.0 + zone_pages,
         "ms",
     ));
-    // What follows mostly waits, so it runs side by side.
+    figures
+}
+
+/// These mostly wait, so they run side by side.
+fn calls() -> Vec<Figure> {
+    let mut figures = Vec::new();
     scope(|scope| {
         let idle = scope.spawn(converged);
         let drifts =
@@ -101,23 +159,7 @@ fn main() -> ExitCode {
         ));
         figures.extend(idle.join().expect("a converged cluster"));
     });
-    for Figure {
-        name,
-        value,
-        most,
-        unit,
-    } in &figures
-    {
-        println!(
-            "{name:<50}{value:>9.3} {unit:<3} target {most:>6.1}{}",
-            if value > most { "  MISSED" } else { "" }
-        );
-    }
-    if figures.iter().all(|figure| figure.value <= figure.most) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+    figures
 }
 
 fn millis(span: Duration) -> f64 {
@@ -155,6 +197,9 @@ fn master(lab: &Lab, member: &str) -> Host {
         "etc/resolv.conf",
         format!("nameserver {}\n", lab.address(53)),
     );
+    let authority = Authority::default();
+    master.serve_api(Some(&authority));
+    master.write_kubelet_credentials("kops", &authority);
     master.set_units(None);
     master.set_certificate(300);
     master
@@ -185,7 +230,7 @@ fn first_write(latency: Duration) -> f64 {
 fn ready_to_write(sample: u32) -> f64 {
     let lab = lab();
     let master = master(&lab, "a");
-    master.set_api(Api::Unready);
+    master.set_readiness(Api::Unready);
     let _daemon = master.start();
     sleep(Duration::from_secs(1) + Duration::from_millis(23) * sample);
     let ready = Instant::now();
@@ -270,6 +315,17 @@ fn drift(phase: Duration) -> f64 {
     (written_at(&lab, drifted) - drifted).as_secs_f64()
 }
 
+/// The highest, in MB.
+fn peak_memory(daemons: &[Agent]) -> f64 {
+    daemons
+        .iter()
+        .map(|daemon| daemon.memory("VmHWM"))
+        .max()
+        .unwrap_or(0) as f64
+        * 1024.0
+        / 1e6
+}
+
 /// In seconds, with the programs that it has run.
 fn cpu_time(daemon: &Agent) -> f64 {
     let stat =
@@ -316,17 +372,6 @@ fn converged() -> [Figure; 4] {
             "/s",
         ),
         figure("CPU when converged", per_second(2) * 100.0, 0.1, "%"),
-        figure(
-            "peak resident memory",
-            daemons
-                .iter()
-                .map(|daemon| daemon.memory("VmHWM"))
-                .max()
-                .unwrap_or(0) as f64
-                * 1024.0
-                / 1e6,
-            9.5,
-            "MB",
-        ),
+        figure("peak resident memory", peak_memory(&daemons), 9.5, "MB"),
     ]
 }

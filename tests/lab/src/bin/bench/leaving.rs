@@ -1,0 +1,227 @@
+//! For how long caching clients are given the address of a master that has gone.
+
+use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use lab::control_plane::{CONTROLLER_PORT, HEALTH_PORT};
+use lab::node::NodeState;
+use lab::{API_INTERNAL, API_PORT, Agent, Lab};
+
+use crate::{Figure, figure, lab, master, written_at};
+
+const CACHES: u32 = 60;
+const TICK: Duration = Duration::from_millis(20);
+/// A master has few pods to evict.
+const DRAIN: Duration = Duration::from_secs(2);
+/// The event falls at a different moment of the agents' rounds in each run.
+const PHASES_MS: [u64; 5] = [0, 1100, 2200, 3300, 4400];
+
+/// In seconds.
+struct Outcome {
+    /// From the first sign to the write.
+    out_after: f64,
+    /// For each cache, from the master's end until it no longer gives its address.
+    dead_for: Vec<f64>,
+}
+
+struct Cluster {
+    lab: Lab,
+    masters: Vec<Agent>,
+    ttl: Duration,
+}
+
+impl Cluster {
+    fn start(ttl: u64, hold_down: u64) -> Cluster {
+        let lab = lab();
+        let start = |member| {
+            let host = master(&lab, member);
+            host.configure(
+                "pace",
+                &format!("records.ttl = {ttl}\ntiming.hold_down = \"{hold_down}s\""),
+            );
+            host.start()
+        };
+        let masters = Vec::from(["a", "b", "c"].map(start));
+        masters.iter().for_each(|master| drop(master.await_ok()));
+        Cluster {
+            lab,
+            masters,
+            ttl: Duration::from_secs(ttl),
+        }
+    }
+
+    /// `event` ends the first master, and returns when it gave its first sign and when it ended.
+    fn observe(
+        mut self,
+        phase: Duration,
+        event: impl FnOnce(Agent) -> (Instant, Instant),
+    ) -> Outcome {
+        let (master, lab, ttl) = (self.masters.remove(0), &self.lab, self.ttl);
+        let address = master.address;
+        scope(|scope| {
+            let caches = scope.spawn(move || follow_caches(lab, address, ttl));
+            sleep(ttl + phase);
+            let (sign, end) = event(master);
+            let cleared = caches.join().expect("the caches");
+            Outcome {
+                out_after: (written_at(lab, sign) - sign).as_secs_f64(),
+                dead_for: cleared
+                    .iter()
+                    .map(|at| at.saturating_duration_since(end).as_secs_f64())
+                    .collect(),
+            }
+        })
+    }
+}
+
+/// The caches expire evenly over one TTL, and each asks again at once. Returns when each first got
+/// an answer without the address.
+fn follow_caches(lab: &Lab, address: IpAddr, ttl: Duration) -> Vec<Instant> {
+    let started = Instant::now();
+    let mut expiries: Vec<Instant> = (0..CACHES)
+        .map(|cache| started + ttl * cache / CACHES)
+        .collect();
+    let mut cleared = Vec::new();
+    while !expiries.is_empty() {
+        assert!(
+            started.elapsed() < Duration::from_secs(360),
+            "{address} stays listed"
+        );
+        let (now, is_listed) = (Instant::now(), lab.values(API_INTERNAL).contains(&address));
+        for expiry in expiries
+            .iter_mut()
+            .filter(|expiry| **expiry <= now && is_listed)
+        {
+            *expiry += ttl;
+        }
+        cleared.extend(
+            expiries
+                .extract_if(.., |expiry| *expiry <= now)
+                .map(|_| now),
+        );
+        sleep(TICK);
+    }
+    cleared
+}
+
+/// The steps of `kops rolling-update`, in its order.
+fn rolling_update(phase: Duration, post_drain_delay: Duration) -> Outcome {
+    Cluster::start(60, 30).observe(phase, |master| {
+        master.set_node(NodeState::Tainted);
+        sleep(Duration::from_millis(50));
+        let cordoned = Instant::now();
+        master.set_node(NodeState::TaintedAndCordoned);
+        sleep(DRAIN + post_drain_delay);
+        let ended = Instant::now();
+        master.terminate();
+        master.shut_down();
+        (cordoned, ended)
+    })
+}
+
+/// A port whose queue is full drops each further handshake, as an instance that has gone does.
+fn drop_packets(address: SocketAddr) -> (TcpListener, TcpStream) {
+    let listener = TcpListener::bind(address).expect("a free port");
+    rustix::net::listen(&listener, 0).expect("a shorter queue");
+    let filler = TcpStream::connect(address).expect("the queue's one place");
+    (listener, filler)
+}
+
+fn death(phase: Duration, ttl: u64, hold_down: u64, drops_packets: bool) -> Outcome {
+    let mut ports = Vec::new();
+    Cluster::start(ttl, hold_down).observe(phase, |master| {
+        let (host, died) = ((*master).clone(), Instant::now());
+        drop(master);
+        host.terminate();
+        if drops_packets {
+            ports.extend(
+                [HEALTH_PORT, API_PORT, CONTROLLER_PORT]
+                    .map(|port| drop_packets(SocketAddr::new(host.address, port))),
+            );
+        }
+        (died, died)
+    })
+}
+
+/// The targets are for the write and for the worst cache.
+fn row(name: &str, targets: [f64; 2], run: impl Fn(Duration) -> Outcome + Sync) -> [Figure; 3] {
+    let run = &run;
+    let outcomes = scope(|scope| {
+        PHASES_MS
+            .map(|phase| scope.spawn(move || run(Duration::from_millis(phase))))
+            .map(|run| run.join().expect("a run"))
+    });
+    let dead_for = || {
+        outcomes
+            .iter()
+            .flat_map(|outcome| outcome.dead_for.iter().copied())
+    };
+    let out_after = outcomes
+        .iter()
+        .map(|outcome| outcome.out_after)
+        .fold(0.0, f64::max);
+    [
+        figure(
+            format!("{name}: out of Route 53, worst"),
+            out_after,
+            targets[0],
+            "s",
+        ),
+        figure(
+            "  clients get the dead address, mean",
+            dead_for().sum::<f64>() / dead_for().count() as f64,
+            f64::INFINITY,
+            "s",
+        ),
+        figure(
+            "  and worst",
+            dead_for().fold(0.0, f64::max),
+            targets[1],
+            "s",
+        ),
+    ]
+}
+
+pub fn figures() -> Vec<Figure> {
+    const NONE: f64 = f64::INFINITY;
+    let seconds = Duration::from_secs;
+    let rows: [&(dyn Fn() -> [Figure; 3] + Sync); 6] = [
+        &|| {
+            row("rolling update, 75 s delay", [1.0, 0.0], |phase| {
+                rolling_update(phase, seconds(75))
+            })
+        },
+        &|| {
+            row("rolling update, 5 s delay", [1.0, NONE], |phase| {
+                rolling_update(phase, seconds(5))
+            })
+        },
+        &|| {
+            row("death, ports closed", [40.0, NONE], |phase| {
+                death(phase, 60, 30, false)
+            })
+        },
+        &|| {
+            row("death, packets dropped", [40.0, NONE], |phase| {
+                death(phase, 60, 30, true)
+            })
+        },
+        &|| {
+            row("death at 10 s, ports closed", [20.0, 25.0], |phase| {
+                death(phase, 10, 10, false)
+            })
+        },
+        &|| {
+            row("death at 10 s, packets dropped", [20.0, NONE], |phase| {
+                death(phase, 10, 10, true)
+            })
+        },
+    ];
+    scope(|scope| {
+        rows.map(|row| scope.spawn(row))
+            .into_iter()
+            .flat_map(|row| row.join().expect("a row"))
+            .collect()
+    })
+}
