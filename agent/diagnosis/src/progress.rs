@@ -6,7 +6,7 @@ use model::host::Health;
 use model::identity::Role;
 use model::name::Name;
 use model::record::{Duty, Kind, Service, Test};
-use model::snapshot::Snapshot;
+use model::snapshot::{HostState, Snapshot};
 use model::standing::Standing;
 use model::status::RecordState;
 use model::step::{Hold, Step};
@@ -68,8 +68,7 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
         Some(Awaiting::Resolvers)
     } else if snapshot.volumes_are_unknown() && ec2.volumes_error.is_none() {
         Some(Awaiting::Volumes)
-    } else if scope.role == Some(Role::Etcd) && (host.units.is_none() || host.containers.is_none())
-    {
+    } else if scope.role == Some(Role::Etcd) && lacks_a_reading(host) {
         Some(Awaiting::Files)
     } else if scope.is_master() && host.api.as_ref().is_none_or(Health::fails) {
         Some(Awaiting::Api)
@@ -79,6 +78,15 @@ pub fn awaiting(snapshot: &Snapshot, ever_healthy: bool) -> Option<Awaiting> {
             .iter()
             .find_map(|name| awaiting_name(snapshot, name, ever_healthy))
     }
+}
+
+/// With no API server to vouch for it, a host is judged by these.
+fn lacks_a_reading(host: &HostState) -> bool {
+    let asks_etcd = host
+        .files
+        .as_ref()
+        .is_some_and(|files| files.etcd_health_url().is_some());
+    host.units.is_none() || host.containers.is_none() || (asks_etcd && host.etcd.is_none())
 }
 
 fn awaiting_name(snapshot: &Snapshot, standing: &Standing, ever_healthy: bool) -> Option<Awaiting> {

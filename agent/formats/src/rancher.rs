@@ -24,6 +24,8 @@ pub struct Options {
     pub https_listen_port: Option<u16>,
     /// `bind-address`.
     pub bind_address: Option<IpAddr>,
+    /// `container-runtime-endpoint`, as a path.
+    pub runtime_socket: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,6 +39,7 @@ struct File {
     disable_apiserver: Option<String>,
     https_listen_port: Option<String>,
     bind_address: Option<String>,
+    container_runtime_endpoint: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +72,10 @@ impl Options {
             "disable-apiserver" => {
                 self.disable_apiserver = Some(value.eq_ignore_ascii_case("true"))
             }
+            "container-runtime-endpoint" => {
+                self.runtime_socket = Some(value.trim_start_matches("unix://").to_owned())
+                    .filter(|path| path.starts_with('/'))
+            }
             "https-listen-port" => self.https_listen_port = value.parse().ok(),
             "bind-address" => self.bind_address = value.parse().ok(),
             _ => {}
@@ -89,6 +96,10 @@ impl Options {
             ("disable-apiserver", file.disable_apiserver),
             ("https-listen-port", file.https_listen_port),
             ("bind-address", file.bind_address),
+            (
+                "container-runtime-endpoint",
+                file.container_runtime_endpoint,
+            ),
         ];
         for (key, value) in keys {
             value.iter().for_each(|value| self.set(key, value));
@@ -102,6 +113,7 @@ impl Options {
             config: self.config.or(weaker.config),
             data_dir: self.data_dir.or(weaker.data_dir),
             tls_san: self.tls_san.or(weaker.tls_san),
+            runtime_socket: self.runtime_socket.or(weaker.runtime_socket),
             joins: self.joins.or(weaker.joins),
             disable_apiserver: self.disable_apiserver.or(weaker.disable_apiserver),
             https_listen_port: self.https_listen_port.or(weaker.https_listen_port),
@@ -164,6 +176,14 @@ mod tests {
             .iter()
             .for_each(|text| options.add_file(text).unwrap());
         options
+    }
+
+    #[test]
+    fn a_runtime_of_the_operators_own_is_found() {
+        for endpoint in ["unix:///run/crio/crio.sock", "/run/crio/crio.sock"] {
+            let options = merged(&[&format!("container-runtime-endpoint: {endpoint}\n")]);
+            assert_eq!(options.runtime_socket.unwrap(), "/run/crio/crio.sock");
+        }
     }
 
     #[test]

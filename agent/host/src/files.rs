@@ -97,7 +97,13 @@ impl HostFilesReader {
                 if is_whole {
                     found
                 } else {
-                    self.last.installation.clone()
+                    // These go by which files exist, and no unreadable one hides them.
+                    let last = self.last.installation.clone();
+                    Installation {
+                        client_certificate: found.client_certificate.or(last.client_certificate),
+                        kubeconfig: found.kubeconfig.or(last.kubeconfig),
+                        ..last
+                    }
                 }
             }
             // A hung file that the agent has named already is likely the same one.

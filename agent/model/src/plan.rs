@@ -157,7 +157,7 @@ pub struct Swap {
 pub enum Reason {
     /// This master passes the name's test.
     Join,
-    /// It does not yet, and nor does any listed address.
+    /// It does not yet, and no other master is listed.
     Bootstrap,
     /// It does again, after leaving as unready.
     Rejoin,
@@ -208,7 +208,7 @@ impl fmt::Display for Reason {
                 formatter.write_str("rejoining: this master passes the name's test again")
             }
             Reason::Bootstrap => formatter
-                .write_str("joining early: api.bootstrap is set, and no listed address serves"),
+                .write_str("joining early: api.bootstrap is set, and no live master is listed"),
             Reason::StandIn => {
                 formatter.write_str("joining while cordoned: no listed address serves")
             }

@@ -11,8 +11,8 @@ use crate::pace::{Fallible, Turn};
 #[derive(Default)]
 pub struct OwnNode {
     reading: Fallible<Node, NodeError>,
-    /// The process before this one had left for a cordon. That holds until the first answer, good
-    /// or bad, so that a restart does not put the master back for a moment.
+    /// The process before this one had left for a cordon.  That holds until the Node is read, so
+    /// that a restart does not put the master back.
     pub was_cordoned: bool,
 }
 
@@ -34,7 +34,7 @@ impl OwnNode {
 
     pub fn receive(&mut self, result: Result<Node, NodeError>) {
         // A Node that was deleted has not been uncordoned. One that is yet to come is watched for.
-        let unchanged = self.reading.last_good.unwrap_or_default();
+        let unchanged = self.last_seen();
         self.reading.receive(if result == Err(NodeError::Absent) {
             Ok(unchanged)
         } else {
@@ -44,10 +44,14 @@ impl OwnNode {
 
     /// A failure to read it changes nothing.
     pub fn has(&self, cordon: Cordon) -> bool {
-        match self.reading.last_good {
-            Some(node) => cordon.is_on(node),
-            None => self.was_cordoned && cordon != Cordon::Never && !self.reading.was_tried(),
-        }
+        cordon.is_on(self.last_seen())
+    }
+
+    fn last_seen(&self) -> Node {
+        self.reading.last_good.unwrap_or(Node {
+            is_cordoned: self.was_cordoned,
+            is_scheduled_for_update: self.was_cordoned,
+        })
     }
 
     pub fn was_tried(&self) -> bool {

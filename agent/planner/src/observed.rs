@@ -166,17 +166,10 @@ impl Observed {
         role: Option<Role>,
     ) {
         let url = match role {
-            Some(Role::Etcd) => self.files().and_then(|files| {
-                files
-                    .pods
-                    .iter()
-                    .find(|pod| pod.name == "etcd")?
-                    .health_url
-                    .as_ref()
-            }),
-            _ => self.local_etcd().filter(|_| api_failing),
+            Some(Role::Etcd) => self.files().and_then(HostFiles::etcd_health_url),
+            _ => self.local_etcd().filter(|_| api_failing).cloned(),
         };
-        match url.cloned() {
+        match url {
             Some(url) if self.etcd.starts(turn, timing.intervals(2)) => {
                 turn.ask(Request::Etcd(url))
             }

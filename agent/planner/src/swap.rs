@@ -161,28 +161,19 @@ impl NameView<'_> {
         )
     }
 
-    /// `kubeadm init` calls the API by its name before it is ready. Every listed peer must be seen
-    /// to fail, so that no client is taken from one that serves.
+    /// `kubeadm init` calls the API by its name before it is ready. The key may stay for good, and
+    /// a peer that only fails may still serve others, so every listed one must be gone.
     fn bootstrap(&self) -> Option<Step> {
-        let fails = |peer| {
-            self.peer_history(peer)
-                .and_then(History::health)
-                .is_some_and(Health::fails)
-        };
+        let peers: Vec<IpAddr> = self.peers().collect();
         let may = self.evidence.bootstraps
             && self.record.service == Service::Api
-            && self.peers().all(fails);
-        let rests_on = self
-            .peers()
-            .map(|peer| Proof::Probe(self.key(peer)))
-            .collect();
-        may.then(|| {
-            change(
-                self.peers().chain([self.record.address]),
-                Reason::Bootstrap,
-                rests_on,
-            )
-        })
+            && peers.iter().all(|&peer| self.is_gone(peer));
+        let rests_on = if peers.is_empty() {
+            Vec::new()
+        } else {
+            self.proof_of_absence(&peers)
+        };
+        may.then(|| change([self.record.address], Reason::Bootstrap, rests_on))
     }
 
     /// A cordon may stay for good, and must not keep the last serving master from its clients.

@@ -265,3 +265,25 @@ pub fn console(bytes: &[u8]) {
         ("why", Some("paused"), 0)
     );
 }
+
+/// Line ends change no flag of a unit, a server's host has no port or path, and only a Node that
+/// says so is cordoned.
+pub fn distributions(bytes: &[u8]) {
+    use formats::node::Event;
+    use formats::rancher::{Options, command_line};
+
+    let text = text_of(bytes);
+    assert_eq!(command_line(&text), command_line(&with_crlf(&text)));
+    Options::default().add_file(&text).ok();
+    if let Ok(config) = formats::kubeconfig::parse(&text) {
+        config.client();
+        assert!(
+            config
+                .server_host()
+                .is_none_or(|host| !host.contains(['/', ':']))
+        );
+    }
+    if let Some(Event::Seen(node)) = formats::node::event(bytes) {
+        assert!(!node.is_cordoned || String::from_utf8_lossy(bytes).contains("true"));
+    }
+}

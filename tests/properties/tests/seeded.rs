@@ -37,6 +37,7 @@ fn every_parser_keeps_its_properties() {
             protocol,
             account,
             console,
+            distributions,
         ] {
             property(&bytes);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use model::settings::Settings;
 use model::time::Time;
 
-use crate::answers::{ACCOUNT_BURST, ACCOUNT_CALL};
+use crate::aws::{ACCOUNT_BURST, ACCOUNT_CALL};
 use crate::checker::Violation;
 use crate::world::World;
 

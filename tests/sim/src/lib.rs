@@ -3,6 +3,7 @@
 #![allow(missing_docs, reason = "only its own tests and programs use it")]
 
 mod answers;
+mod aws;
 mod checker;
 mod ec2;
 mod faults;

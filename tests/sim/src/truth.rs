@@ -11,7 +11,7 @@ use model::condition::Severity;
 use model::status::{DrainState, Verdict};
 use model::time::Time;
 
-use crate::answers::AWS_DEADLINE;
+use crate::aws::AWS_DEADLINE;
 use crate::faults::Fault;
 use crate::layout::{Horizon, SetId, v6_beside};
 use crate::world::{PLACEHOLDER, World};

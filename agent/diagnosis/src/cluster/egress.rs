@@ -130,6 +130,6 @@ pub(super) fn no_egress<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>>
         _ => None,
     };
     let closed: Vec<_> = cluster.running.iter().filter_map(closed).collect();
-    let is_critical = cluster.is_too_many(closed.len()) && !serves;
+    let is_critical = cluster.is_too_many(closed.iter().map(|(master, _)| *master)) && !serves;
     (!closed.is_empty()).then(|| ClusterFault::NoEgress(closed).critical_if(is_critical))
 }

@@ -68,7 +68,7 @@ pub fn impaired<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
         .copied()
         .filter(|master| !master.failed_checks.is_empty())
         .collect();
-    let is_critical = cluster.is_too_many(failing.len());
+    let is_critical = cluster.is_too_many(failing.iter().copied());
     (!failing.is_empty()).then(|| ClusterFault::Impaired(failing).critical_if(is_critical))
 }
 
@@ -113,17 +113,19 @@ pub fn consoles<'a>(cluster: &Cluster<'a>) -> Vec<ClusterFinding<'a>> {
             std::cmp::Reverse(masters.len()),
         )
     });
-    let stuck: usize = by_cause
+    let stuck: Vec<&Master> = by_cause
         .iter()
         .filter(|(_, report)| report.verdict == Verdict::Stuck)
-        .map(|(masters, _)| masters.len())
-        .sum();
+        .flat_map(|(masters, _)| masters.iter().copied())
+        .collect();
     let reported = |(masters, report): (Vec<&'a Master>, &'a AgentReport)| {
         let normal_for = cluster
             .grace_of(masters.iter().copied())
             .filter(|_| report.verdict == Verdict::Starting);
         ClusterFault::Reported(masters, report)
-            .critical_if(report.verdict == Verdict::Stuck && cluster.is_too_many(stuck))
+            .critical_if(
+                report.verdict == Verdict::Stuck && cluster.is_too_many(stuck.iter().copied()),
+            )
             .normal_for(normal_for)
     };
     let mut findings: Vec<_> = by_cause.into_iter().map(reported).collect();
@@ -136,7 +138,7 @@ pub fn consoles<'a>(cluster: &Cluster<'a>) -> Vec<ClusterFinding<'a>> {
         let normal_for = cluster
             .grace_of(downloads.iter().map(|(master, _)| *master))
             .filter(|_| !is_incurable);
-        let is_critical = cluster.is_too_many(downloads.len());
+        let is_critical = cluster.is_too_many(downloads.iter().map(|(master, _)| *master));
         findings.push(
             ClusterFault::Downloads(downloads)
                 .critical_if(is_critical)

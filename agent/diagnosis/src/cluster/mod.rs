@@ -14,6 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use model::aws::Failure;
 use model::condition::Severity;
+use model::identity::Role;
 use model::scope::DnsUnused;
 use model::status::Verdict;
 use model::survey::{AgentReport, Master, Survey};
@@ -130,9 +131,11 @@ impl<'a> Cluster<'a> {
         )
     }
 
-    /// So many that etcd is left with no quorum.
-    fn is_too_many(&self, failing: usize) -> bool {
-        failing * 2 >= self.running.len()
+    /// So many that etcd is left with no quorum. A node that runs only an API server has no vote.
+    fn is_too_many<'m>(&self, failing: impl IntoIterator<Item = &'m Master>) -> bool {
+        let votes = |master: &&Master| master.instance.role != Some(Role::ApiServer);
+        failing.into_iter().filter(votes).count() * 2
+            >= self.running.iter().copied().filter(votes).count()
     }
 
     /// Every master's agent has lately found that the names resolve there.

@@ -151,7 +151,8 @@ fn against_the_masters<'a>(
         .copied()
         .filter(|&address| served_by(survey, address).is_none())
         .collect();
-    let is_public = name.service == Service::Api && !name.is_internal_api;
+    let is_public =
+        name.service == Service::Api && !name.is_internal_api && (survey.is_kops || name.is_public);
     let belongs = |master: &&Master| {
         // An IPv6 address is public and private at once.
         let addresses = if name.is_public && name.family == Family::V4 {
@@ -177,7 +178,7 @@ fn against_the_masters<'a>(
         return Vec::new();
     }
     // The cluster's spec may give the API another public name.
-    if is_public && is_known && !name.exists() && lists_a_master(survey) {
+    if survey.is_kops && is_public && is_known && !name.exists() && lists_a_master(survey) {
         return vec![ClusterFault::Outdated(name, missing).graded(Severity::Note)];
     }
     let is_lost = serving.is_empty() && (name.is_internal_api || !dead.is_empty());

@@ -19,19 +19,19 @@ pub fn all<'a>(cluster: &Cluster<'a>) -> Option<ClusterFinding<'a>> {
         );
     }
     let has_amazons = resolvers.amazons && network.dns_support != Some(false);
-    let (mut broken, mut cut_off) = (Vec::<BrokenPath<'a>>::new(), 0);
+    let (mut broken, mut cut_off) = (Vec::<BrokenPath<'a>>::new(), Vec::new());
     for &master in &cluster.running {
         let of_master: Vec<_> = resolvers
             .custom
             .iter()
             .filter_map(|&resolver| path::to_resolver(network, master, resolver))
             .collect();
-        cut_off += usize::from(
-            !has_amazons && !of_master.is_empty() && of_master.len() == resolvers.custom.len(),
-        );
+        if !has_amazons && !of_master.is_empty() && of_master.len() == resolvers.custom.len() {
+            cut_off.push(master);
+        }
         broken.extend(of_master);
     }
-    match (broken.is_empty(), cut_off) {
+    match (broken.is_empty(), cut_off.len()) {
         (true, _) => None,
         (false, 0) => Some(ClusterFault::ResolverCutOff(broken).graded(Severity::Warning)),
         (false, _) => Some(

@@ -101,7 +101,9 @@ pub fn read(disk: &mut Disk<'_>, service: Service) -> Installation {
         node_unit: service.unit,
         kubeconfig: disk.existing(&format!("{data}/agent/kubelet.kubeconfig")),
         manifests: format!("{data}/agent/pod-manifests"),
-        cri_socket: Some("/run/k3s/containerd/containerd.sock".to_owned()),
+        cri_socket: options
+            .runtime_socket
+            .or(Some("/run/k3s/containerd/containerd.sock".to_owned())),
         api_address: options
             .bind_address
             .filter(|address| !address.is_unspecified()),

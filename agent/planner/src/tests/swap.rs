@@ -222,3 +222,19 @@ fn a_ttl_alone_is_lowered_and_never_raised() {
         );
     }
 }
+
+#[test]
+#[rustfmt::skip]
+fn bootstrapping() {
+    let first = || {
+        let mut known = nothing().probed(ME, SILENT, 0);
+        known.settings.bootstrap = true;
+        known
+    };
+    check(Shared, false, [
+        ("absent",              &[],  first(),                                    writes(&[ME], Reason::Bootstrap)),
+        ("a last cluster's",    &[B], first().probed(B, SILENT, 30).live(&[]),    writes(&[ME], Reason::Bootstrap)),
+        ("cut off from a peer", &[B], first().probed(B, SILENT, 300).live(&[B]),  Err(NotReady)),
+        ("the first is unready", &[B], first().probed(B, unready(), 300).live(&[B]), Err(NotReady)),
+    ]);
+}

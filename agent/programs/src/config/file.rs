@@ -98,7 +98,7 @@ struct Api {
     names: Key<Vec<FullName>>,
     /// The same, with public addresses.
     public_names: Key<Vec<FullName>>,
-    /// List the first master before it is ready, while no other address serves.
+    /// List the first master before it is ready, while no live master is listed.
     bootstrap: Key<Switch>,
     /// Where readiness is asked. A peer is asked the same, at its own address.
     #[default(Unset("the manifest's probe, else the distribution's usual /readyz"))]

@@ -172,6 +172,7 @@ pub const CLUSTER_SCENARIOS: &[ClusterScenario] = &[
     row("cluster-only-api-nodes-are-left", "stuck", "master_not_launched", "vCPU limit", |c| { unlaunched(c, &[1, 2], QUOTA); (0..4).for_each(|_| drop(extra(c, "apiserver"))) }),
     row("cluster-old-master-stays-stopped", "degraded", "master_not_launched", "a launch is under way", |c| { unlaunched(c, &[2], None); extra(c, "control-plane").change(|i| i.state = "stopped") }),
     row("cluster-master-hangs", "degraded", "instance_impaired", "fails the instance check", |c| c.change([1], |m| m.impaired = Some("instanceStatus"))).mended(),
+        row("cluster-quorum-hangs-beside-api-nodes", "stuck", "instance_impaired", "fails the instance check", |c| { c.change([1, 2], |m| m.impaired = Some("instanceStatus")); (0..4).for_each(|_| drop(extra(c, "apiserver"))) }),
     row("cluster-hardware-fails", "degraded", "instance_impaired", "kops delete instance i-0a1b2c3d4e5f60001", |c| c.change([1], |m| m.impaired = Some("systemStatus"))),
 
     row("cluster-no-zone", "stuck", "zone_not_found", "the account has 0", |c| c.lab.world().route53.zones.clear()),

@@ -117,7 +117,7 @@ fn a_denial_a_deleted_node_and_a_restart_all_leave_a_cordoned_master_out() {
 
     let host = (*a).clone();
     a.stop();
-    let a = host.start();
+    let mut a = host.start();
     a.await_status("that it is still out", is_out);
 
     a.change(|instance| instance.node_trouble = Some(services::http::Trouble::status(403)));
@@ -131,6 +131,13 @@ fn a_denial_a_deleted_node_and_a_restart_all_leave_a_cordoned_master_out() {
     a.await_status("the denial", |status| is_denied(status) && is_out(status));
     a.change(|instance| instance.node_trouble = None);
     a.await_status("its end", |status| !is_denied(status) && is_out(status));
+    for trouble in [Some(services::http::Trouble::status(500)), None] {
+        host.change(|instance| instance.node_trouble = trouble);
+        a.stop();
+        a = host.start();
+        a.await_passes(5);
+        a.await_status("that it is still out", is_out);
+    }
     assert_eq!(lab.writes(), writes);
 }
 

@@ -194,6 +194,12 @@ fn an_etcd_host_has_its_etcd_names_and_no_other() {
     assert_eq!((lab.values(ETCD_A), lab.writes()), (vec![host.address], 1));
     host.set_port(2381, false);
     host.await_cause("stuck", "etcd_down");
+
+    host.write("etc/kubernetes/pki/etcd/server.crt", "");
+    host.set_port(2381, true);
+    host.await_ok();
+    host.remove("etc/kubernetes/manifests/etcd.yaml");
+    host.await_cause("stuck", "etcd_down");
 }
 
 #[test]
@@ -389,39 +395,6 @@ fn a_crash_is_read_from_cri_o_and_from_rke2s_own_containerd() {
             })),
         );
         named(host).await_cause("stuck", "container_crash_looping");
-    }
-}
-
-#[test]
-fn agentctl_cluster_finds_such_a_cluster_by_its_tag_or_by_its_name() {
-    let lab = Lab::start();
-    let (laptop, hosts) = (lab.laptop(), [(); 3].map(|()| lab.instance()));
-    lab.put(API_NAME, &[hosts[0].address, hosts[1].address]);
-    let by_name = laptop.ctl(&["cluster", API_NAME]);
-    by_name.expect(0, "2 running");
-    assert!(!by_name.words().contains("internal"), "{}", by_name.stdout);
-    for host in &hosts {
-        host.change(|instance| {
-            instance.tags = vec![("kubernetes.io/cluster/blue".into(), "owned".into())]
-        });
-    }
-    laptop.ctl(&["cluster", "blue"]).expect(1, "--api-name");
-    let by_tag = ["cluster", "blue", "--api-name", API_NAME];
-    laptop.ctl(&by_tag).expect(0, "2 running");
-    hosts[2].change(|instance| {
-        instance.tags.push((
-            "sigs.k8s.io/cluster-api-provider-aws/role".into(),
-            "control-plane".into(),
-        ))
-    });
-    laptop
-        .ctl(&by_tag)
-        .expect(1, &format!("it lacks {}", hosts[2].id));
-    hosts[1].terminate();
-    for arguments in [&by_tag[..], &["cluster", API_NAME]] {
-        let output = laptop.ctl(arguments);
-        output.expect(1, "[peer_stale]");
-        assert!(!output.words().contains("kops "), "{}", output.stdout);
     }
 }
 

@@ -225,7 +225,8 @@ fn one_lost_packet_changes_nothing() {
                 "{}",
                 status.0
             );
-            lab.world().resolver(lab.address(2)).queries.len() > asked + 40
+            // Four losses in 128 queries would be a lossy resolver.
+            lab.world().resolver(lab.address(2)).queries.len() > asked + 50
         });
     }
     assert_eq!(a.log().len(), entries, "{}", a.log_text());

@@ -4,6 +4,7 @@ mod causes;
 mod chaos;
 mod cluster;
 mod cluster_login;
+mod cluster_of_others;
 mod cluster_zones;
 mod commands;
 mod configuration;

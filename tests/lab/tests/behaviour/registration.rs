@@ -122,16 +122,16 @@ fn a_change_from_outside_is_repaired_and_each_write_is_one_entry() {
 }
 
 #[test]
-fn a_different_ttl_alone_causes_no_write() {
+fn a_ttl_below_the_configured_one_causes_no_write() {
     let lab = Lab::start();
     let [master] = crate::cluster(&lab);
     let writes = lab.writes();
     lab.world()
         .route53
-        .put(Set::plain(API_INTERNAL, "A", 300, &[master.address]));
+        .put(Set::plain(API_INTERNAL, "A", 0, &[master.address]));
     master.ctl(&["recheck"]).expect(0, "");
     master.await_status("the new TTL", |status| {
-        status.record(API_INTERNAL)["ttl"] == 300
+        status.record(API_INTERNAL)["ttl"] == 0
     });
     master.await_passes(3);
     assert_eq!(lab.writes(), writes);

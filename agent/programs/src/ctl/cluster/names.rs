@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use futures_util::future::{join_all, select_ok};
+use futures_util::future::{join_all, select_ok, try_join_all};
 use model::aws::{Action, AwsError, Failure, Zone};
 use model::dns::{Answer, Ask, Question, Transport};
 use model::id::{VpcId, ZoneId};
@@ -181,7 +181,7 @@ impl Surveyor {
             names: self.expected(Some(zone), Some(&sets), api),
             ..Dns::default()
         };
-        outside.names.retain(|found| found.is_public);
+        outside.names.retain(|found| found.name == name);
         if zone.private == Some(false) {
             self.resolve(&mut outside).await;
         }
@@ -213,18 +213,14 @@ impl Surveyor {
 
     /// Any number of applications' names may lie between the public name and the internal ones.
     async fn sets(&self, role: Option<&ZoneRole>, zone: &ZoneId, api: &Name) -> Option<Sets> {
-        let public = async {
-            match &self.naming.public {
-                Some(public) => self.list(role, zone, public, public).await,
-                None => Ok(Vec::new()),
-            }
-        };
-        let (public, internal) = join!(
-            public,
+        let others = self.naming.public.iter().chain(&self.naming.further);
+        let others = try_join_all(others.map(|name| self.list(role, zone, name, name)));
+        let (others, internal) = join!(
+            others,
             self.list(role, zone, api, self.naming.internal.as_ref()?)
         );
         self.account
-            .noted(internal.and_then(|internal| Ok([internal, public?].concat())))
+            .noted(internal.and_then(|internal| Ok([internal, others?.concat()].concat())))
     }
 
     fn expected(&self, zone: Option<&Zone>, sets: Option<&Sets>, api: &Name) -> Vec<SurveyedName> {
@@ -237,6 +233,13 @@ impl Surveyor {
             .into_iter()
             .filter_map(|(name, service)| Some((name.clone()?, service)))
             .collect();
+        let apex = zone.and_then(|zone| zone.name.as_ref());
+        let further = self
+            .naming
+            .further
+            .iter()
+            .filter(|name| apex.is_none_or(|apex| name.is_within(apex)));
+        names.extend(further.map(|name| (name.clone(), Service::Api)));
         let of_etcd = sets.into_iter().flatten().filter(|(name, listed)| {
             self.naming.is_kops
                 && name.as_str().starts_with("etcd-")
@@ -254,7 +257,9 @@ impl Surveyor {
                 service,
                 is_internal_api: name == *api,
                 zone: zone.map(|zone| zone.id.clone()),
-                is_public: service == Service::Api && name != *api,
+                is_public: service == Service::Api
+                    && name != *api
+                    && !self.settings.api_names.contains(&name),
                 family,
                 held: sets.map(|sets| held(sets, &name, family)),
                 answer: None,

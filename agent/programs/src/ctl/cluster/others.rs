@@ -14,6 +14,8 @@ pub struct Naming {
     pub api: Option<Name>,
     pub public: Option<Name>,
     pub controller: Option<Name>,
+    /// The rest of `api.names` and `api.public_names`.
+    pub further: Vec<Name>,
     /// What the first and the last lie under, with etcd's.
     pub internal: Option<Name>,
 }
@@ -32,6 +34,7 @@ impl Naming {
             api: name("api.internal."),
             public: name("api."),
             controller: name("kops-controller.internal."),
+            further: Vec::new(),
             internal: name("internal."),
         }
     }
@@ -49,18 +52,22 @@ impl Surveyor {
     /// API's own.
     pub(super) fn other_naming(&self) -> Naming {
         let (given, settings) = (&self.arguments.name, &self.settings);
-        let mut configured = settings.api_names.iter().chain(&settings.api_public_names);
+        let configured = || settings.api_names.iter().chain(&settings.api_public_names);
         let api = (self.arguments.api_name.as_ref())
-            .or(configured.next())
+            .or(configured().next())
             .or(Some(given).filter(|name| name.as_str().contains('.') && !name.is_gossip()));
+        let public = settings
+            .api_public_names
+            .iter()
+            .find(|&name| Some(name) != api);
         Naming {
             is_kops: false,
             api: api.cloned(),
-            public: settings
-                .api_public_names
-                .iter()
-                .find(|&name| Some(name) != api)
-                .cloned(),
+            public: public.cloned(),
+            further: configured()
+                .filter(|&name| ![api, public].contains(&Some(name)))
+                .cloned()
+                .collect(),
             controller: None,
             internal: api.cloned(),
         }
@@ -79,15 +86,23 @@ impl Surveyor {
             .flat_map(SurveyedName::addresses)
             .copied()
             .collect();
-        // Another VPC may use the same private addresses.
         let holders = if tagged.is_empty() {
             self.account.holders(&listed).await?
         } else {
             tagged
         };
+        // Another VPC may use the same private addresses, so the one with the most of them counts.
+        let vpcs = || {
+            holders
+                .iter()
+                .filter_map(|found| found.instance.vpc.as_ref())
+        };
+        let home = vpcs()
+            .max_by_key(|&vpc| vpcs().filter(|&other| other == vpc).count())
+            .cloned();
         let is_listed = |found: &Master| {
             listed.iter().any(|&address| {
-                owner(address, [&found.instance], None)
+                owner(address, [&found.instance], home.as_ref())
                     .is_some_and(|(_, claim)| claim == Claim::Own)
             })
         };

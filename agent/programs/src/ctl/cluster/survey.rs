@@ -21,8 +21,9 @@ impl Surveyor {
         if shows_no_kops(&survey) {
             let of_kops = std::mem::take(&mut self.naming);
             self.naming = self.other_naming();
+            let is_named = self.arguments.api_name.is_some() || self.settings.names_the_api();
             match self.other_masters().await {
-                Some((masters, has_others)) if has_others || !masters.is_empty() => {
+                Some((masters, has_others)) if is_named || has_others || !masters.is_empty() => {
                     let has_a_master = |group: &Group| {
                         masters
                             .iter()

@@ -171,6 +171,16 @@ fn not_found(survey: &Survey) -> Wording {
         .names
         .iter()
         .any(|name| name.held.as_ref().is_some_and(|held| held.exists()));
+    if let Some(api) = survey.dns.names.first().filter(|_| !survey.is_kops) {
+        return seen(format!(
+            "{} has no address, and no instance of {account} in {region} has the tag of {cluster}",
+            api.name
+        ))
+        .likely("no master has registered yet, or the name, the region or the profile is wrong")
+        .effect("clients do not find the API, and nothing else can be checked")
+        .look("agentctl status")
+        .admin_advise("if no master runs there, check --region and --profile");
+    }
     seen(format!(
         "no instance or Auto Scaling group of {account} in {region} has the tags of {cluster}"
     ))

@@ -39,7 +39,8 @@ fn register(lab: &Lab, hosts: &[Host], count: usize) -> (Vec<Agent>, f64) {
     (daemons, started.elapsed().as_secs_f64())
 }
 
-pub fn figures() -> Vec<Figure> {
+/// `toml` is more of each master's configuration.
+fn large_cluster(toml: &str) -> (Lab, Vec<Host>) {
     let lab = lab();
     let zones = (1..1000)
         .map(|number| Zone::public(&format!("Z{number}"), &format!("team-{number}.example.org")));
@@ -47,6 +48,15 @@ pub fn figures() -> Vec<Figure> {
     let hosts: Vec<Host> = (0..MASTERS)
         .map(|number| large_master(&lab, number))
         .collect();
+    hosts.iter().for_each(|host| host.configure("zone", toml));
+    (lab, hosts)
+}
+
+pub fn figures() -> Vec<Figure> {
+    let (lab, hosts) = large_cluster(&format!("zone = \"{}\"", lab::ZONE));
+    let with_the_zones_id = register(&lab, &hosts[1..], MASTERS - 1).1;
+
+    let (lab, hosts) = large_cluster("");
     let (mut daemons, together) = register(&lab, &hosts[1..], MASTERS - 1);
     let calls = lab.world().count("route53:");
     // The account's own bucket fills again meanwhile.
@@ -68,6 +78,12 @@ pub fn figures() -> Vec<Figure> {
             "s",
         ),
         figure("  their Route 53 calls", calls as f64, f64::INFINITY, ""),
+        figure(
+            "  the same 29, given the zone's id",
+            with_the_zones_id,
+            f64::INFINITY,
+            "s",
+        ),
         figure("  peak resident memory", peak_memory(&daemons), 14.0, "MB"),
     ]
 }
