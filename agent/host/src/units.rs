@@ -28,8 +28,8 @@ pub async fn units(root: &Root, files: &HostFiles) -> Part<Units> {
         return Part::NotApplicable;
     }
     // Read first: if it had ended by then, a unit that is missing afterwards will never come.
-    let awaits_nodeup = installation.may_be_kops() && !set_up;
-    let outcome = if awaits_nodeup {
+    let may_have_nodeup = installation.may_be_kops();
+    let outcome = if may_have_nodeup {
         cloud_init_outcome(root).await
     } else {
         None
@@ -56,7 +56,7 @@ pub async fn units(root: &Root, files: &HostFiles) -> Part<Units> {
     let has_nodeup = units
         .iter()
         .any(|unit| unit.name == NODEUP_UNIT || unit.name == KUBELET_UNIT);
-    let user_data = if has_nodeup || !awaits_nodeup {
+    let user_data = if has_nodeup || !may_have_nodeup {
         None
     } else {
         user_data(root, outcome).await

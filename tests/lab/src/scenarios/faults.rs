@@ -5,6 +5,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::Scene;
+use crate::distributions::Authority;
+use crate::node::NodeState;
 use crate::services::dns::Mode;
 use crate::services::http::Trouble;
 use crate::services::zones::{Set, Zone};
@@ -86,6 +88,7 @@ faults! {
         s.master.set_runtime(Some(Runtime::Containerd));
     }
     with_peer(s, _) { s.peer.set_api(Api::Ready); s.lab.put(API_INTERNAL, &[s.peer.address]); s.master.write_api_manifest(&[API_INTERNAL], &[]); s.lab.put(CONTROLLER, &[s.peer.address]); }
+    with_a_node(s, _) { let authority = Authority::default(); s.master.serve_api(Some(&authority)); s.master.write_kubelet_credentials("kops", &authority); }
     by_terraform(s, _) { [API_INTERNAL, API_PUBLIC, CONTROLLER].into_iter().for_each(|name| s.lab.delete(name)); }
     with_web_identity(s, _) {
         s.master.write("token", auth::WEB_IDENTITY_TOKEN);
@@ -134,6 +137,7 @@ faults! {
     wrong_family(s, on) { setting(s, "family", "[records]\nfamily = \"ipv6\"", on); }
     paused(s, on) { s.master.ctl(&[if on { "pause" } else { "resume" }]).expect(0, ""); }
     drained(s, on) { s.master.ctl(if on { &["drain", "--no-wait"] } else { &["undrain"] }).expect(0, "drained"); }
+    cordoned(s, on) { s.master.set_node(if on { NodeState::TaintedAndCordoned } else { NodeState::Schedulable }); }
     spot_notice(s, on) { s.master.change(|instance| instance.spot_notice = on); }
     lifecycle_notice(s, on) { s.master.change(|instance| instance.lifecycle = if on { "Terminated" } else { "InService" }); }
     zone_as_region(s, on) { s.master.set_variable("AWS_REGION", if on { "us-east-1a" } else { "" }); }

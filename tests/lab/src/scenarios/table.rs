@@ -66,6 +66,8 @@ scenarios! {
         ["agentctl resume"];
     "drained" Later [with_peer] [drained] => degraded drained printed
         ["drained by the operator", "left api.internal"];
+    "cordoned-for-an-update" Later [with_peer, with_a_node] [cordoned] => ok cordoned
+        ["its Node is cordoned", "left api.internal"];
     "spot-notice-on-the-last-master" Later [] [spot_notice] => degraded last_master_leaving
         ["spot interruption", "no other listed address is serving"];
     "lifecycle-notice-on-the-last-master" Later [] [lifecycle_notice] => degraded last_master_leaving
