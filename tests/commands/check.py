@@ -59,7 +59,7 @@ def complaint(command: str) -> str | None:
     def stop(**_: Any) -> None:
         raise Validated
 
-    words = shlex.split(command.split(" | ")[0].replace("file://policy.json", "{}"))
+    words = shlex.split(re.sub(r"file://\w+\.json", "{}", command.split(" | ")[0]))
     driver = create_clidriver()
     driver.session.register("before-parameter-build", check)
     driver.session.register("before-call", stop)
