@@ -85,6 +85,35 @@ fn essence(status: &Status) -> String {
     format!("{:?} {conditions:?} {records:?}", headline(status, false))
 }
 
+/// The lines that a wait prints: one for each change, with the time since it began.
+pub struct Progress {
+    started: Instant,
+    shown: String,
+}
+
+impl Progress {
+    pub fn start() -> Progress {
+        Progress {
+            started: Instant::now(),
+            shown: String::new(),
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    /// `None` if the last line said the same.
+    pub fn line(&mut self, stage: String) -> Option<String> {
+        if stage == self.shown {
+            return None;
+        }
+        self.shown = stage;
+        let elapsed = brief(Duration::from_secs(self.elapsed().as_secs()));
+        Some(format!("[{elapsed:>4}] {}\n", self.shown))
+    }
+}
+
 /// What `wait` waits for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
@@ -116,10 +145,10 @@ impl Goal {
 }
 
 pub fn wait(client: &Client<'_>, timeout: Duration, goal: Goal) -> Result<u8, CliError> {
-    let (started, mut shown) = (Instant::now(), String::new());
+    let mut progress = Progress::start();
     loop {
         let current = client.status();
-        let progress = match &current {
+        let stage = match &current {
             Ok(status) if goal == Goal::Listed && status.listed => {
                 return Ok(super::done("the API name resolves to this host\n"));
             }
@@ -137,17 +166,13 @@ pub fn wait(client: &Client<'_>, timeout: Duration, goal: Goal) -> Result<u8, Cl
             },
             Err(_) => "waiting for the daemon".to_owned(),
         };
-        if progress != shown {
-            print(&format!(
-                "[{:>4}] {progress}\n",
-                brief(Duration::from_secs(started.elapsed().as_secs()))
-            ));
-            shown = progress;
+        if let Some(line) = progress.line(stage) {
+            print(&line);
         }
         if goal == Goal::Registered && current.as_ref().is_ok_and(|status| status.registered) {
             return Ok(0);
         }
-        if started.elapsed() >= timeout {
+        if progress.elapsed() >= timeout {
             let status = current?;
             print(&format!(
                 "not registered after {}\n\n{}",

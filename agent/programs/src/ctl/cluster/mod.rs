@@ -6,7 +6,7 @@ mod survey;
 mod zones;
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aws::account::{Account, Profiles};
 use aws::{AwsSetup, Lookup};
@@ -19,13 +19,12 @@ use model::name::Name;
 use model::settings::{Settings, ZoneChoice};
 use model::status::Verdict;
 use model::text::clean;
-use model::time::brief;
 use model::zone_target::{RoleArn, ZoneTarget};
 use report::cluster::{document, headline, render};
 use tokio::time::sleep;
 
 use self::others::Naming;
-use super::watch::Watcher;
+use super::watch::{Progress, Watcher};
 use super::{colour, exit_status, pretty, print};
 use crate::cli::{self, Places};
 use crate::config;
@@ -211,26 +210,21 @@ impl Surveyor {
     }
 
     async fn wait(&mut self) -> Result<u8, CliError> {
-        let (started, mut shown) = (Instant::now(), String::new());
+        let mut progress = Progress::start();
         loop {
             let current = self.status_or_outage().await?;
-            let progress = current
+            let stage = current
                 .as_ref()
                 .map_or_else(|error| clean(&error.to_string()), headline);
-            if progress != shown {
-                let line = format!(
-                    "[{:>4}] {progress}\n",
-                    brief(Duration::from_secs(started.elapsed().as_secs()))
-                );
+            if let Some(line) = progress.line(stage) {
                 // Standard output is then the document's alone.
                 if self.arguments.json {
                     eprint!("{line}");
                 } else {
                     print(&line);
                 }
-                shown = progress;
             }
-            let left = self.arguments.timeout.saturating_sub(started.elapsed());
+            let left = self.arguments.timeout.saturating_sub(progress.elapsed());
             if left.is_zero()
                 || current
                     .as_ref()
