@@ -102,7 +102,7 @@ spec:
             echo "$expected  agent.tar.gz" | sha256sum --check
             tar -xzf agent.tar.gz --strip-components=1
             sh install.sh
-            # If an earlier attempt ended inside install.sh, this one was an upgrade, which starts nothing.
+            # On an image that has the agent already, that was an upgrade, which starts nothing.
             systemctl enable --now master-dns-agent
         )
 

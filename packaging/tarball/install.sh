@@ -5,10 +5,14 @@ set -eu
 [ $# = 0 ] || { echo "install.sh takes no arguments; give the path of one version's" >&2; exit 64; }
 cd "$(dirname "$0")"
 unit=master-dns-agent.service
-[ -e "/etc/systemd/system/$unit" ] && upgrade=true || upgrade=false
+# So that a first install that was cut short is finished, and not taken for an upgrade.
+unfinished=/etc/master-dns-agent/.installing
+
+install -d /etc/master-dns-agent/conf.d /etc/systemd/system
+[ -e "/etc/systemd/system/$unit" ] || touch "$unfinished"
+[ -e "$unfinished" ] && upgrade=false || upgrade=true
 
 install -Dm755 -t /opt/bin usr/bin/master-dns-agent usr/bin/agentctl
-install -d /etc/master-dns-agent/conf.d /etc/systemd/system
 [ -e /etc/master-dns-agent/config.toml ] || install -m644 -t /etc/master-dns-agent etc/master-dns-agent/config.toml
 sed 's,=/usr/bin/,=/opt/bin/,' "usr/lib/systemd/system/$unit" > "/etc/systemd/system/$unit"
 # systemd reads catalogs only under /usr. Without one, agentctl explain has the same text.
@@ -21,3 +25,4 @@ if [ -d /run/systemd/system ]; then
     systemctl daemon-reload
     if $upgrade; then systemctl try-restart "$unit"; else systemctl start "$unit"; fi
 fi
+rm -f "$unfinished"

@@ -68,3 +68,21 @@ pub fn the_tarball_installs_under_opt_and_its_unit_runs() {
     machine.ok("/opt/bin/agentctl wait --timeout 2m; systemctl reload master-dns-agent");
     assert_eq!(machine.host.lab.values(lab::ETCD_A), [machine.host.address]);
 }
+
+pub fn the_tarball_finishes_an_install_that_was_cut_short() {
+    isolate();
+    let root = image();
+    let install = "sh /root/master-dns-agent-*/install.sh";
+    let in_image = |script: &str| sh(&format!("chroot {root} sh -ec '{script}'"));
+    in_image(&format!(
+        "tar -C /root -xzf /root/agent.tar.gz; mkdir /root/broken
+         ln -s /bin/false /root/broken/systemctl
+         if PATH=/root/broken:$PATH {install}; then exit 1; fi
+         test -e /etc/systemd/system/master-dns-agent.service; {install}"
+    ));
+    let state = "systemctl is-enabled master-dns-agent || true";
+    assert_eq!(in_image(state), "enabled");
+    // From now on it is an upgrade, which keeps the operator's choice.
+    in_image(&format!("systemctl disable master-dns-agent; {install}"));
+    assert_eq!(in_image(state), "disabled");
+}

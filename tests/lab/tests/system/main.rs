@@ -28,6 +28,7 @@ const TESTS: &[(&str, fn())] = tests![
     images::the_deb_enables_the_unit_and_leaves_no_state,
     images::the_rpm_enables_the_unit_and_leaves_no_state,
     images::the_tarball_installs_under_opt_and_its_unit_runs,
+    images::the_tarball_finishes_an_install_that_was_cut_short,
     unit::dhcp_gives_a_resolver_with_no_route_and_the_agent_recovers_when_one_is_added,
     unit::it_survives_a_freeze_a_reload_and_journalds_restart_and_leaves_only_at_poweroff,
     unit::an_upgrade_keeps_config_and_drain_and_a_removal_keeps_the_records,
