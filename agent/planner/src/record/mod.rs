@@ -192,6 +192,11 @@ impl Record {
             // No lookup will show that this master has come or gone, so the change is followed.
             self.watch.gate = Gate::Unlisted;
         }
+        if let Reason::Leave(Departure::Cordon | Departure::Drain | Departure::Notice(_)) =
+            swap.reason
+        {
+            self.watch.left(now, old.as_ref(), timing);
+        }
         self.watch.written(now, change);
         self.changed(now, old.as_ref(), timing);
         self.forget_refusal();

@@ -15,6 +15,8 @@ use crate::pace::{Turn, doubled};
 
 /// Enough for every cache to be one change or two behind.
 const EXPLAINED_LIMIT: usize = 4;
+/// How often a name that this master has just left is listed, while DNS still gives the old set.
+const RELIST_AFTER_LEAVING: Duration = Duration::from_secs(15);
 
 /// Whether the name may be queried. A query that comes too early is cached as NXDOMAIN for 15
 /// minutes.
@@ -39,6 +41,8 @@ pub struct Watch {
     explained: Vec<Vec<IpAddr>>,
     relist_at: Time,
     relistings: u32,
+    /// Until then, an answer from before this master left may be a cache's or another writer's.
+    leaving_until: Time,
     pub changed_at: Time,
     pub answered_at: Time,
 }
@@ -81,15 +85,24 @@ impl Watch {
     pub fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
         self.changed_at = now;
         self.relistings = 0;
-        let ttl = old
-            .and_then(|old| old.set.as_ref())
-            .map_or(0, |set| set.ttl);
-        self.relist_at = now
-            + (timing.propagation + Duration::from_secs(ttl.into()) + timing.interval)
-                .min(timing.slow());
+        self.relist_in(now, time_to_spread(old, timing));
         if let Some(old) = old {
             self.explain(old.addresses());
         }
+    }
+
+    /// dns-controller puts the old set back when a drain restarts it, and DNS cannot tell that from
+    /// a cache. The master may be about to end, so it does not wait for the caches to run out.
+    pub fn left(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
+        self.leaving_until = now + time_to_spread(old, timing);
+    }
+
+    fn relist_in(&mut self, now: Time, wait: Duration) {
+        self.relist_at = if now < self.leaving_until {
+            now + wait.min(RELIST_AFTER_LEAVING)
+        } else {
+            now + wait
+        };
     }
 
     fn explain(&mut self, addresses: &[IpAddr]) -> bool {
@@ -134,9 +147,8 @@ impl Watch {
         // An alias may lack this address family for good, so it gets one listing and no more.
         let relist = self.explain(&addresses) || (held.set.is_some() && now >= self.relist_at);
         if relist {
-            let ttl = Duration::from_secs(held.set.as_ref().map_or(0, |set| set.ttl).into());
-            self.relist_at =
-                now + doubled(ttl.max(timing.interval), self.relistings, timing.slow());
+            let first_wait = ttl_of(Some(held)).max(timing.interval);
+            self.relist_in(now, doubled(first_wait, self.relistings, timing.slow()));
             self.relistings += 1;
         }
         relist
@@ -217,6 +229,15 @@ impl Watch {
             .iter_mut()
             .for_each(|(_, asker)| asker.source.hurry());
     }
+}
+
+fn ttl_of(held: Option<&Held>) -> Duration {
+    let set = held.and_then(|held| held.set.as_ref());
+    Duration::from_secs(set.map_or(0, |set| set.ttl).into())
+}
+
+fn time_to_spread(old: Option<&Held>, timing: &Timing) -> Duration {
+    (timing.propagation + ttl_of(old) + timing.interval).min(timing.slow())
 }
 
 /// An alias or a CNAME may resolve to any real address.

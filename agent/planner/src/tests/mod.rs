@@ -6,3 +6,4 @@ mod registrar;
 mod resolvers;
 mod scope;
 mod swap;
+mod watch;

@@ -56,6 +56,10 @@ fn a_rolling_updates_cordon_takes_a_master_out_and_the_uncordon_brings_it_back()
         (&false.into(), vec![a.address])
     );
 
+    // As dns-controller does, once the drain has restarted it.
+    lab.put(API_INTERNAL, &[a.address, b.address]);
+    lab.await_values(API_INTERNAL, &[b.address]);
+
     a.set_node(NodeState::Tainted);
     lab.await_values(API_INTERNAL, &[a.address, b.address]);
 }

@@ -1,12 +1,14 @@
 //! For how long caching clients are given the address of a master that has gone.
 
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
+use std::sync::OnceLock;
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
 use lab::control_plane::{CONTROLLER_PORT, HEALTH_PORT};
 use lab::node::NodeState;
-use lab::{API_INTERNAL, API_PORT, Agent, Lab};
+use lab::services::zones::{Set, Zone};
+use lab::{API_INTERNAL, API_PORT, Agent, Lab, ZONE};
 
 use crate::{Figure, figure, lab, master, written_at};
 
@@ -14,6 +16,10 @@ const CACHES: u32 = 60;
 const TICK: Duration = Duration::from_millis(20);
 /// A master has few pods to evict.
 const DRAIN: Duration = Duration::from_secs(2);
+/// From the drain's end: dns-controller's pod starts on another master, and waits for its timer.
+const CONTROLLER_RESTART: Duration = Duration::from_secs(15);
+/// dns-controller writes every set with this.
+const CONTROLLER_TTL: u64 = 60;
 /// The event falls at a different moment of the agents' rounds in each run.
 const PHASES_MS: [u64; 5] = [0, 1100, 2200, 3300, 4400];
 
@@ -58,11 +64,12 @@ impl Cluster {
         event: impl FnOnce(Agent) -> (Instant, Instant),
     ) -> Outcome {
         let (master, lab, ttl) = (self.masters.remove(0), &self.lab, self.ttl);
-        let address = master.address;
+        let (address, ended) = (master.address, &OnceLock::new());
         scope(|scope| {
-            let caches = scope.spawn(move || follow_caches(lab, address, ttl));
+            let caches = scope.spawn(move || follow_caches(lab, address, ttl, ended));
             sleep(ttl + phase);
             let (sign, end) = event(master);
+            ended.get_or_init(|| end);
             let cleared = caches.join().expect("the caches");
             Outcome {
                 out_after: (written_at(lab, sign) - sign).as_secs_f64(),
@@ -75,44 +82,71 @@ impl Cluster {
     }
 }
 
-/// The caches expire evenly over one TTL, and each asks again at once. Returns when each first got
-/// an answer without the address.
-fn follow_caches(lab: &Lab, address: IpAddr, ttl: Duration) -> Vec<Instant> {
+fn api_set(lab: &Lab) -> Set {
+    let mut world = lab.world();
+    let mut sets = Zone::at(&world.route53.zone(ZONE).sets, API_INTERNAL);
+    sets.next().expect("the API's name").clone()
+}
+
+struct Cache {
+    expires: Instant,
+    /// The end of the last answer that had the master's address.
+    gives_it_until: Instant,
+}
+
+/// The caches expire evenly over one TTL, and each asks again at once. Returns until when each gave
+/// the address, once the master has ended and none can get it any more.
+fn follow_caches(
+    lab: &Lab,
+    address: IpAddr,
+    ttl: Duration,
+    ended: &OnceLock<Instant>,
+) -> Vec<Instant> {
     let started = Instant::now();
-    let mut expiries: Vec<Instant> = (0..CACHES)
+    let mut caches: Vec<Cache> = (0..CACHES)
         .map(|cache| started + ttl * cache / CACHES)
+        .map(|expires| Cache {
+            expires,
+            gives_it_until: expires,
+        })
         .collect();
-    let mut cleared = Vec::new();
-    while !expiries.is_empty() {
+    loop {
         assert!(
             started.elapsed() < Duration::from_secs(360),
             "{address} stays listed"
         );
-        let (now, is_listed) = (Instant::now(), lab.values(API_INTERNAL).contains(&address));
-        for expiry in expiries
-            .iter_mut()
-            .filter(|expiry| **expiry <= now && is_listed)
-        {
-            *expiry += ttl;
+        let (now, set) = (Instant::now(), api_set(lab));
+        let is_listed = set.values.contains(&address.to_string());
+        if ended.get().is_some() && !is_listed {
+            return caches.iter().map(|cache| cache.gives_it_until).collect();
         }
-        cleared.extend(
-            expiries
-                .extract_if(.., |expiry| *expiry <= now)
-                .map(|_| now),
-        );
+        for cache in caches.iter_mut().filter(|cache| cache.expires <= now) {
+            cache.expires += Duration::from_secs(set.ttl.expect("a TTL"));
+            if is_listed {
+                cache.gives_it_until = cache.expires;
+            }
+        }
         sleep(TICK);
     }
-    cleared
 }
 
-/// The steps of `kops rolling-update`, in its order.
-fn rolling_update(phase: Duration, post_drain_delay: Duration) -> Outcome {
+/// The steps of `kops rolling-update`, in its order. A drain that evicts dns-controller makes it
+/// write every master again.
+fn rolling_update(phase: Duration, post_drain_delay: Duration, evicts_controller: bool) -> Outcome {
     Cluster::start(60, 30).observe(phase, |master| {
+        let everyone = Set {
+            ttl: Some(CONTROLLER_TTL),
+            ..api_set(&master.lab)
+        };
         master.set_node(NodeState::Tainted);
         sleep(Duration::from_millis(50));
         let cordoned = Instant::now();
         master.set_node(NodeState::TaintedAndCordoned);
-        sleep(DRAIN + post_drain_delay);
+        if evicts_controller {
+            sleep(DRAIN + CONTROLLER_RESTART);
+            master.lab.world().route53.put(everyone);
+        }
+        sleep((DRAIN + post_drain_delay).saturating_sub(cordoned.elapsed()));
         let ended = Instant::now();
         master.terminate();
         master.shut_down();
@@ -186,15 +220,20 @@ fn row(name: &str, targets: [f64; 2], run: impl Fn(Duration) -> Outcome + Sync) 
 pub fn figures() -> Vec<Figure> {
     const NONE: f64 = f64::INFINITY;
     let seconds = Duration::from_secs;
-    let rows: [&(dyn Fn() -> [Figure; 3] + Sync); 6] = [
+    let rows: [&(dyn Fn() -> [Figure; 3] + Sync); 7] = [
         &|| {
             row("rolling update, 75 s delay", [1.0, 0.0], |phase| {
-                rolling_update(phase, seconds(75))
+                rolling_update(phase, seconds(75), false)
+            })
+        },
+        &|| {
+            row("dns-controller evicted, 3 m delay", [1.0, 0.0], |phase| {
+                rolling_update(phase, seconds(180), true)
             })
         },
         &|| {
             row("rolling update, 5 s delay", [1.0, NONE], |phase| {
-                rolling_update(phase, seconds(5))
+                rolling_update(phase, seconds(5), false)
             })
         },
         &|| {
