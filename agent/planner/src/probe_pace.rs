@@ -113,12 +113,14 @@ impl ProbePace {
                 matches!(probes.health(key), Some(Health::Unready(unready)) if unready.hangs);
             self.doubt = Some(self.doubt == Some(true) || silent || hangs || disowned);
             let timing = &settings.timing;
+            let routine = routine_period(timing, record.peers().count());
             let period = match (key.1, probes.health(key)) {
                 _ if silent || hangs || depends_on_peers => timing.interval,
                 _ if disowned || failing => timing.intervals(6),
                 (Test::Port(_), _) => timing.intervals(60),
-                (_, Some(Health::Open(_))) => timing.intervals(12),
-                _ => routine_period(timing, record.peers().count()),
+                // Each such probe may leave a line in the peer's log.
+                (_, Some(Health::Open(_))) => routine.max(timing.interval),
+                _ => routine,
             };
             if fleet.peers_were_tried() || evidence.departure.is_some() {
                 self.periods.push((key, period));

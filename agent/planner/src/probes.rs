@@ -109,6 +109,15 @@ impl Probes {
         self.of(target).map(History::silent_for).min().flatten()
     }
 
+    /// Since when the peer has answered on no port at all.
+    pub fn silent_since(&self, target: IpAddr) -> Option<Time> {
+        let starts: Option<Vec<Time>> = self
+            .of(target)
+            .map(|history| history.silent_since)
+            .collect();
+        starts?.into_iter().max()
+    }
+
     pub fn want(&mut self, key: ProbeKey, period: Duration) {
         match self.histories.iter_mut().find(|history| history.key == key) {
             Some(history) => {

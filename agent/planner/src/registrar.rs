@@ -6,12 +6,13 @@
 use std::time::Duration;
 
 use model::plan::{Departure, ProbeKey, Reason, Swap};
-use model::record::{AddressSet, Test};
+use model::record::{AddressSet, Kind, Test};
 use model::settings::LONGEST_BACKOFF;
 use model::step::{Hold, Proof, Proposal, Step};
 use model::time::Time;
 
 use crate::evidence::Evidence;
+use crate::fleet::Liveness;
 use crate::record::{Aim, Record};
 
 /// The longest that a pass may take from its listing to its swap.
@@ -115,6 +116,23 @@ pub fn decide(
         },
         reason: proposal.reason.clone(),
     })
+}
+
+/// When `hold_down` next ends for a silent peer that EC2 has disowned. If the name is listed just
+/// before, the probe that ends it can also be the one after the listing.
+pub fn next_removal(now: Time, record: &Record, evidence: &Evidence<'_>) -> Option<Time> {
+    let Evidence { probes, fleet, .. } = evidence;
+    let may_prune = evidence.writable
+        && record.managed.kind == Kind::Shared
+        && record.managed.is_published()
+        && record.is_writable();
+    record
+        .peers()
+        .filter(|&peer| may_prune && fleet.liveness(peer) == Liveness::NotLive)
+        .filter_map(|peer| probes.silent_since(fleet.probe_target(peer)))
+        .map(|since| since + evidence.settings.timing.hold_down)
+        .filter(|&end| now < end)
+        .min()
 }
 
 fn reason_to_wait(

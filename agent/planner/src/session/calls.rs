@@ -136,8 +136,14 @@ impl Session {
                 .min(),
             refused_not_before: self.retry.refused_not_before,
         };
+        let interval = evidence.settings.timing.interval;
         let mut ready = Vec::new();
         for record in &mut self.records {
+            if registrar::next_removal(turn.now, record, evidence)
+                .is_some_and(|at| turn.reached(at - interval / 2))
+            {
+                record.listing.doubt_older_than(turn.now, interval);
+            }
             match registrar::decide(turn.now, record, &treatment, evidence) {
                 Decision::Write(swap) => ready.push((&*record, swap)),
                 Decision::List(window) => record.listing.doubt_older_than(turn.now, window),

@@ -167,3 +167,17 @@ fn a_name_that_has_spoiled_a_batch_goes_alone_and_last() {
     assert_eq!(of_first(2), swaps[1..2]);
     assert_eq!(of_first(1), swaps[..1]);
 }
+
+#[test]
+fn a_removal_is_foreseen_only_for_a_silent_peer_that_ec2_disowns() {
+    let foreseen = |known: Known| {
+        let record = listed(&[ME, B], NOW, &known);
+        crate::registrar::next_removal(at(NOW), &record, &known.evidence())
+    };
+    let silent_for = |seconds| ready().probed(B, SILENT, seconds);
+    assert_eq!(foreseen(silent_for(20).live(&[])), Some(at(NOW + 10)));
+    assert_eq!(foreseen(silent_for(30).live(&[])), None);
+    assert_eq!(foreseen(silent_for(20).live(&[B])), None);
+    assert_eq!(foreseen(silent_for(20)), None);
+    assert_eq!(foreseen(ready().probed(B, OPEN, 20).live(&[])), None);
+}

@@ -252,7 +252,7 @@ pub fn figures() -> Vec<Figure> {
             })
         },
         &|| {
-            row("death at 10 s, packets dropped", [20.0, NONE], |phase| {
+            row("death at 10 s, packets dropped", [20.0, 25.0], |phase| {
                 death(phase, 10, 10, true)
             })
         },
