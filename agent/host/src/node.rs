@@ -42,10 +42,14 @@ impl NodeReader {
         let unusable =
             |why: &str| NodeError::Credentials(UnreadableFile::new(path, why).to_string());
         let (root, owned) = (root.clone(), path.clone());
-        let pem = off_loop(path, move || credentials(&root, &owned))
-            .await
-            .unwrap_or_else(|timeout| Err(UnreadableFile::new(path, timeout)))
-            .map_err(|file| NodeError::Credentials(file.to_string()))?;
+        let pem = off_loop(path, move || {
+            if matches!(root.locate(&owned).try_exists(), Ok(false)) {
+                return Err(NodeError::NoKubeconfig(owned));
+            }
+            credentials(&root, &owned).map_err(|file| NodeError::Credentials(file.to_string()))
+        })
+        .await
+        .map_err(|timeout| unusable(&timeout.to_string()))??;
         // Any other user's certificate stays unused, be it an admin's.
         let name = node_name(&pem).ok_or_else(|| unusable("its certificate is not a node's"))?;
         let client = self

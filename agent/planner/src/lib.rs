@@ -306,11 +306,11 @@ impl Planner {
         turn.plan
     }
 
-    /// The kubelet's, if a cordon could take this master out of a name.
-    fn kubeconfig_in_use(&self) -> Option<&str> {
-        let has_names = self.scope.is_master() && self.scope.dns_unused.is_none();
-        let kubeconfig = self.observed.files()?.installation.kubeconfig.as_deref();
-        kubeconfig.filter(|_| has_names && self.settings.cordon != Cordon::Never)
+    /// Whether a cordon could take this master out of a name.
+    fn heeds_cordons(&self) -> bool {
+        self.scope.is_master()
+            && self.scope.dns_unused.is_none()
+            && self.settings.cordon != Cordon::Never
     }
 
     fn plan_node(&mut self, turn: &mut Turn) {
@@ -320,9 +320,10 @@ impl Planner {
             .is_some_and(|health| !health.fails());
         let is_done = self.single_pass && self.observed.node.was_tried();
         if let Some(kubeconfig) = self
-            .kubeconfig_in_use()
-            .filter(|_| is_up && !is_done)
-            .map(str::to_owned)
+            .observed
+            .files()
+            .filter(|_| self.heeds_cordons() && is_up && !is_done)
+            .and_then(|files| files.installation.kubeconfig.clone())
         {
             let server = SocketAddr::new(self.scope.ready_url.address.ip(), self.scope.api_port);
             self.observed
@@ -332,7 +333,7 @@ impl Planner {
     }
 
     fn is_cordoned(&self) -> bool {
-        self.kubeconfig_in_use().is_some() && self.observed.node.has(self.settings.cordon)
+        self.heeds_cordons() && self.observed.node.has(self.settings.cordon)
     }
 
     fn plan_own_ec2(&mut self, turn: &mut Turn) {

@@ -6,12 +6,14 @@ use model::host::{Cordon, Node, NodeError, NodeQuery};
 use model::plan::Request;
 use model::settings::Timing;
 
-use crate::pace::{Fallible, Turn};
+use crate::pace::{Fallible, Turn, doubled};
 
 #[derive(Default)]
 pub struct OwnNode {
     reading: Fallible<Node, NodeError>,
-    /// The process before this one had left for a cordon.  That holds until the Node is read, so
+    /// Counted apart, since the read between two watches that fail may succeed.
+    failed_watches: u32,
+    /// The process before this one had left for a cordon. That holds until the Node is read, so
     /// that a restart does not put the master back.
     pub was_cordoned: bool,
 }
@@ -19,7 +21,7 @@ pub struct OwnNode {
 impl OwnNode {
     pub fn plan(&mut self, turn: &mut Turn, timing: &Timing, server: SocketAddr, kubeconfig: &str) {
         // A watch is long, so the next follows at once. The period only paces a Node that flaps.
-        let period = timing.interval / 10;
+        let period = doubled(timing.interval / 10, self.failed_watches, timing.interval);
         if self
             .reading
             .starts(turn, period, (timing.interval / 5, timing.interval))
@@ -33,6 +35,12 @@ impl OwnNode {
     }
 
     pub fn receive(&mut self, result: Result<Node, NodeError>) {
+        if self.reading.current().is_some() {
+            self.failed_watches = match result {
+                Ok(_) => 0,
+                Err(_) => self.failed_watches.saturating_add(1),
+            };
+        }
         // A Node that was deleted has not been uncordoned. One that is yet to come is watched for.
         let unchanged = self.last_seen();
         self.reading.receive(if result == Err(NodeError::Absent) {
@@ -58,7 +66,43 @@ impl OwnNode {
         self.reading.was_tried()
     }
 
-    pub fn error(&self) -> Option<&NodeError> {
-        self.reading.error()
+    /// Only kOps sets the default's taint, and it always writes the kubeconfig. So a missing one
+    /// hides a cordon only from an operator who asked for more, or the end of one that is on.
+    pub fn error(&self, cordon: Cordon) -> Option<&NodeError> {
+        self.reading.error().filter(|error| {
+            !matches!(error, NodeError::NoKubeconfig(_))
+                || cordon == Cordon::Any
+                || self.has(cordon)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use model::time::Time;
+
+    use super::*;
+
+    #[test]
+    fn a_watch_that_always_fails_is_tried_once_in_an_interval() {
+        let (mut node, timing) = (OwnNode::default(), Timing::default());
+        let mut watches = 0;
+        for tenth in 0..6000 {
+            let mut turn = Turn::new(Time::BOOT + Duration::from_millis(100 * tenth));
+            node.plan(&mut turn, &timing, ([127, 0, 0, 1], 443).into(), "");
+            match turn.plan.requests.pop() {
+                Some(Request::Node(NodeQuery { known: None, .. })) => {
+                    node.receive(Ok(Node::default()))
+                }
+                Some(_) => {
+                    watches += 1;
+                    node.receive(Err(NodeError::Server(String::new())));
+                }
+                None => {}
+            }
+        }
+        assert!((100..=125).contains(&watches), "{watches} in ten minutes");
     }
 }

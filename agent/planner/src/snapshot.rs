@@ -181,7 +181,11 @@ impl Planner {
                 .filter(|_| observed.linklocal_drops.rising),
             api: self.probes.health(OWN_API).cloned(),
             etcd: observed.etcd.value().cloned(),
-            node_error: self.kubeconfig_in_use().and(observed.node.error()).cloned(),
+            node_error: observed
+                .node
+                .error(self.settings.cordon)
+                .filter(|_| self.heeds_cordons())
+                .cloned(),
         }
     }
 

@@ -31,9 +31,9 @@ impl Layout for Kops {
             .any(|path| disk.has(path))
     }
 
-    fn read(&self, disk: &mut Disk<'_>) -> Installation {
+    fn read(&self, _: &mut Disk<'_>) -> Installation {
         Installation {
-            kubeconfig: disk.existing("/var/lib/kubelet/kubeconfig"),
+            kubeconfig: Some("/var/lib/kubelet/kubeconfig".to_owned()),
             certificates: CERTIFICATES.map(str::to_owned).into(),
             ..Installation::default()
         }

@@ -48,7 +48,7 @@ impl Layout for Kubeadm {
         let role = role(disk);
         Installation {
             role,
-            kubeconfig: disk.existing(KUBELET_CONF),
+            kubeconfig: Some(KUBELET_CONF.to_owned()),
             is_joining: disk.has(BOOTSTRAP_CONF),
             cri_socket: RUNTIME_SETTINGS
                 .iter()

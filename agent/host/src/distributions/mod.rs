@@ -85,10 +85,6 @@ impl Disk<'_> {
         self.root.join(path).symlink_metadata().is_ok()
     }
 
-    fn existing(&self, path: &str) -> Option<String> {
-        self.has(path).then(|| path.to_owned())
-    }
-
     fn text(&mut self, path: &str) -> Option<String> {
         match read_text(&self.root.locate(path), SIZE_LIMIT) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,

@@ -99,7 +99,7 @@ pub fn read(disk: &mut Disk<'_>, service: Service) -> Installation {
         role,
         is_joining: options.joins == Some(true),
         node_unit: service.unit,
-        kubeconfig: disk.existing(&format!("{data}/agent/kubelet.kubeconfig")),
+        kubeconfig: Some(format!("{data}/agent/kubelet.kubeconfig")),
         manifests: format!("{data}/agent/pod-manifests"),
         cri_socket: options
             .runtime_socket

@@ -48,7 +48,7 @@ pub struct Installation {
     pub is_joining: bool,
     /// The unit that runs the kubelet.
     pub node_unit: String,
-    /// The kubelet's credentials, once it has some.
+    /// Where the kubelet keeps its credentials, once it has some.
     pub kubeconfig: Option<String>,
     /// Where the static pods are.
     pub manifests: String,

@@ -50,6 +50,9 @@ pub enum NodeError {
     /// The kubelet has not registered it yet, or it was deleted.
     #[error("the Node does not exist")]
     Absent,
+    /// The kubelet has no credentials at this path, or none yet.
+    #[error("{0} does not exist")]
+    NoKubeconfig(String),
     /// The kubelet's credentials cannot be used.
     #[error("{0}")]
     Credentials(String),

@@ -142,6 +142,12 @@ fn a_denial_a_deleted_node_and_a_restart_all_leave_a_cordoned_master_out() {
         a.await_passes(5);
         a.await_status("that it is still out", is_out);
     }
+    host.remove("var/lib/kubelet/kubeconfig");
+    a.stop();
+    host.start().await_status("the missing file", |status| {
+        let checks = status.0["checks"].to_string();
+        checks.contains("/var/lib/kubelet/kubeconfig does not exist") && is_out(status)
+    });
     assert_eq!(lab.writes(), writes);
 }
 
