@@ -39,7 +39,8 @@ pub fn plan(record: &Managed, held: &Held, left_unready: bool, evidence: &Eviden
         .set
         .as_ref()
         .is_some_and(|set| set.ttl > evidence.settings.ttl);
-    if step == Step::Hold(Hold::Registered) && lasts_too_long && evidence.writable {
+    let stays = step == Step::Hold(Hold::Registered) || name.stays_despite_a_cordon(&step);
+    if stays && lasts_too_long && evidence.writable {
         return change(
             held.addresses().iter().copied(),
             Reason::LowerTtl,
@@ -108,6 +109,11 @@ impl NameView<'_> {
             (false, Some(_)) => Step::Hold(Hold::Left),
             (false, None) => self.join(left_unready),
         };
+        if self.stays_despite_a_cordon(&step)
+            && let Some(change) = self.drop_placeholder()
+        {
+            return change;
+        }
         match step {
             Step::Hold(_) if !self.host_is_ending() => self
                 .prune()
@@ -115,6 +121,14 @@ impl NameView<'_> {
                 .unwrap_or(step),
             _ => step,
         }
+    }
+
+    /// A cordon may stay for good, so such a master still looks after the set.
+    fn stays_despite_a_cordon(&self, step: &Step) -> bool {
+        *step == Step::Hold(Hold::NoServingPeer)
+            && self.record.duty == Duty::Publish
+            && self.held.contains(&self.record.address)
+            && matches!(self.evidence.departure, Some((Departure::Cordon, _)))
     }
 
     /// It is left by the usual rule, and nothing else in it is this master's to change any more.
@@ -212,14 +226,14 @@ impl NameView<'_> {
                 return change(self.peers(), Reason::Leave(Departure::Unready), rests_on);
             }
         }
-        if self.held.iter().any(|&address| is_placeholder(address)) {
-            return change(
-                self.peers().chain([self.record.address]),
-                Reason::DropPlaceholder,
-                Vec::new(),
-            );
-        }
-        Step::Hold(Hold::Registered)
+        self.drop_placeholder()
+            .unwrap_or(Step::Hold(Hold::Registered))
+    }
+
+    fn drop_placeholder(&self) -> Option<Step> {
+        let kept = self.peers().chain([self.record.address]);
+        let holds_it = self.held.iter().any(|&address| is_placeholder(address));
+        holds_it.then(|| change(kept, Reason::DropPlaceholder, Vec::new()))
     }
 
     fn depart(&self, departure: Departure, since: Time) -> Step {

@@ -175,9 +175,13 @@ fn another_tools_name_is_never_changed() {
 fn a_cordon() {
     let cordoned = || ready().leaving(Departure::Cordon);
     let unready_too = nothing().probed(ME, unready(), 0).leaving(Departure::Cordon);
+    let mut lower_ttl = cordoned();
+    lower_ttl.settings.ttl = 10;
     check(Shared, false, [
         ("a peer serves",      &[ME, B],       cordoned().probed(B, Ready, 0),      writes(&[B], Leave(Departure::Cordon))),
         ("the last one",       &[ME, B],       cordoned().probed(B, unready(), 0),  Err(NoServingPeer)),
+        ("it stays, in order", &[ME, PLACEHOLDER], cordoned(),                      writes(&[ME], DropPlaceholder)),
+        ("with a lower TTL",   &[ME],          lower_ttl,                           writes(&[ME], LowerTtl)),
         ("out",                &[B],           cordoned().probed(B, Ready, 0),      Err(Left)),
         ("a peer's blip",      &[B],           cordoned().probed(B, SILENT, 29),    Err(Left)),
         ("nobody serves",      &[B],           cordoned().probed(B, SILENT, 30),    writes(&[ME, B], Reason::StandIn)),

@@ -27,8 +27,11 @@ pub fn unwritten(wording: Wording, standing: &Standing, site: &Site<'_>) -> Word
             .look(format!("agentctl dns {name}"))
             .admin_advise("make it again, or delete the record so that the agent writes the name")
             .update_cluster(site),
-                (_, Duty::Publish) => wording
-            .likely("this master's Node is cordoned, and the resolvers here do not give the other masters")
+        (_, Duty::Publish) => wording
+            .likely(
+                "this master's Node is cordoned, and the resolvers here do not give the other \
+                 masters",
+            )
             .look(format!("agentctl dns {name}"))
             .admin_advise("see what the other masters report, or uncordon this one"),
         (_, Duty::Watch(Unwritten::NoPublicAddress)) => wording
