@@ -17,17 +17,24 @@ pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
             .iter()
             .filter(|name| name.managed.kind == Kind::Shared)
     };
+    let cached_seconds = shared()
+        .filter(|name| name.is_writable())
+        .map(|name| name.cached_until.since(snapshot.now).as_secs_f64().ceil() as u32)
+        .max()
+        .unwrap_or(0);
+    let status = |state, names| DrainStatus {
+        state,
+        names,
+        cached_seconds,
+    };
     let those = |state, holds: fn(&Standing) -> bool| {
         let names: Vec<String> = shared()
             .filter(|name| holds(name))
             .map(|name| name.managed.name.to_string())
             .collect();
-        (!names.is_empty()).then_some(DrainStatus { state, names })
+        (!names.is_empty()).then(|| status(state, names))
     };
-    let plain = |state| DrainStatus {
-        state,
-        names: Vec::new(),
-    };
+    let plain = |state| status(state, Vec::new());
     let scope = &snapshot.scope;
     let has_names = scope.is_master() && scope.dns_unused.is_none();
     let hidden = has_names
@@ -36,7 +43,7 @@ pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
     let scope_is_known = snapshot.host.files.is_some() && (scope.is_worker() || scope.is_known());
 
     // What can be done is done before anything is given up.
-    let status = (!scope_is_known)
+    let held_up = (!scope_is_known)
         .then(|| plain(DrainState::Leaving))
         .or_else(|| those(DrainState::Leaving, is_unsettled))
         .or_else(|| hidden.then(|| plain(DrainState::NamesUnknown)))
@@ -47,7 +54,7 @@ pub fn progress(snapshot: &Snapshot) -> Option<DrainStatus> {
             })
         })
         .or_else(|| those(DrainState::ManagedElsewhere, Standing::may_lead_here));
-    Some(status.unwrap_or_else(|| plain(DrainState::Done)))
+    Some(held_up.unwrap_or_else(|| plain(DrainState::Done)))
 }
 
 fn is_unsettled(name: &Standing) -> bool {

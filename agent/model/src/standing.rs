@@ -30,6 +30,8 @@ pub struct Standing {
     pub listing_is_stale: bool,
     /// When the set was last seen to change.
     pub changed_at: Time,
+    /// Until then, a cache may hold an earlier set that had this master.
+    pub cached_until: Time,
     /// What the planner means to do.
     pub step: Step,
     /// How this master does in the name's test.
@@ -122,6 +124,7 @@ impl Standing {
             held: None,
             listing_is_stale: false,
             changed_at: Time::BOOT,
+            cached_until: Time::BOOT,
             step: Step::Hold(Hold::Unlisted),
             own_health: None,
             peers: Vec::new(),

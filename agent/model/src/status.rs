@@ -301,6 +301,9 @@ pub struct DrainStatus {
     pub state: DrainState,
     /// The names that keep it from being done.
     pub names: Vec<String>,
+    /// For how much longer a cache may give this master from an earlier set.
+    #[serde(default)]
+    pub cached_seconds: u32,
 }
 
 /// The states of a drain.

@@ -145,6 +145,7 @@ impl Planner {
                     .departure
                     .is_some_and(|(_, since)| record.listing.known_at() < since),
             changed_at: record.watch.changed_at,
+            cached_until: record.cached_until,
             step: record.step.clone(),
             own_health: self.probes.own_health(&record.managed).cloned(),
             peers: record.peers().map(peer).collect(),

@@ -20,7 +20,7 @@ use self::contest::Contest;
 use self::listing::Listing;
 pub use self::listing::{Pager, Span};
 pub use self::watch::Gate;
-use self::watch::Watch;
+use self::watch::{Watch, ttl_of};
 use crate::swap::peers;
 
 /// A set that a zone gets, and how surely.
@@ -55,6 +55,8 @@ pub struct Record {
     pub existed: bool,
     /// Since when Route 53 has listed this master without a break.
     pub listed_since: Option<Time>,
+    /// Until then, a cache may hold an earlier set that had this master.
+    pub cached_until: Time,
     /// A batch that held it failed as a whole, so it is tried in a batch of its own.
     pub alone: bool,
     /// Route 53 turned down a batch that held nothing but this name.
@@ -74,6 +76,7 @@ impl Record {
             step: Step::Hold(Hold::Unlisted),
             left_unready: false,
             listed_since: None,
+            cached_until: Time::BOOT,
             alone: false,
             refusal: None,
         }
@@ -209,6 +212,9 @@ impl Record {
 
     fn changed(&mut self, now: Time, old: Option<&Held>, timing: &Timing) {
         self.watch.changed(now, old, timing);
+        if old.is_some_and(|old| old.addresses().contains(&self.managed.address)) {
+            self.cached_until = self.cached_until.max(now + ttl_of(old));
+        }
         self.existed |= self.exists();
         let joined = self.lists_me() && self.listed_since.is_none();
         self.left_unready &= !joined;

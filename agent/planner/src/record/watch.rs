@@ -231,7 +231,7 @@ impl Watch {
     }
 }
 
-fn ttl_of(held: Option<&Held>) -> Duration {
+pub fn ttl_of(held: Option<&Held>) -> Duration {
     let set = held.and_then(|held| held.set.as_ref());
     Duration::from_secs(set.map_or(0, |set| set.ttl).into())
 }

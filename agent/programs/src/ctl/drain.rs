@@ -60,7 +60,7 @@ fn status(client: &Client<'_>) -> Result<Status, DrainError> {
 }
 
 /// Returns the longest TTL that was seen. Caches hold a set with the TTL that it had before, which
-/// may be another writer's.
+/// may be another writer's, or one that has just been lowered.
 fn await_leaving(client: &Client<'_>, mut current: Status) -> Result<Duration, CliError> {
     let started = Instant::now();
     let mut ttl = 0;
@@ -74,7 +74,9 @@ fn await_leaving(client: &Client<'_>, mut current: Status) -> Result<Duration, C
         let is_listed = shared(&current).any(RecordStatus::lists_this_master);
         let drain = current.drain.ok_or(CliError::Undrained)?;
         let failure = match drain.state {
-            DrainState::Done => return Ok(Duration::from_secs(ttl.into())),
+            DrainState::Done => {
+                return Ok(Duration::from_secs(ttl.max(drain.cached_seconds).into()));
+            }
             DrainState::NamesUnknown => DrainError::NamesUnknown,
             DrainState::Staying if writes_stopped => DrainError::WritesStopped,
             DrainState::Staying => DrainError::NoServingPeer(drain.names),

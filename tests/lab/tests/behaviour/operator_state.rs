@@ -141,3 +141,35 @@ fn on_a_full_disk_drain_fails_says_why_and_changes_nothing() {
     assert_eq!(a.await_ok()["drained"], false);
     assert_eq!(lab.values(API_INTERNAL), [a.address, b.address]);
 }
+
+#[test]
+fn a_drain_just_after_the_ttl_was_lowered_waits_out_the_old_one() {
+    let lab = Lab::start();
+    let [host, peer] = ["a", "b"].map(|member| lab.master(member));
+    let both = [host.address, peer.address];
+    let set = services::zones::Set::plain(API_INTERNAL, "A", 3600, &both);
+    lab.world().route53.put(set);
+    let master = host.start();
+    master.await_status("the lower TTL", |status| {
+        status.is_ok() && status.record(API_INTERNAL)["ttl"] == 1
+    });
+    for (name, address) in [(API_PUBLIC, peer.public), (CONTROLLER, peer.address)] {
+        lab.put(name, &[address]);
+    }
+    let mut drain = master.command("agentctl");
+    let mut drain = (drain
+        .arg("drain")
+        .stdout(std::process::Stdio::piped())
+        .spawn())
+    .unwrap();
+    let lines = std::io::BufRead::lines(std::io::BufReader::new(drain.stdout.take().unwrap()));
+    let second_line = lines.map(Result::unwrap).nth(1).unwrap();
+    drain.kill().unwrap();
+    drain.wait().unwrap();
+    assert!(
+        ["TTL of 5", "TTL of 1h"]
+            .iter()
+            .any(|words| second_line.contains(words)),
+        "{second_line}"
+    );
+}

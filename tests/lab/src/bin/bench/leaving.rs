@@ -19,7 +19,7 @@ const DRAIN: Duration = Duration::from_secs(2);
 /// From the drain's end: dns-controller's pod starts on another master, and waits for its timer.
 const CONTROLLER_RESTART: Duration = Duration::from_secs(15);
 /// dns-controller writes every set with this.
-const CONTROLLER_TTL: u64 = 60;
+const CONTROLLER_TTL: u32 = 60;
 /// The event falls at a different moment of the agents' rounds in each run.
 const PHASES_MS: [u64; 5] = [0, 1100, 2200, 3300, 4400];
 
@@ -121,7 +121,7 @@ fn follow_caches(
             return caches.iter().map(|cache| cache.gives_it_until).collect();
         }
         for cache in caches.iter_mut().filter(|cache| cache.expires <= now) {
-            cache.expires += Duration::from_secs(set.ttl.expect("a TTL"));
+            cache.expires += Duration::from_secs(set.ttl.expect("a TTL").into());
             if is_listed {
                 cache.gives_it_until = cache.expires;
             }
