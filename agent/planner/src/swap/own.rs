@@ -1,0 +1,75 @@
+//! When a name of one host alone, such as an etcd member's, may be taken.
+
+use model::plan::Reason;
+use model::record::Kind;
+use model::step::{Hold, Proof, Step};
+
+use super::{NameView, change};
+use crate::fleet::Liveness;
+use crate::names::is_member_name;
+
+impl NameView<'_> {
+    pub(super) fn plan_own(&self) -> Step {
+        let mine = [self.record.address];
+        if self.held == mine {
+            return Step::Hold(Hold::Registered);
+        }
+        if self.host_is_ending() {
+            return Step::Hold(Hold::Left);
+        }
+        if !self.passes() {
+            return Step::Hold(Hold::NotReady);
+        }
+        if self.peers().next().is_none() {
+            return change(mine, Reason::Claim, Vec::new());
+        }
+        if self.record.kind == Kind::OwnByVolume && self.evidence.fleet.volumes.current().is_some()
+        {
+            return self.follow_volume();
+        }
+        let by_config = self.record.kind == Kind::OwnByConfig;
+        if by_config
+            && self.peers().all(|holder| self.is_this_host(holder))
+            && self.evidence.fleet.masters.current().is_some()
+        {
+            return change(mine, Reason::Claim, vec![Proof::Instances]);
+        }
+        match self.peers().find(|&holder| {
+            !(self.is_evicted(holder)
+                || by_config && (self.is_gone(holder) || self.is_silent_secondary(holder)))
+        }) {
+            Some(holder) => Step::Hold(Hold::Unproven(holder)),
+            None => self.remove(mine, &self.peers().collect::<Vec<_>>()),
+        }
+    }
+
+    /// A volume is attached to one instance at a time, unless a second cluster has this one's name.
+    fn follow_volume(&self) -> Step {
+        let fleet = self.evidence.fleet;
+        let mut rests_on = vec![Proof::Volumes, Proof::Instances];
+        for holder in self.peers().filter(|&holder| !self.is_evicted(holder)) {
+            let liveness = fleet.liveness(holder);
+            if liveness == Liveness::Unknown && !fleet.peers_are_denied() {
+                return Step::Hold(Hold::Unproven(holder));
+            }
+            let Some(other) = liveness
+                .instance()
+                .filter(|other| other.id != *self.evidence.me)
+            else {
+                continue;
+            };
+            match fleet.volumes_at(&other.id) {
+                None => return Step::Hold(Hold::Unproven(holder)),
+                Some(volumes)
+                    if volumes
+                        .iter()
+                        .any(|volume| is_member_name(&self.record.name, volume)) =>
+                {
+                    return Step::Hold(Hold::Conflict(holder));
+                }
+                Some(_) => rests_on.push(Proof::HolderVolumes),
+            }
+        }
+        change([self.record.address], Reason::VolumeIsHere, rests_on)
+    }
+}
