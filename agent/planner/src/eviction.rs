@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use model::id::InstanceId;
 use model::name::Name;
-use model::record::{Kind, is_placeholder};
+use model::record::{Duty, Kind, is_placeholder};
 use model::status::{EvictionState, EvictionStatus};
 use model::step::{Hold, Step};
 use model::text::listed;
@@ -100,7 +100,10 @@ impl Eviction {
             turn.reached(self.asked + evidence.settings.timing.hold_down + PASS_LIMIT * 2);
         let is_listed_anew = |record: &Record| {
             let is_recent = record.listing.known_at() >= self.asked || record.proposal().is_some();
-            record.is_outside_zone() || (is_recent && !record.listing.is_stale())
+            // Nothing is evicted from a retired name, and its zone may never be readable again.
+            record.managed.duty == Duty::Retire
+                || record.is_outside_zone()
+                || (is_recent && !record.listing.is_stale())
         };
         let listed_anew = zones.records().all(is_listed_anew);
         let objection = if !evidence.writable {

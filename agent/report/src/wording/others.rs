@@ -101,6 +101,9 @@ pub fn record_unresolvable(unresolvable: &Names, site: &Site<'_>) -> Wording {
     }
 }
 
+const FORGET_NAMES: &str = "systemctl stop master-dns-agent && rm /var/lib/master-dns-agent/memo.json \
+                            && systemctl start master-dns-agent";
+
 pub const RECORD_LEFT_BEHIND: RunbookEntry = RunbookEntry {
     title: "a name that is no longer managed still holds this host",
     message_id: "e83c5b17f04a4d69a2d7c8b1904f6e3a",
@@ -137,9 +140,12 @@ pub fn record_left_behind(left: &Names, site: &Site<'_>) -> Wording {
         .record(&first.managed.name, site);
     wording.subject.zone_id = first.zone.as_ref().map(ToString::to_string);
     if first.held.is_none() {
-        return wording.admin_advise(
-            "give the role its rights in that zone back, or remove the address by hand",
-        );
+        return wording
+            .admin_advise(
+                "give the role its rights in that zone back, or remove the address by hand",
+            )
+            .advise("after a removal by hand, have the agent forget the name:")
+            .mend(FORGET_NAMES);
     }
     wording = wording.admin_advise("once no client uses it:");
     for name in left.all().iter().take(6).filter(|name| name.lists_me()) {

@@ -197,6 +197,30 @@ fn a_zone_that_is_dropped_is_left_with_the_role_that_it_had_after_a_restart_too(
 }
 
 #[test]
+fn a_dropped_zone_whose_role_is_gone_holds_up_no_eviction_and_can_be_forgotten() {
+    let lab = Lab::start();
+    let [master] = split_cluster(&lab);
+    let host = (*master).clone();
+    master.stop();
+    lab.world().dns_account.trust = serde_json::json!({ "Statement": [] });
+    host.configure("zones", &format!("zone = \"{ZONE}\"\n"));
+    let stranger = lab.instance();
+    stranger.set_api(Api::Ready);
+    lab.put(API_INTERNAL, &[host.address, stranger.address]);
+    let master = host.start();
+    master.await_cause("degraded", "record_left_behind");
+    master
+        .ctl(&["evict", &stranger.address.to_string()])
+        .expect(0, API_INTERNAL);
+
+    let memo = "var/lib/master-dns-agent/memo.json";
+    master.ctl(&["status"]).expect(1, &format!("rm /{memo}"));
+    master.stop();
+    host.remove(memo);
+    host.start().await_ok();
+}
+
+#[test]
 fn a_name_that_no_listed_zone_gets_is_a_fault_until_it_is_skipped() {
     let lab = Lab::start();
     let master = lab.master("a");
