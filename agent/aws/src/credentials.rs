@@ -202,6 +202,12 @@ impl CredentialSource {
             .is_none_or(|held| Instant::now() >= held.renew_at)
     }
 
+    pub fn make_due(&self) {
+        if let Some(held) = lock(&self.held).as_mut() {
+            held.renew_at = Instant::now();
+        }
+    }
+
     pub fn are_usable(&self) -> bool {
         lock(&self.held)
             .as_ref()
@@ -294,6 +300,9 @@ impl CredentialSource {
                 && (held.is_adopted || !self.providers.is_empty())
             {
                 (held.renew_at, held.ends_at) = (Instant::now(), Instant::now());
+            } else if error.failure == Failure::Denied && held.is_adopted {
+                // IAM revokes a role's sessions with a policy that denies the older ones.
+                held.renew_at = Instant::now();
             }
         }
         secrets.extend(lock(&self.web_identity_token).clone());

@@ -24,6 +24,7 @@ use model::aws::{AwsError, AwsSession, Environment};
 use model::dns::DnsRoute;
 use model::identity::Identity;
 use model::partition::{Partition, Variant};
+use model::plan::Renewal;
 use model::zone_target::ZoneRole;
 use support::{lock, variable};
 
@@ -178,9 +179,9 @@ impl Aws {
         self.roles.client(role, &self.route53).await
     }
 
-    /// Assumes the role anew, if its session is half over.
-    pub async fn renew(&self, role: &ZoneRole) -> Result<(), AwsError> {
-        self.roles.renew(role, &self.route53).await
+    /// Keeps the role assumed.
+    pub async fn renew(&self, role: &ZoneRole, renewal: Renewal) -> Result<(), AwsError> {
+        self.roles.renew(role, &self.route53, renewal).await
     }
 
     /// The Route 53 calls so far.

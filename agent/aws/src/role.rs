@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use aws_credential_types::Credentials;
 use model::aws::{Action, AwsError, Detail, Failure};
+use model::plan::Renewal;
 use model::zone_target::ZoneRole;
 use support::lock;
 
@@ -54,10 +55,18 @@ impl Roles {
         session
     }
 
-    /// Assumes the role anew once half of its session is over.
-    pub async fn renew(&self, role: &ZoneRole, own: &Route53) -> Result<(), AwsError> {
+    /// After a failure the session is still used, and stays due.
+    pub async fn renew(
+        &self,
+        role: &ZoneRole,
+        own: &Route53,
+        renewal: Renewal,
+    ) -> Result<(), AwsError> {
         let session = self.session(role, own);
         let _one_at_a_time = session.renewing.lock().await;
+        if renewal == Renewal::Now {
+            session.route53.credentials.make_due();
+        }
         if session.route53.credentials.is_due() {
             session.route53.credentials.adopt(self.assume(role).await?);
         }
@@ -75,7 +84,7 @@ impl Roles {
         };
         let route53 = self.session(role, own).route53.clone();
         if !route53.credentials.are_usable() {
-            self.renew(role, own).await?;
+            self.renew(role, own, Renewal::WhenDue).await?;
         }
         Ok(route53)
     }

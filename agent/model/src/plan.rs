@@ -59,7 +59,7 @@ pub enum Request {
     /// A DNS query.
     Query(Purpose, Question),
     /// That a zone's role be kept assumed.
-    Role(Ticket, ZoneRole),
+    Role(Ticket, ZoneRole, Renewal),
     /// At most one Route 53 call of each zone, read or write, is in flight.
     Read(Caller, Read),
     /// A change in Route 53.
@@ -252,4 +252,14 @@ impl Departure {
             Departure::Shutdown => "the host is shutting down",
         }
     }
+}
+
+/// When a role is assumed anew.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Renewal {
+    /// Once half of its session is over, or AWS has denied it a call.
+    #[default]
+    WhenDue,
+    /// At once, to show that it still can be.
+    Now,
 }

@@ -343,9 +343,9 @@ impl Runner {
                 }
                 .boxed()
             }
-            Request::Role(ticket, role) => {
+            Request::Role(ticket, role, renewal) => {
                 let aws = self.aws()?;
-                async move { Fact::Role(ticket, aws.renew(&role).await) }.boxed()
+                async move { Fact::Role(ticket, aws.renew(&role, renewal).await) }.boxed()
             }
             Request::Read(Caller { ticket, role }, read) => {
                 let (aws, saved) = (self.aws()?, self.save_memo(self.memo(now)));

@@ -61,7 +61,7 @@ impl World {
         Some(match request {
             Request::Identity => Fact::Identity(Ok(self.identity(index))),
             Request::Notices => Fact::Notices(Ok(None)),
-            Request::Role(ticket, _) => Fact::Role(
+            Request::Role(ticket, ..) => Fact::Role(
                 ticket,
                 if self.strikes(Fault::StsDown) {
                     Err(sts_outage())

@@ -13,7 +13,7 @@ use model::id::{Region, VpcId};
 use model::name::Name;
 use model::observation::Reply;
 use model::partition::Partition;
-use model::plan::Read;
+use model::plan::{Read, Renewal};
 use model::zone_target::ZoneRole;
 use support::lock;
 
@@ -153,7 +153,10 @@ impl Account {
         self.login.renew().await?;
         for role in roles {
             // Any other failure comes again with the first call, and is reported with it.
-            if let Err(error) = self.roles.renew(role, &self.route53).await
+            if let Err(error) = self
+                .roles
+                .renew(role, &self.route53, Renewal::WhenDue)
+                .await
                 && error.is_refusal_of_the_role()
             {
                 let words = format!(

@@ -15,7 +15,7 @@ mod watches;
 
 use model::aws::{AwsError, Zone, ZoneProblem};
 use model::name::Name;
-use model::plan::{Batch, Read, Ticket};
+use model::plan::{Batch, Read, Renewal, Ticket};
 use model::record::{Duty, Unwritten};
 use model::settings::Timing;
 use model::step::{Hold, Step};
@@ -41,6 +41,7 @@ pub struct Session {
     /// What a listed zone was when it was last found.
     pub remembered: Option<Zone>,
     pub role: Fallible<(), AwsError>,
+    renewal: Renewal,
     pub verifier: Verifier,
     in_flight: Option<Call>,
     pub last_call: Time,
@@ -78,6 +79,7 @@ impl Session {
             remembered: None,
             verifier: Verifier::default(),
             role: Fallible::default(),
+            renewal: Renewal::WhenDue,
             in_flight: None,
             last_call: Time::BOOT,
             is_auditing: false,
@@ -159,7 +161,7 @@ impl Session {
     pub fn aim_at(&mut self, target: &ZoneTarget, cluster: &Name) {
         if self.finder.cluster != *cluster || !self.target.is_same_zone(target) {
             self.finder = self.finder.anew(target.choice.clone(), cluster.clone());
-            self.role = Fallible::default();
+            (self.role, self.renewal) = Default::default();
             self.verifier = Verifier::default();
             self.forget_listings();
         }

@@ -2,7 +2,7 @@
 //! that was withdrawn shows before a write needs it.
 
 use model::aws::{Action, AwsError};
-use model::plan::Request;
+use model::plan::{Renewal, Request};
 use model::settings::Timing;
 
 use super::Session;
@@ -17,8 +17,23 @@ impl Session {
             && !self.records.is_empty()
             && self.role.starts(turn, period, (timing.interval, period))
         {
-            turn.ask(Request::Role(self.ticket, role.clone()));
+            let renewal = std::mem::take(&mut self.renewal);
+            turn.ask(Request::Role(self.ticket, role.clone(), renewal));
         }
+    }
+
+    /// A session outlives the trust that it came from, so a proof cannot rest on an old one.
+    pub(super) fn doubt_role(&mut self) {
+        if self.target.role.is_some() {
+            self.renewal = Renewal::Now;
+            self.role.source.hurry();
+        }
+    }
+
+    /// What came of the newest attempt to assume the role. `None` while that is not known.
+    pub(super) fn role_outcome(&self) -> Option<Result<(), &AwsError>> {
+        let is_known = self.renewal == Renewal::WhenDue && !self.role.source.is_asking();
+        is_known.then(|| self.role.error().map_or(Ok(()), Err))
     }
 
     pub fn receive_role(&mut self, result: Result<(), AwsError>) {

@@ -52,11 +52,9 @@ struct Run {
 }
 
 impl Verifier {
-    /// One that is under way for an operator goes on.
-    fn order(&mut self, now: Time) {
-        if self.run.as_ref().is_none_or(|run| !run.is_ordered) {
-            self.begin(now, true);
-        }
+    /// Whether one is under way for an operator.
+    pub fn has_order(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.is_ordered)
     }
 
     fn begin(&mut self, now: Time, is_ordered: bool) {
@@ -181,7 +179,10 @@ impl Session {
     pub fn verify(&mut self, now: Time) {
         self.verifier.ordered.take_if(|_| self.records.is_empty());
         if !self.records.is_empty() {
-            self.verifier.order(now);
+            if !self.verifier.has_order() {
+                self.verifier.begin(now, true);
+                self.doubt_role();
+            }
             self.retry.hurry();
         }
     }
@@ -207,8 +208,14 @@ impl Session {
         let lasting_error = self
             .error()
             .filter(|error| error.failure == Failure::Denied || error.is_refusal_of_the_role());
+        let role_error = self
+            .role_outcome()
+            .and_then(Result::err)
+            .filter(|_| run.is_ordered);
         let outcome = if !evidence.writable {
             Outcome::WritesStopped
+        } else if role_error.is_some_and(AwsError::is_refusal_of_the_role) {
+            Outcome::Unfinished(role_error.cloned())
         } else if lasting_error.is_some() && self.retry.has_failed_since_hurry() {
             Outcome::Unfinished(lasting_error.cloned())
         } else if self.records.iter().all(is_settled) && !self.records.iter().any(holds_this_master)
@@ -226,7 +233,8 @@ impl Session {
             && self.last_call >= run.began
             && !self.is_calling())
         {
-            Outcome::Unfinished(run.error.as_ref().or(self.error()).cloned())
+            let error = run.error.as_ref().or(self.error()).or(self.role.error());
+            Outcome::Unfinished(error.cloned())
         } else {
             return;
         };
@@ -235,6 +243,9 @@ impl Session {
 
     /// The next trial, if its set is listed freshly enough. If not, it will be.
     pub(super) fn next_trial(&mut self, now: Time, zone: &ZoneId) -> Option<Batch> {
+        if self.verifier.has_order() && self.role_outcome() != Some(Ok(())) {
+            return None;
+        }
         let run = self.verifier.run.as_mut()?;
         // A set with a change that is due would not be as it was listed for long.
         let is_fit = |record: &&mut Record| {

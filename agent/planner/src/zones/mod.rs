@@ -195,12 +195,12 @@ impl Zones {
                 candidates.push((session, swaps));
             }
         }
-        // A write that is due goes before any zone's read, and reads take turns. A proof does not, since
-        // its listing would grow stale.
+        // A write that is due goes before any zone's read, and reads take turns. An operator's proof
+        // does not, since its listing would grow stale.
         candidates.sort_by_key(|(session, swaps)| {
             (
                 swaps.is_empty(),
-                Some(session.last_call).filter(|_| !session.verifier.is_running()),
+                Some(session.last_call).filter(|_| !session.verifier.has_order()),
             )
         });
         for (session, swaps) in candidates {

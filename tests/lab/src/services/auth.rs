@@ -166,7 +166,9 @@ pub fn admit(
             format!("Signature expired: {stamp} is more than 5 min. from now"),
         ));
     }
-    if caller < crate::account::DNS_ROLE && world.denied.contains(&action) {
+    if (caller < crate::account::DNS_ROLE && world.denied.contains(&action))
+        || world.dns_account.has_revoked(caller)
+    {
         Err(denial(world, action, resource))
     } else {
         Ok(caller)

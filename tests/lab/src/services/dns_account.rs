@@ -23,6 +23,8 @@ pub struct DnsAccount {
     pub session_life: Duration,
     /// The name of each session that a master got, and when it ends.
     pub sessions: Vec<(String, Instant)>,
+    /// The first so many are denied everything, as after IAM's "Revoke active sessions".
+    pub revoked_sessions: usize,
     /// Calls that were signed with a session that had ended.
     pub late_calls: usize,
 }
@@ -42,12 +44,17 @@ impl Default for DnsAccount {
             bucket: Bucket::default(),
             session_life: Duration::from_secs(3600),
             sessions: Vec::new(),
+            revoked_sessions: 0,
             late_calls: 0,
         }
     }
 }
 
 impl DnsAccount {
+    pub fn has_revoked(&self, caller: usize) -> bool {
+        (DNS_ROLE + 1..=DNS_ROLE + self.revoked_sessions).contains(&caller)
+    }
+
     /// What CloudTrail would show for a caller.
     pub fn session_of(&self, caller: usize) -> Option<&(String, Instant)> {
         self.sessions.get(caller.checked_sub(DNS_ROLE + 1)?)

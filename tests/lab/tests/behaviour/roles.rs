@@ -92,9 +92,27 @@ fn a_session_that_aws_has_revoked_is_replaced() {
     let lab = Lab::start();
     let master = master_through_the_role(&lab).start();
     master.await_ok();
+    lab.world().dns_account.revoked_sessions = 1;
+    lab.put(API_INTERNAL, &[PLACEHOLDER]);
+    lab.await_values(API_INTERNAL, &[master.address]);
+    master.await_ok();
     lab.world().credentials_epoch += 1;
     lab.put(API_INTERNAL, &[PLACEHOLDER]);
     lab.await_values(API_INTERNAL, &[master.address]);
+}
+
+#[test]
+fn verify_fails_once_the_trust_is_withdrawn_although_the_session_still_works() {
+    let lab = Lab::start();
+    let master = master_through_the_role(&lab).start();
+    master.await_ok();
+    let nobody = serde_json::json!({ "Statement": [] });
+    let trust = std::mem::replace(&mut lab.world().dns_account.trust, nobody);
+    master.ctl(&["verify"]).expect(1, "sts:AssumeRole");
+    master.await_cause("degraded", "role_not_assumable");
+    lab.world().dns_account.trust = trust;
+    master.ctl(&["verify"]).expect(0, ZONE);
+    master.await_ok();
 }
 
 #[test]
