@@ -100,6 +100,11 @@ impl ZoneFinder {
         self.zone.is_none() && matches!(self.search, Search::Start)
     }
 
+    /// It has begun, and needs a further call.
+    pub(crate) fn is_under_way(&self) -> bool {
+        !matches!(self.search, Search::Start)
+    }
+
     /// Returns the error unless it is itself an answer to the search. `home` is the name of the
     /// zone that the names were last found in.
     pub fn receive(

@@ -94,6 +94,8 @@ impl Session {
                 .receive(at.now, read, result, self.home.as_ref()),
         };
         match outcome {
+            // A search that was denied at its end gets this far every time, and must back off.
+            Ok(()) if searching && self.finder.is_under_way() && self.retry.reads.is_denied() => {}
             Ok(()) => {
                 self.retry.succeeded(false);
                 if searching && self.finder.gave_up() {

@@ -24,6 +24,12 @@ impl Failing {
             .is_some_and(|error| error.failure != Failure::Throttled || self.throttled >= 3)
     }
 
+    pub fn is_denied(&self) -> bool {
+        self.error
+            .as_ref()
+            .is_some_and(|error| error.failure == Failure::Denied)
+    }
+
     /// By default, for about a quarter of a minute.
     pub fn is_more_than_a_blip(&self) -> bool {
         self.times + self.throttled >= 7

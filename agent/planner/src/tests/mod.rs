@@ -5,5 +5,6 @@ mod listing;
 mod registrar;
 mod resolvers;
 mod scope;
+mod search;
 mod swap;
 mod watch;

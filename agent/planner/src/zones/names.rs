@@ -121,19 +121,21 @@ impl Zones {
         let Some(zone) = session.last_zone() else {
             return Placement::Undecided;
         };
-        let mut rivals = place.unknown_rivals.iter().map(|&index| &self.main[index]);
-        if rivals.any(|rival| {
-            !if is_in_use {
+        let is_doubtful =
+            !place.unknown_rivals.is_empty() && zone.private == Some(false) && !name.is_public;
+        let is_given_up = |rival: &Session| {
+            if is_in_use && !is_doubtful {
                 rival.has_failed()
             } else {
                 rival.has_failed_for_long()
             }
-        }) {
+        };
+        let mut rivals = place.unknown_rivals.iter().map(|&index| &self.main[index]);
+        if !rivals.all(is_given_up) {
             Placement::Undecided
         } else if place.is_hidden {
             Placement::Hidden
-        } else if !place.unknown_rivals.is_empty() && zone.private == Some(false) && !name.is_public
-        {
+        } else if is_doubtful {
             Placement::Doubtful
         } else {
             Placement::Visible

@@ -313,6 +313,33 @@ fn one_failed_call_does_not_send_the_names_to_a_parent_zone() {
 }
 
 #[test]
+fn one_failed_call_does_not_send_private_names_to_a_public_twin_that_has_old_ones() {
+    let lab = Lab::start();
+    let master = lab.master("a");
+    lab.world().route53.zone(ZONE).vpcs = Some(vec![VPC.to_owned()]);
+    lab.world().route53.zone(ZONE).in_account = false;
+    lab.add_zone(Zone::public(PUBLIC_TWIN, "example.com"), true);
+    let old = lab::services::zones::Set::plain(API_INTERNAL, "A", 1, &[lab.address(199)]);
+    lab.world()
+        .route53
+        .change(PUBLIC_TWIN, 0, &[("CREATE".to_owned(), old)])
+        .unwrap();
+    let zones = format!(
+        "[[zones]]\nzone = \"{PUBLIC_TWIN}\"\n[[zones]]\nzone = \"{ZONE}\"\n{}",
+        role_keys()
+    );
+    // At this pace, seven failures take minutes.
+    master.configure("zones", &(zones + "[timing]\ninterval = \"2m\"\n"));
+    lab.world().dns_account.trouble = Some(Trouble::status(503));
+    let master = master.start();
+    lab.await_values_in(PUBLIC_TWIN, API_PUBLIC, "A", &[master.public]);
+    lab.world().dns_account.trouble = None;
+    master.ctl(&["recheck"]).expect(0, "");
+    lab.await_values(ETCD_A, &[master.address]);
+    assert_eq!(lab.names_in(PUBLIC_TWIN), [API_PUBLIC, API_INTERNAL]);
+}
+
+#[test]
 fn verify_does_not_pass_while_a_zone_has_no_name_to_try() {
     let lab = Lab::start();
     let [master, _peer] = split_cluster(&lab);
