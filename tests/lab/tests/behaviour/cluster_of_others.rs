@@ -74,3 +74,26 @@ fn every_name_of_the_configuration_is_looked_at() {
         output.stdout
     );
 }
+
+#[test]
+fn each_name_is_judged_in_the_listed_zone_that_gets_it() {
+    use lab::services::zones::{Set, Zone};
+    let lab = Lab::start();
+    let (laptop, master, second) = (lab.laptop(), lab.instance(), "k8s.example.net");
+    lab.add_zone(Zone::public("Z0NET", "example.net"), true);
+    let zones = format!("[[zones]]\nzone = \"{ZONE}\"\n[[zones]]\nzone = \"Z0NET\"\n");
+    laptop.write(
+        "conf.d/zones.toml",
+        &format!("api.names = [{API_NAME:?}, {second:?}]\n{zones}"),
+    );
+    lab.put(API_NAME, &[master.address]);
+    let dead = lab.address(199);
+    let set = Set::plain(second, "A", 60, &[master.address, dead]);
+    lab.world()
+        .route53
+        .change("Z0NET", 0, &[("CREATE".to_owned(), set)])
+        .unwrap();
+    let output = laptop.ctl(&["cluster", API_NAME]);
+    output.expect(1, &format!("{dead} is no master of this cluster"));
+    output.expect(1, "--hosted-zone-id Z0NET");
+}

@@ -16,7 +16,7 @@ use model::zone_target::ZoneRole;
 use tokio::join;
 
 use super::Surveyor;
-use crate::ctl::cluster::zones::Search;
+use crate::ctl::cluster::zones::{Homes, Search};
 
 /// At 100 sets a page, under one name.
 const PAGE_LIMIT: usize = 10;
@@ -133,7 +133,7 @@ impl Surveyor {
         if let Some(vpc) = vpc {
             dns.vpc_zones = self.account.zones_of_vpc(vpc).await.unwrap_or_default();
         }
-        let public = self.choose_zones(searches, &api, &mut dns).await;
+        let homes = self.choose_zones(searches, &api, &mut dns).await;
         let mut sets = None;
         if let Some(zone) = &dns.zone {
             let role = dns.role_for(&zone.id);
@@ -141,16 +141,17 @@ impl Surveyor {
             let detailed;
             (detailed, sets, dns.rivals) = join!(
                 self.detailed(role, zone),
-                self.sets(role, &zone.id, &api),
+                self.sets(role, zone, &api),
                 self.holders(role, others, &api)
             );
             dns.zone = Some(detailed);
         }
         dns.names = self.expected(dns.zone.as_ref(), sets.as_ref(), &api);
-        dns.names.retain(|name| public.in_main || !name.is_public);
-        dns.names
-            .iter_mut()
-            .for_each(|name| name.is_public &= !public.is_inside_view);
+        dns.names.retain_mut(|found| {
+            let homes = homes.iter().find(|homes| homes.name == found.name);
+            found.is_public &= homes.is_none_or(|homes| !homes.is_inside_view);
+            homes.is_none_or(|homes| homes.in_main)
+        });
         if dns
             .zone
             .as_ref()
@@ -158,19 +159,18 @@ impl Surveyor {
         {
             self.resolve(&mut dns).await;
         }
-        for zone in &public.others {
-            self.add_public_name(zone, &api, &mut dns).await;
+        for Homes { name, others, .. } in &homes {
+            for zone in others {
+                self.add_name(name, zone, &api, &mut dns).await;
+            }
         }
         dns
     }
 
     /// As a zone beside the internal names' has it.
-    async fn add_public_name(&self, zone: &Zone, api: &Name, dns: &mut Dns) {
-        let Some(name) = self.naming.public.clone() else {
-            return;
-        };
+    async fn add_name(&self, name: &Name, zone: &Zone, api: &Name, dns: &mut Dns) {
         let Some(sets) = self.account.noted(
-            self.list(dns.role_for(&zone.id), &zone.id, &name, &name)
+            self.list(dns.role_for(&zone.id), &zone.id, name, name)
                 .await,
         ) else {
             dns.has_unread_zone = true;
@@ -181,7 +181,7 @@ impl Surveyor {
             names: self.expected(Some(zone), Some(&sets), api),
             ..Dns::default()
         };
-        outside.names.retain(|found| found.name == name);
+        outside.names.retain(|found| found.name == *name);
         if zone.private == Some(false) {
             self.resolve(&mut outside).await;
         }
@@ -190,7 +190,7 @@ impl Surveyor {
             let is_inside = |address: &IpAddr| {
                 dns.names
                     .iter()
-                    .any(|inside| inside.name == name && inside.addresses().contains(address))
+                    .any(|inside| inside.name == *name && inside.addresses().contains(address))
             };
             found
                 .answer
@@ -212,8 +212,12 @@ impl Surveyor {
     }
 
     /// Any number of applications' names may lie between the public name and the internal ones.
-    async fn sets(&self, role: Option<&ZoneRole>, zone: &ZoneId, api: &Name) -> Option<Sets> {
-        let others = self.naming.public.iter().chain(&self.naming.further);
+    async fn sets(&self, role: Option<&ZoneRole>, zone: &Zone, api: &Name) -> Option<Sets> {
+        let (apex, zone) = (zone.name.as_ref(), &zone.id);
+        let others = self
+            .naming
+            .others()
+            .filter(|name| apex.is_none_or(|apex| name.is_within(apex)));
         let others = try_join_all(others.map(|name| self.list(role, zone, name, name)));
         let (others, internal) = join!(
             others,
@@ -257,9 +261,7 @@ impl Surveyor {
                 service,
                 is_internal_api: name == *api,
                 zone: zone.map(|zone| zone.id.clone()),
-                is_public: service == Service::Api
-                    && name != *api
-                    && !self.settings.api_names.contains(&name),
+                is_public: service == Service::Api && self.is_public(&name),
                 family,
                 held: sets.map(|sets| held(sets, &name, family)),
                 answer: None,

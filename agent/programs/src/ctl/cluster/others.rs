@@ -21,6 +21,11 @@ pub struct Naming {
 }
 
 impl Naming {
+    /// The API's names, but for the one that the nodes use.
+    pub fn others(&self) -> impl Iterator<Item = &Name> {
+        self.public.iter().chain(&self.further)
+    }
+
     /// A gossip cluster has none, and nor has one whose name is too long for them.
     pub fn of_kops(cluster: &Name) -> Naming {
         let name = |prefix| {

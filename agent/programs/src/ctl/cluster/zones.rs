@@ -38,19 +38,21 @@ pub fn targets(arguments: &ClusterArguments, settings: &Settings) -> Vec<ZoneTar
     targets
 }
 
-/// Where the public name is written.
-pub struct PublicName {
+/// Where one of the API's other names is written.
+pub struct Homes {
+    pub name: Name,
     /// The zone of the internal names has it.
     pub in_main: bool,
-    /// With private addresses.
+    /// With private addresses, although it is a public name.
     pub is_inside_view: bool,
     /// The other zones that have it.
     pub others: Vec<Zone>,
 }
 
-impl Default for PublicName {
-    fn default() -> PublicName {
-        PublicName {
+impl Homes {
+    fn main_alone(name: &Name) -> Homes {
+        Homes {
+            name: name.clone(),
             in_main: true,
             is_inside_view: false,
             others: Vec::new(),
@@ -59,6 +61,10 @@ impl Default for PublicName {
 }
 
 impl Surveyor {
+    pub(super) fn is_public(&self, name: &Name) -> bool {
+        Some(name) != self.naming.api.as_ref() && !self.settings.api_names.contains(name)
+    }
+
     pub(super) async fn find_zones(&self) -> Vec<Search> {
         join_all(self.targets.iter().map(|target| self.find_zone(target))).await
     }
@@ -91,28 +97,31 @@ impl Surveyor {
         mut searches: Vec<Search>,
         api: &Name,
         dns: &mut Dns,
-    ) -> PublicName {
-        let public = match searches.len() {
+    ) -> Vec<Homes> {
+        let homes = match searches.len() {
             1 => self.choose_the_only(searches.remove(0), api, dns).await,
             _ => self.choose_among_the_listed(&searches, api, dns),
         };
         if dns.zones.is_empty() {
-            let used = dns.zone.iter().chain(&public.others);
+            let others = homes.iter().flat_map(|homes| &homes.others);
+            let used = dns.zone.iter().chain(others);
             dns.zones = used
                 .map(|zone| (zone.clone(), self.targets[0].role.clone()))
                 .collect();
+            dns.zones.dedup();
         }
-        public
+        homes
     }
 
-    async fn choose_the_only(&self, search: Search, api: &Name, dns: &mut Dns) -> PublicName {
+    async fn choose_the_only(&self, search: Search, api: &Name, dns: &mut Dns) -> Vec<Homes> {
+        let in_one_zone = || self.naming.others().map(Homes::main_alone).collect();
         // A master's role may read only its own zone. An operator may read them all.
         let Some(Err(ZoneProblem::Ambiguous(zones))) = search else {
             (dns.zone, dns.problem) = (
                 search.clone().and_then(Result::ok),
                 search.and_then(Result::err),
             );
-            return PublicName::default();
+            return in_one_zone();
         };
         let role = self.targets[0].role.as_ref();
         dns.rivals = self.holders(role, zones.iter(), api).await;
@@ -126,26 +135,31 @@ impl Surveyor {
         dns.zone = seen_by_masters
             .or(holders.first().filter(|_| holders.len() == 1))
             .map(|&zone| zone.clone());
-        let (Some(main), Some(public)) = (&dns.zone, self.naming.public.clone()) else {
+        let (Some(main), Some(_)) = (&dns.zone, &self.naming.public) else {
             dns.problem = Some(ZoneProblem::Ambiguous(zones));
-            return PublicName::default();
+            return in_one_zone();
         };
         let is_twin = |zone: &&Zone| {
             main.private == Some(true) && zone.private == Some(false) && zone.name == main.name
         };
-        let holders = self
-            .holders(role, zones.iter().filter(is_twin), &public)
-            .await;
-        let others: Vec<Zone> = zones
-            .iter()
-            .filter(|zone| holders.iter().any(|(id, _)| *id == zone.id))
-            .cloned()
-            .collect();
-        PublicName {
-            in_main: true,
-            is_inside_view: !others.is_empty(),
-            others,
-        }
+        let homes = async |name: &Name| {
+            let twins = zones
+                .iter()
+                .filter(is_twin)
+                .filter(|_| self.is_public(name));
+            let holders = self.holders(role, twins, name).await;
+            let others: Vec<Zone> = zones
+                .iter()
+                .filter(|zone| holders.iter().any(|(id, _)| *id == zone.id))
+                .cloned()
+                .collect();
+            Homes {
+                is_inside_view: !others.is_empty(),
+                others,
+                ..Homes::main_alone(name)
+            }
+        };
+        join_all(self.naming.others().map(homes)).await
     }
 
     fn choose_among_the_listed(
@@ -153,14 +167,15 @@ impl Surveyor {
         searches: &[Search],
         api: &Name,
         dns: &mut Dns,
-    ) -> PublicName {
+    ) -> Vec<Homes> {
         let listed: Vec<ListedZone<'_>> = (self.targets.iter().zip(searches))
             .map(|(target, search)| ListedZone {
                 target,
                 zone: search.as_ref().and_then(|search| search.as_ref().ok()),
             })
             .collect();
-        let homes = |name: &Name, is_public| {
+        let places_of = |name: &Name| {
+            let is_public = self.is_public(name);
             let placed = |is_written| {
                 place(
                     Placed {
@@ -194,23 +209,21 @@ impl Surveyor {
         let is_sure = |(place, zone): &(Place, &Zone)| {
             !place.is_hidden && (place.unknown_rivals.is_empty() || zone.private == Some(true))
         };
-        dns.zone = homes(api, false)
+        dns.zone = places_of(api)
             .into_iter()
             .find(is_sure)
             .map(|(_, zone)| zone.clone());
-        let of_public = self
-            .naming
-            .public
-            .clone()
-            .map(|name| homes(&name, true))
-            .unwrap_or_default();
-        let (in_main, others): (Vec<_>, Vec<_>) = of_public
-            .into_iter()
-            .partition(|(_, zone)| Some(*zone) == dns.zone.as_ref());
-        PublicName {
-            in_main: !in_main.is_empty(),
-            is_inside_view: in_main.iter().any(|(place, _)| place.is_inside_view),
-            others: others.into_iter().map(|(_, zone)| zone.clone()).collect(),
-        }
+        let homes = |name: &Name| {
+            let (in_main, others): (Vec<_>, Vec<_>) = places_of(name)
+                .into_iter()
+                .partition(|(_, zone)| Some(*zone) == dns.zone.as_ref());
+            Homes {
+                name: name.clone(),
+                in_main: !in_main.is_empty(),
+                is_inside_view: in_main.iter().any(|(place, _)| place.is_inside_view),
+                others: others.into_iter().map(|(_, zone)| zone.clone()).collect(),
+            }
+        };
+        self.naming.others().map(homes).collect()
     }
 }
