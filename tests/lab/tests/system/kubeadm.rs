@@ -25,6 +25,11 @@ impl Master {
     fn boot(lab: &Lab) -> Master {
         let host = lab.plain_instance();
         host.configure("api", &format!("api.names = [\"{API_NAME}\"]\napi.bootstrap = true\nleave.cordon = \"any\"\n[timing]\ninterval = \"1s\"\nhold_down = \"5s\"\nready_poll = \"1s\""));
+        // No kubelet runs, so the lab's runtime speaks for the two programs that are run by hand.
+        host.set_runtime(Some(Runtime::Containerd));
+        for pod in ["etcd", "kube-apiserver"] {
+            host.set_container(pod, pod, Some(None));
+        }
         let namespace = Namespace::of(&host);
         Master {
             daemon: namespace.start_agent(&host),

@@ -52,9 +52,13 @@ pub fn isolate() {
 /// The hosts' subnet is 10.42.0.0/25. The resolvers at .200 and .201 lie beyond it.
 pub fn vpc() -> Lab {
     isolate();
-    sh("ip link add vpc type bridge; ip link set vpc up
+    // A bridge with no address of its own takes its lowest port's. A new host could then cut the
+    // others off, until their ARP entries end.
+    sh(
+        "ip link add vpc address 0a:00:00:00:01:00 type bridge; ip link set vpc up
         for host in 1 2 53; do ip address add 10.42.0.$host/25 dev vpc; done
-        for host in 200 201; do ip address add 10.42.0.$host/32 dev lo; done");
+        for host in 200 201; do ip address add 10.42.0.$host/32 dev lo; done",
+    );
     Lab::start_in(Network {
         base: "10.42.0.0".parse().unwrap(),
         dns_port: 53,
