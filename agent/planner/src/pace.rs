@@ -103,6 +103,10 @@ impl<T> Source<T> {
         Some(self.latest.insert(Reading { asked, value }))
     }
 
+    pub fn asking_since(&self) -> Option<Time> {
+        self.asking
+    }
+
     pub fn is_asking(&self) -> bool {
         self.asking.is_some()
     }

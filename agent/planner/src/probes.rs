@@ -141,7 +141,26 @@ impl Probes {
         }
     }
 
+    /// A peer is silent only from when its last port was asked. So once a ready one is slow to
+    /// answer, its other ports are asked without waiting for that probe to time out.
+    pub fn ask_around_slow_peers(&mut self, turn: &mut Turn, timing: &Timing) {
+        let slow: Vec<(IpAddr, Time)> = self
+            .histories
+            .iter()
+            .filter(|history| history.health() == Some(&Health::Ready))
+            .filter_map(|history| Some((history.key.0?, history.source.asking_since()?)))
+            .filter(|&(_, asked)| turn.reached(asked + timing.interval / 10))
+            .collect();
+        for (peer, asked) in slow {
+            self.histories
+                .iter_mut()
+                .filter(|history| history.key.0 == Some(peer))
+                .for_each(|history| history.source.renew_since(asked));
+        }
+    }
+
     pub fn plan(&mut self, turn: &mut Turn, scope: &Scope, timing: &Timing) {
+        self.ask_around_slow_peers(turn, timing);
         self.histories.retain_mut(|history| {
             let Some(period) = history.period.take() else {
                 // Kept only until its answer is in, so that the answer is not taken for a newer

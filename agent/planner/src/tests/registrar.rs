@@ -1,6 +1,8 @@
 use std::net::IpAddr;
+use std::time::Duration;
 
 use model::aws::{Action, AwsError, Failure};
+use model::host::Health::Ready;
 use model::record::{Kind, Test};
 use model::settings::LONGEST_BACKOFF;
 use model::standing::Refusal;
@@ -8,8 +10,11 @@ use model::step::Hold;
 use model::time::Time;
 
 use super::known::*;
+use crate::pace::Turn;
 use crate::record::{Placement, Record};
-use crate::registrar::{Decision, Need, PASS_LIMIT, Treatment, Wait, batch, decide, send_by};
+use crate::registrar::{
+    Decision, Need, PASS_LIMIT, Treatment, Wait, batch, decide, next_removal, send_by,
+};
 use crate::swap;
 
 fn listed(held: &[IpAddr], listed_at: u64, known: &Known) -> Record {
@@ -172,7 +177,7 @@ fn a_name_that_has_spoiled_a_batch_goes_alone_and_last() {
 fn a_removal_is_foreseen_only_for_a_silent_peer_that_ec2_disowns() {
     let foreseen = |known: Known| {
         let record = listed(&[ME, B], NOW, &known);
-        crate::registrar::next_removal(at(NOW), &record, &known.evidence())
+        next_removal(at(NOW), &record, &known.evidence())
     };
     let silent_for = |seconds| ready().probed(B, SILENT, seconds);
     assert_eq!(foreseen(silent_for(20).live(&[])), Some(at(NOW + 10)));
@@ -180,4 +185,26 @@ fn a_removal_is_foreseen_only_for_a_silent_peer_that_ec2_disowns() {
     assert_eq!(foreseen(silent_for(20).live(&[B])), None);
     assert_eq!(foreseen(silent_for(20)), None);
     assert_eq!(foreseen(ready().probed(B, OPEN, 20).live(&[])), None);
+}
+
+#[test]
+fn a_ready_peer_that_is_slow_to_answer_has_its_other_ports_asked() {
+    let is_asked_after = |health, millis| {
+        let Known {
+            mut probes,
+            settings,
+            ..
+        } = ready().probed(B, health, 0);
+        let (port, hour) = ((Some(B), Test::Port(3988)), Duration::from_secs(3600));
+        probes.want(port, hour);
+        ask(probes.source_mut(port), at(NOW));
+        probes.receive(at(NOW), port, Ready);
+        ask(probes.source_mut((Some(B), Test::ApiReady)), at(NOW + 1));
+        let mut turn = Turn::new(at(NOW + 1) + Duration::from_millis(millis));
+        probes.ask_around_slow_peers(&mut turn, &settings.timing);
+        probes.source_mut(port).starts(&mut turn, hour)
+    };
+    assert!(is_asked_after(Ready, 500));
+    assert!(!is_asked_after(Ready, 499));
+    assert!(!is_asked_after(OPEN, 500));
 }
