@@ -75,9 +75,10 @@ print(ids[0])
             }
         })
     });
-    let verified = master.ctl(&["verify"]);
-    println!("{}", verified.stdout);
-    verified.expect(1, "FAILED");
+    // moto checks a batch against the changes that it has seen, and not against the current set.
+    master
+        .ctl(&["verify"])
+        .expect(1, "FAILED a swap of the set for itself must be accepted");
     assert!(
         master
             .try_status()
