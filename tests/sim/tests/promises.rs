@@ -69,3 +69,9 @@ fn a_thousand_masters_converge_within_twice_the_least_time() {
         "{herd:?}"
     );
 }
+
+#[test]
+fn an_answer_from_before_the_first_listing_does_not_vouch_for_ever() {
+    // A master reboots while Route 53 is out of reach, and its cache holds a set that is gone.
+    assert_eq!(run_seed(3237, Options::default()).err(), None);
+}

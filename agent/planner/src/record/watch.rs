@@ -50,7 +50,8 @@ pub struct Watch {
 impl Watch {
     /// `trusted` says that this master's own address in the set is old enough to be served.
     pub fn listed(&mut self, now: Time, held: &Held, trusted: bool) {
-        let old = trusted
+        let is_served = trusted
+            || self.answers().any(|(_, answer)| answer.has_real_address())
             || held.foreign.is_some()
             || held
                 .addresses()
@@ -61,7 +62,7 @@ impl Watch {
                 self.gate = Gate::Absent;
                 self.answers.clear();
             }
-            Gate::Unlisted if old => self.gate = Gate::Open,
+            Gate::Unlisted if is_served => self.gate = Gate::Open,
             Gate::Unlisted | Gate::Absent => {
                 self.gate = Gate::Settling {
                     since: now,
@@ -245,5 +246,54 @@ fn agrees(answer: &Answer, held: &Held) -> bool {
     match &held.set {
         Some(set) => same_addresses(&answer.addresses, &set.addresses),
         None => answer.has_real_address(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use model::dns::Response;
+    use model::record::AddressSet;
+
+    use super::*;
+
+    fn gate_after_listing(answer: Option<Answer>) -> Gate {
+        let mut watch = Watch::default();
+        if let Some(answer) = answer {
+            let mut asker = Asker::default();
+            assert!(
+                asker
+                    .source
+                    .starts(&mut Turn::new(Time::BOOT), Duration::ZERO)
+            );
+            assert!(asker.receive(&answer));
+            watch
+                .answers
+                .push((SocketAddr::from(([10, 0, 0, 2], 53)), asker));
+        }
+        let held = Held {
+            set: Some(AddressSet {
+                ttl: 60,
+                addresses: vec![IpAddr::from([10, 1, 0, 2])],
+                spelling: None,
+            }),
+            ..Held::default()
+        };
+        watch.listed(Time::BOOT, &held, false);
+        watch.gate
+    }
+
+    #[test]
+    fn only_a_name_that_dns_has_served_stays_queried_after_its_first_listing() {
+        let served = Answer {
+            addresses: vec![IpAddr::from([10, 1, 0, 1])],
+            ..Answer::empty(Response::NoError)
+        };
+        assert_eq!(gate_after_listing(Some(served)), Gate::Open);
+        for unserved in [None, Some(Answer::empty(Response::NxDomain))] {
+            assert!(matches!(
+                gate_after_listing(unserved),
+                Gate::Settling { .. }
+            ));
+        }
     }
 }

@@ -31,7 +31,10 @@ impl Session {
         let is_queried = |record: &Record| match record.watch.gate {
             _ if record.is_hidden() || record.step == Step::Hold(Hold::Unplaced) => false,
             Gate::Open => true,
-            Gate::Unlisted => self.error().is_some() && known_to_exist(&record.managed),
+            Gate::Unlisted => {
+                let has_begun = record.watch.answers().next().is_some();
+                (has_begun || self.error().is_some()) && known_to_exist(&record.managed)
+            }
             Gate::Absent | Gate::Settling { .. } => false,
         };
         (0..self.records.len())
@@ -66,7 +69,8 @@ impl Session {
                     &servers.usable,
                     period,
                 );
-            } else if record.is_hidden() {
+            } else {
+                // An answer that is never renewed would vouch for the name for ever.
                 record.watch.forget_answers();
             }
         }
