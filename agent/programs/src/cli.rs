@@ -102,7 +102,6 @@ fn note_output(written: std::io::Result<()>) -> bool {
 pub fn block_on<T>(work: impl Future<Output = Result<T, CliError>>) -> Result<T, CliError> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .max_blocking_threads(support::disk::THREAD_LIMIT)
         .build();
     let runtime = runtime.map_err(CliError::Runtime)?;
     let result = runtime.block_on(work);

@@ -3,6 +3,7 @@
 pub mod disk;
 pub mod files;
 pub mod http;
+mod worker;
 
 use std::error::Error;
 use std::sync::{Mutex, MutexGuard, PoisonError};
