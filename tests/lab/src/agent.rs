@@ -326,7 +326,15 @@ impl Agent {
     }
 
     pub fn open_files(&self) -> usize {
-        fs::read_dir(format!("/proc/{}/fd", self.pid()))
+        self.count_in_proc("fd")
+    }
+
+    pub fn threads(&self) -> usize {
+        self.count_in_proc("task")
+    }
+
+    fn count_in_proc(&self, directory: &str) -> usize {
+        fs::read_dir(format!("/proc/{}/{directory}", self.pid()))
             .expect("a running daemon")
             .count()
     }

@@ -16,7 +16,8 @@ const SPELL: Duration = Duration::from_millis(7500);
 /// names.
 const ENTRIES_PER_FAULT: usize = 10;
 const MEMORY_SLACK_KIB: u64 = 512;
-const FILES_SLACK: usize = 8;
+const FILES_SLACK: usize = 2;
+const THREADS_SLACK: usize = 1;
 
 const FAULTS: [fn(&Host, bool); 12] = [
     |host, on| host.set_api(if on { Api::Unready } else { Api::Ready }),
@@ -50,6 +51,64 @@ const FAULTS: [fn(&Host, bool); 12] = [
     },
 ];
 
+/// What a daemon holds, at one moment or over a round.
+#[derive(Clone, Copy)]
+struct Usage {
+    resident_kib: u64,
+    /// Heaps and stacks. The binary's pages come and go with the page cache, and can hide a leak.
+    anonymous_kib: u64,
+    files: usize,
+    threads: usize,
+}
+
+impl Usage {
+    fn of(daemon: &Agent) -> Usage {
+        Usage {
+            resident_kib: daemon.memory("VmRSS"),
+            anonymous_kib: daemon.memory("RssAnon"),
+            files: daemon.open_files(),
+            threads: daemon.threads(),
+        }
+    }
+
+    /// Files and threads come and go with requests, so a leak shows in their lowest count.
+    fn and_later(self, later: Usage) -> Usage {
+        Usage {
+            files: self.files.min(later.files),
+            threads: self.threads.min(later.threads),
+            ..self.worst(later)
+        }
+    }
+
+    fn worst(self, other: Usage) -> Usage {
+        Usage {
+            resident_kib: self.resident_kib.max(other.resident_kib),
+            anonymous_kib: self.anonymous_kib.max(other.anonymous_kib),
+            files: self.files.max(other.files),
+            threads: self.threads.max(other.threads),
+        }
+    }
+}
+
+/// Brings every fault on one master, and gives the usage of the worst daemon.
+fn run_round(daemons: &[Agent; 3], victim: &Host) -> Usage {
+    let mut samples: [Vec<Usage>; 3] = Default::default();
+    for fault in FAULTS {
+        for on in [true, false] {
+            fault(victim, on);
+            sleep(SPELL);
+            for (samples, daemon) in samples.iter_mut().zip(daemons) {
+                samples.push(Usage::of(daemon));
+            }
+        }
+    }
+    samples
+        .into_iter()
+        .filter_map(|samples| samples.into_iter().reduce(Usage::and_later))
+        .reduce(Usage::worst)
+        .expect("a sample")
+}
+
 fn main() {
     let lab = Lab::start();
     lab.use_tls(true);
@@ -66,29 +125,18 @@ fn main() {
         master.change(|instance| instance.token_seconds = 45);
         master.start()
     });
-    let mut peaks: Vec<(u64, usize)> = Vec::new();
+    let mut rounds: Vec<Usage> = Vec::new();
     for round in 0..ROUNDS {
-        let mut peak = (0, 0);
-        for (fault, on) in FAULTS
-            .iter()
-            .flat_map(|fault| [(fault, true), (fault, false)])
-        {
-            fault(&daemons[round % 3], on);
-            sleep(SPELL);
-            peak = daemons.iter().fold(peak, |(memory, files), daemon| {
-                (
-                    memory.max(daemon.memory("VmRSS")),
-                    files.max(daemon.open_files()),
-                )
-            });
-        }
+        let usage = run_round(&daemons, &daemons[round % 3]);
         println!(
-            "minute {:>2}: at most {} KiB resident and {} open files",
+            "minute {:>2}: at most {} KiB resident and {} KiB anonymous; at rest, {} open files and {} threads",
             (round + 1) * 3,
-            peak.0,
-            peak.1
+            usage.resident_kib,
+            usage.anonymous_kib,
+            usage.files,
+            usage.threads
         );
-        peaks.push(peak);
+        rounds.push(usage);
     }
     lab.await_values(
         API_INTERNAL,
@@ -107,11 +155,13 @@ fn main() {
     );
     println!("{faults} faults, and at most {entries} journal entries on one master");
     // By the end of the third round, each master has met every fault.
-    let (warm, last) = (peaks[2], peaks[ROUNDS - 1]);
+    let (warm, last) = (rounds[2], rounds[ROUNDS - 1]);
     assert!(
-        last.0 <= warm.0 + MEMORY_SLACK_KIB && last.1 <= warm.1 + FILES_SLACK,
-        "it grows"
+        last.anonymous_kib <= warm.anonymous_kib + MEMORY_SLACK_KIB,
+        "memory grows"
     );
+    assert!(last.files <= warm.files + FILES_SLACK, "open files grow");
+    assert!(last.threads <= warm.threads + THREADS_SLACK, "threads grow");
     assert!(
         entries <= faults * ENTRIES_PER_FAULT,
         "the journal is too busy"
