@@ -86,6 +86,17 @@ impl Ledger {
             .filter(|managed| managed.service == Service::Api && managed.is_published())
     }
 
+    /// Tells the records that are not listed yet what an earlier process saw in them.
+    pub fn remind(&self, session: &mut Session) {
+        for index in 0..session.records.len() {
+            let record = &session.records[index];
+            if record.listing.held().is_none() {
+                let seen = self.seen(session.ledger_scope(), &record.managed);
+                session.records[index].was_mine = seen == Some(Seen::Mine);
+            }
+        }
+    }
+
     /// Takes in what the session has listed.
     pub fn note(&mut self, session: &Session) {
         let Some(zone) = session

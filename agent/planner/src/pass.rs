@@ -47,10 +47,10 @@ impl Planner {
                 .and_then(|eviction| eviction.follow(turn, &evidence, &self.zones)),
         );
         let pace = ProbePace::of(turn.now, self.zones.records(), &evidence);
-        self.zones
-            .main
-            .iter()
-            .for_each(|session| self.ledger.note(session));
+        for session in &mut self.zones.main {
+            self.ledger.remind(session);
+            self.ledger.note(session);
+        }
 
         needs
             .into_iter()

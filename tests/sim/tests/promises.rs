@@ -75,3 +75,9 @@ fn an_answer_from_before_the_first_listing_does_not_vouch_for_ever() {
     // A master reboots while Route 53 is out of reach, and its cache holds a set that is gone.
     assert_eq!(run_seed(3237, Options::default()).err(), None);
 }
+
+#[test]
+fn an_address_that_another_writer_has_just_put_in_a_hidden_zone_is_not_ok_yet() {
+    // dns-controller lists a master in the public twin, seconds before that master can read it.
+    assert_eq!(run_seed(16688, Options::default()).err(), None);
+}

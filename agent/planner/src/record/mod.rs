@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use model::aws::Failure;
 use model::id::ChangeId;
 use model::plan::{Departure, Reason, Swap};
-use model::record::{Duty, Held, Managed};
+use model::record::{Duty, Held, Managed, is_placeholder};
 use model::settings::Timing;
 use model::standing::Refusal;
 use model::step::{Hold, Proposal, Step};
@@ -53,6 +53,8 @@ pub struct Record {
     pub followed_since: Time,
     /// It has been seen to exist, perhaps before a restart.
     pub existed: bool,
+    /// It held this master when an earlier process last listed it.
+    pub was_mine: bool,
     /// Since when Route 53 has listed this master without a break.
     pub listed_since: Option<Time>,
     /// Until then, a cache may hold an earlier set that had this master.
@@ -69,6 +71,7 @@ impl Record {
             placement,
             followed_since: now,
             existed: false,
+            was_mine: false,
             listing: Listing::new(&managed),
             managed,
             watch: Watch::default(),
@@ -163,11 +166,8 @@ impl Record {
             !self.managed.is_published() || (trusted && self.lists_me()),
         );
         self.contest.listed(now, held.addresses(), timing);
-        let moved = old
-            .as_ref()
-            .is_some_and(|old| old.addresses().contains(&self.managed.address) != self.lists_me());
-        if self.is_hidden() && moved && self.watch.gate == Gate::Open {
-            // It may be this master's own change, whose reply was lost.
+        if self.has_moved_unseen(old.as_ref()) && self.watch.gate != Gate::Absent {
+            // The change is another writer's, or its reply was lost, so there is none to follow.
             self.watch.gate = Gate::Settling {
                 since: now,
                 change: None,
@@ -187,12 +187,8 @@ impl Record {
             timing,
         );
         self.listing.written(now, swap.new.clone());
-        if self.is_hidden()
-            && old.as_ref().is_none_or(|old| {
-                old.addresses().contains(&self.managed.address) != self.lists_me()
-            })
-        {
-            // No lookup will show that this master has come or gone, so the change is followed.
+        if self.has_moved_unseen(old.as_ref()) {
+            // The change is followed, even for a name that Route 53 already serves.
             self.watch.gate = Gate::Unlisted;
         }
         if let Reason::Leave(Departure::Cordon | Departure::Drain | Departure::Notice(_)) =
@@ -203,6 +199,22 @@ impl Record {
         self.watch.written(now, change);
         self.changed(now, old.as_ref(), timing);
         self.forget_refusal();
+    }
+
+    /// Whether this master or the placeholder has come or gone since `old`, in a name where no
+    /// lookup will show when clients get that.
+    fn has_moved_unseen(&self, old: Option<&Held>) -> bool {
+        let marks = |addresses: &[IpAddr]| {
+            (
+                addresses.contains(&self.managed.address),
+                addresses.iter().copied().any(is_placeholder),
+            )
+        };
+        self.is_hidden()
+            && match old {
+                Some(old) => marks(old.addresses()) != marks(self.addresses()),
+                None => self.lists_me() && !self.was_mine,
+            }
     }
 
     /// Noted before the reply, which may be lost.

@@ -1,5 +1,6 @@
 //! Table tests of the planner's rules, on hand-written evidence.
 
+mod hidden;
 mod known;
 mod listing;
 mod registrar;

@@ -1,0 +1,96 @@
+//! When a name that the VPC cannot look up counts as served.
+
+use std::net::IpAddr;
+
+use model::plan::{Reason, Swap};
+use model::record::{Family, Kind};
+use model::settings::Timing;
+
+use super::known::*;
+use crate::pace::Turn;
+use crate::record::{Gate, Placement, Record};
+
+/// A listing at a second.
+type Sight<'a> = (u64, &'a [IpAddr]);
+
+fn hidden_after(was_mine: bool, sights: &[Sight<'_>]) -> Record {
+    let timing = Timing::default();
+    let mut record = Record::new(managed(Kind::Shared), Placement::Hidden, at(0));
+    record.was_mine = was_mine;
+    for &(second, addresses) in sights {
+        record
+            .watch
+            .open_if_settled(&mut Turn::new(at(second)), &timing);
+        let sets = [("api.c.test", plain(addresses))];
+        let listing = span(at(second), "a-api.c.test", &sets, None);
+        record.receive(at(second), &listing, &timing, true);
+    }
+    record
+}
+
+/// The first second from `from` at which the gate is open.
+fn served_at(mut record: Record, from: u64) -> Option<u64> {
+    (from..1000).find(|&second| {
+        let mut turn = Turn::new(at(second));
+        record.watch.open_if_settled(&mut turn, &Timing::default());
+        record.watch.gate == Gate::Open
+    })
+}
+
+#[test]
+fn a_change_that_was_only_listed_is_given_time_to_spread() {
+    let spread = Timing::default().propagation.as_secs();
+    let cases: [(&str, bool, &[Sight<'_>], u64); 7] = [
+        ("as before a restart", true, &[(0, &[ME, B])], 0),
+        ("put there by another", false, &[(0, &[ME, B])], spread),
+        ("a peer joins", true, &[(0, &[ME]), (200, &[ME, B])], 200),
+        (
+            "added later",
+            false,
+            &[(0, &[PLACEHOLDER]), (200, &[ME])],
+            200 + spread,
+        ),
+        (
+            "added while an earlier change spreads",
+            false,
+            &[(0, &[B]), (10, &[ME, B])],
+            10 + spread,
+        ),
+        (
+            "taken out",
+            true,
+            &[(0, &[ME, B]), (200, &[B])],
+            200 + spread,
+        ),
+        (
+            "the placeholder goes",
+            true,
+            &[(0, &[ME, PLACEHOLDER]), (200, &[ME])],
+            200 + spread,
+        ),
+    ];
+    for (case, was_mine, sights, expected) in cases {
+        let (last, _) = sights[sights.len() - 1];
+        let served = served_at(hidden_after(was_mine, sights), last);
+        assert_eq!(served, Some(expected), "{case}");
+    }
+}
+
+#[test]
+fn a_write_that_only_takes_out_the_placeholder_is_followed() {
+    let mut record = hidden_after(true, &[(0, &[ME, PLACEHOLDER])]);
+    let swap = Swap {
+        name: record.managed.name.clone(),
+        family: Family::V4,
+        old: Some(set(&[ME, PLACEHOLDER])),
+        new: set(&[ME]),
+        reason: Reason::Join,
+    };
+    let change = "C1".parse().unwrap();
+    record.written(at(5), &swap, &change, &Timing::default());
+    let followed = Gate::Settling {
+        since: at(5),
+        change: Some(change),
+    };
+    assert_eq!(record.watch.gate, followed);
+}
