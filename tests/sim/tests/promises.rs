@@ -81,3 +81,8 @@ fn an_address_that_another_writer_has_just_put_in_a_hidden_zone_is_not_ok_yet() 
     // dns-controller lists a master in the public twin, seconds before that master can read it.
     assert_eq!(run_seed(16688, Options::default()).err(), None);
 }
+
+#[test]
+fn a_proof_may_rest_on_a_write_that_overtook_the_listing_of_a_retired_name() {
+    assert_eq!(run_seed(26874, Options::default()).err(), None);
+}

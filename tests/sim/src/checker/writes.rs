@@ -55,18 +55,18 @@ impl Checker {
             swap.old.as_ref().map_or(&[][..], |old| &old.addresses),
             &swap.new.addresses,
         );
+        // The newest sighting need not be the one acted on: a page that was read for a retired
+        // name may show this set too, later and by the way.
         if matches!(swap.reason, Reason::Verify(_)) {
             let just_seen = knows
                 .sightings(set)
-                .next()
-                .is_some_and(|(at, known)| known == new && now.since(at) <= PASS);
+                .any(|(at, known)| known == new && now.since(at) <= PASS);
             return require(
                 just_seen && new.iter().any(|address| mine.contains(address)),
                 "P1",
                 "its proof would change a value",
             );
         }
-        // A page that was read for a retired name may show this set too, later and by the way.
         let sightings = || {
             knows
                 .sightings(set)
