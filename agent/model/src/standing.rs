@@ -42,6 +42,8 @@ pub struct Standing {
     pub lists_my_other_address: bool,
     /// Route 53 has had time to serve the name, so it may be queried.
     pub is_served: bool,
+    /// By its listings, Route 53 has had time to serve it with addresses and no placeholder.
+    pub serves_real_addresses: bool,
     /// The newest answer of each resolver.
     pub answers: Vec<(SocketAddr, Answer)>,
     /// The working resolvers that the host's programs ask, in their order.
@@ -130,6 +132,7 @@ impl Standing {
             peers: Vec::new(),
             lists_my_other_address: false,
             is_served: false,
+            serves_real_addresses: false,
             answers: Vec::new(),
             used: Vec::new(),
             awaits_answer: false,
@@ -287,7 +290,7 @@ impl Standing {
     /// addresses, and no placeholder beside them.
     pub fn resolves(&self) -> bool {
         if self.is_hidden {
-            return self.exists() && !self.holds_placeholder();
+            return self.serves_real_addresses;
         }
         self.lookup()
             .is_some_and(|answer| answer.has_real_address() && !answer.has_placeholder())

@@ -92,7 +92,7 @@ impl Ledger {
             let record = &session.records[index];
             if record.listing.held().is_none() {
                 let seen = self.seen(session.ledger_scope(), &record.managed);
-                session.records[index].was_mine = seen == Some(Seen::Mine);
+                session.records[index].remembered = seen;
             }
         }
     }

@@ -151,6 +151,7 @@ impl Planner {
             peers: record.peers().map(peer).collect(),
             lists_my_other_address: record.peers().any(|peer| own_addresses.contains(&peer)),
             is_served: record.watch.gate == Gate::Open,
+            serves_real_addresses: record.serves_real_addresses(),
             answers: record
                 .watch
                 .answers()

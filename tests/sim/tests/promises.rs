@@ -83,6 +83,11 @@ fn an_address_that_another_writer_has_just_put_in_a_hidden_zone_is_not_ok_yet() 
 }
 
 #[test]
+fn a_cordoned_master_that_stands_in_for_a_hidden_placeholder_waits_for_its_change() {
+    assert_eq!(run_seed(45099, Options::default()).err(), None);
+}
+
+#[test]
 fn a_proof_may_rest_on_a_write_that_overtook_the_listing_of_a_retired_name() {
     assert_eq!(run_seed(26874, Options::default()).err(), None);
 }

@@ -8,6 +8,7 @@ use std::net::IpAddr;
 
 use model::aws::Failure;
 use model::id::ChangeId;
+use model::intent::Seen;
 use model::plan::{Departure, Reason, Swap};
 use model::record::{Duty, Held, Managed, is_placeholder};
 use model::settings::Timing;
@@ -53,8 +54,10 @@ pub struct Record {
     pub followed_since: Time,
     /// It has been seen to exist, perhaps before a restart.
     pub existed: bool,
-    /// It held this master when an earlier process last listed it.
-    pub was_mine: bool,
+    /// What it was when an earlier process last listed it.
+    pub remembered: Option<Seen>,
+    /// What Route 53 serves, while the latest change spreads, has only real addresses.
+    pub earlier_set_resolves: bool,
     /// Since when Route 53 has listed this master without a break.
     pub listed_since: Option<Time>,
     /// Until then, a cache may hold an earlier set that had this master.
@@ -71,7 +74,8 @@ impl Record {
             placement,
             followed_since: now,
             existed: false,
-            was_mine: false,
+            remembered: None,
+            earlier_set_resolves: false,
             listing: Listing::new(&managed),
             managed,
             watch: Watch::default(),
@@ -146,6 +150,13 @@ impl Record {
         self.watch.gate != Gate::Open && (self.lists_me() || self.proposal().is_some())
     }
 
+    /// Whether the set has no placeholder, and has been so for long enough to be served.
+    pub fn serves_real_addresses(&self) -> bool {
+        self.exists()
+            && !self.addresses().iter().copied().any(is_placeholder)
+            && (self.watch.gate == Gate::Open || self.earlier_set_resolves)
+    }
+
     pub fn forget_refusal(&mut self) {
         self.alone = false;
         self.refusal = None;
@@ -154,6 +165,10 @@ impl Record {
     /// `trusted` says that a set which already lists this master is old enough to be queried.
     pub fn receive(&mut self, now: Time, span: &Span, timing: &Timing, trusted: bool) {
         let old = self.listing.held().cloned();
+        self.earlier_set_resolves = match old {
+            Some(_) => self.serves_real_addresses(),
+            None => trusted && matches!(self.remembered, Some(Seen::Mine | Seen::Others)),
+        };
         if !self.listing.receive(span) {
             return;
         }
@@ -180,6 +195,7 @@ impl Record {
 
     pub fn written(&mut self, now: Time, swap: &Swap, change: &ChangeId, timing: &Timing) {
         let old = self.listing.held().cloned();
+        self.earlier_set_resolves = self.serves_real_addresses();
         self.contest.written(
             now,
             old.as_ref().map_or(&[], Held::addresses),
@@ -213,7 +229,7 @@ impl Record {
         self.is_hidden()
             && match old {
                 Some(old) => marks(old.addresses()) != marks(self.addresses()),
-                None => self.lists_me() && !self.was_mine,
+                None => self.lists_me() && self.remembered != Some(Seen::Mine),
             }
     }
 

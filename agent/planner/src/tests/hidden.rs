@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use model::intent::Seen;
 use model::plan::{Reason, Swap};
 use model::record::{Family, Kind};
 use model::settings::Timing;
@@ -16,7 +17,7 @@ type Sight<'a> = (u64, &'a [IpAddr]);
 fn hidden_after(was_mine: bool, sights: &[Sight<'_>]) -> Record {
     let timing = Timing::default();
     let mut record = Record::new(managed(Kind::Shared), Placement::Hidden, at(0));
-    record.was_mine = was_mine;
+    record.remembered = was_mine.then_some(Seen::Mine);
     for &(second, addresses) in sights {
         record
             .watch
@@ -93,4 +94,31 @@ fn a_write_that_only_takes_out_the_placeholder_is_followed() {
         change: Some(change),
     };
     assert_eq!(record.watch.gate, followed);
+}
+
+#[test]
+fn a_name_resolves_for_a_master_that_is_out_once_real_addresses_have_spread() {
+    let cases: [(&str, bool, &[Sight<'_>], bool); 7] = [
+        ("first seen", false, &[(0, &[B])], false),
+        ("seen for long", false, &[(0, &[B]), (200, &[B])], true),
+        ("as before a restart", true, &[(0, &[B])], true),
+        ("just left", true, &[(0, &[ME, B]), (200, &[B])], true),
+        ("the placeholder", true, &[(0, &[PLACEHOLDER])], false),
+        (
+            "just mended",
+            true,
+            &[(0, &[PLACEHOLDER]), (200, &[B])],
+            false,
+        ),
+        (
+            "just mended, and listed again",
+            true,
+            &[(0, &[PLACEHOLDER]), (200, &[B]), (201, &[B, C])],
+            false,
+        ),
+    ];
+    for (case, was_mine, sights, resolves) in cases {
+        let record = hidden_after(was_mine, sights);
+        assert_eq!(record.serves_real_addresses(), resolves, "{case}");
+    }
 }
