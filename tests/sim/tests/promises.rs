@@ -88,6 +88,9 @@ fn a_cordoned_master_that_stands_in_for_a_hidden_placeholder_waits_for_its_chang
 }
 
 #[test]
-fn a_proof_may_rest_on_a_write_that_overtook_the_listing_of_a_retired_name() {
-    assert_eq!(run_seed(26874, Options::default()).err(), None);
+fn a_page_that_was_read_for_a_retired_name_is_not_held_against_a_write_to_another() {
+    // It shows a set as it was before an accepted write, or one that is then deleted.
+    for seed in [26874, 51143] {
+        assert_eq!(run_seed(seed, Options::default()).err(), None);
+    }
 }

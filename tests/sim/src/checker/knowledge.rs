@@ -26,6 +26,8 @@ pub struct Probed {
 /// The sets from one list key up to another.
 pub struct Shown {
     pub zone: Horizon,
+    /// The session that asked.
+    pub ticket: Ticket,
     /// A write shows one family alone.
     pub family: Option<Family>,
     pub at: Time,
@@ -57,9 +59,14 @@ type Holder = (InstanceId, Vec<EtcdVolume>);
 impl Knowledge {
     /// Each time that the process was shown the set, newest first, and its addresses then.
     pub fn sightings(&self, id: &SetId) -> impl Iterator<Item = (Time, &[IpAddr])> {
+        self.sightings_up_to(id, Ticket(u64::MAX))
+    }
+
+    fn sightings_up_to(&self, id: &SetId, last: Ticket) -> impl Iterator<Item = (Time, &[IpAddr])> {
         let key = id.name.list_key();
         let covering = self.shown.iter().rev().filter(move |shown| {
             shown.zone == id.zone
+                && shown.ticket <= last
                 && shown.family.is_none_or(|family| family == id.family)
                 && key >= shown.from
                 && shown.to.as_ref().is_none_or(|to| key < *to)
@@ -72,9 +79,12 @@ impl Knowledge {
         })
     }
 
-    /// Whether the process was shown the name with an address since then, and later without.
-    pub fn saw_vanish(&self, id: &SetId, since: Time) -> bool {
-        let mut earlier = self.sightings(id).skip_while(|(_, held)| !held.is_empty());
+    /// Whether the process was shown the name with an address since then, and later without. A
+    /// session newer than the `writer`'s reads for a retired name, and looks at no other.
+    pub fn saw_vanish(&self, id: &SetId, since: Time, writer: Ticket) -> bool {
+        let mut earlier = self
+            .sightings_up_to(id, writer)
+            .skip_while(|(_, held)| !held.is_empty());
         earlier.any(|(at, held)| at >= since && !held.is_empty())
     }
 
@@ -85,7 +95,7 @@ impl Knowledge {
         };
         match (fact, call) {
             (
-                Fact::Route53(_, Ok(Reply::Sets(page))),
+                Fact::Route53(ticket, Ok(Reply::Sets(page))),
                 Some(Request::Read(_, Read::Sets { zone, start })),
             ) => {
                 let plain = page.sets.iter().filter_map(|(name, listed)| {
@@ -97,6 +107,7 @@ impl Knowledge {
                 });
                 self.shown.push(Shown {
                     zone: Horizon::of(zone),
+                    ticket: *ticket,
                     family: None,
                     at: now,
                     from: start.name.list_key(),
@@ -104,11 +115,12 @@ impl Knowledge {
                     sets: plain.collect(),
                 });
             }
-            (Fact::Route53(_, Ok(Reply::Change { .. })), Some(Request::Write(_, batch))) => {
+            (Fact::Route53(ticket, Ok(Reply::Change { .. })), Some(Request::Write(_, batch))) => {
                 for swap in &batch.swaps {
                     let key = swap.name.list_key();
                     self.shown.push(Shown {
                         zone: Horizon::of(&batch.zone),
+                        ticket: *ticket,
                         family: Some(swap.family),
                         at: now,
                         from: key.clone(),

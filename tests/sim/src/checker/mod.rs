@@ -271,9 +271,15 @@ impl Checker {
                 "more than 4 calls in an hour when converged".to_owned(),
             )),
             Request::Write(..) if quiet => Err(("P6", "it writes when converged".to_owned())),
-            Request::Write(_, batch) => batch.swaps.iter().try_for_each(|swap| {
-                self.judge(now, host, &SetId::of(&batch.zone, swap), swap)
-                    .map_err(|(promise, what)| (promise, format!("{what}: {swap:?}")))
+            Request::Write(caller, batch) => batch.swaps.iter().try_for_each(|swap| {
+                self.judge(
+                    now,
+                    host,
+                    caller.ticket,
+                    &SetId::of(&batch.zone, swap),
+                    swap,
+                )
+                .map_err(|(promise, what)| (promise, format!("{what}: {swap:?}")))
             }),
             _ => Ok(()),
         }

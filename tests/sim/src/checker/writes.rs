@@ -6,7 +6,7 @@ use std::time::Duration;
 use model::aws::Failure;
 use model::host::Health;
 use model::identity::Instance;
-use model::plan::{Reason, Swap};
+use model::plan::{Reason, Swap, Ticket};
 use model::time::Time;
 
 use super::knowledge::{Knowledge, Probed};
@@ -36,7 +36,14 @@ fn require(holds: bool, promise: &'static str, otherwise: &str) -> Finding {
 }
 
 impl Checker {
-    pub(super) fn judge(&self, now: Time, host: usize, set: &SetId, swap: &Swap) -> Finding {
+    pub(super) fn judge(
+        &self,
+        now: Time,
+        host: usize,
+        writer: Ticket,
+        set: &SetId,
+        swap: &Swap,
+    ) -> Finding {
         let (instance, shared) = (&self.instances[host], self.shared.contains(&swap.name));
         let (knows, mine) = (&instance.knows, instance.addresses);
         let by_volume = knows
@@ -110,7 +117,7 @@ impl Checker {
         } else {
             Time::BOOT
         };
-        if old.is_empty() && knows.saw_vanish(set, managed_since) {
+        if old.is_empty() && knows.saw_vanish(set, managed_since, writer) {
             require(
                 case.may_recreate(),
                 "P1",
