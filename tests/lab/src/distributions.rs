@@ -10,7 +10,7 @@ use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 use crate::control_plane::API_PORT;
 use crate::services::auth::SECRET_MARK;
 use crate::services::kubernetes;
-use crate::{Api, Host, Lab, Runtime};
+use crate::{Api, Host, Lab, Runtime, new_key};
 
 /// The name that such a cluster's clients use.
 pub const API_NAME: &str = "k8s.example.com";
@@ -23,10 +23,7 @@ pub struct Authority {
 
 impl Default for Authority {
     fn default() -> Authority {
-        let (mut parameters, key) = (
-            CertificateParams::default(),
-            KeyPair::generate().expect("a key"),
-        );
+        let (mut parameters, key) = (CertificateParams::default(), new_key());
         parameters
             .distinguished_name
             .push(DnType::CommonName, "kubernetes");
@@ -41,10 +38,7 @@ impl Default for Authority {
 impl Authority {
     pub fn issue(&self, user: &str, names: &[&str]) -> (rcgen::Certificate, KeyPair) {
         let names: Vec<String> = names.iter().map(|&name| name.to_owned()).collect();
-        let (mut parameters, key) = (
-            CertificateParams::new(names).expect("names"),
-            KeyPair::generate().expect("a key"),
-        );
+        let (mut parameters, key) = (CertificateParams::new(names).expect("names"), new_key());
         parameters.distinguished_name.push(DnType::CommonName, user);
         (
             parameters

@@ -37,6 +37,12 @@ pub const SUBNET: &str = "subnet-0a1b2c3d";
 pub const GROUP: &str = "control-plane-a";
 pub const PLACEHOLDER: &str = "203.0.113.123";
 
+/// rcgen's default is P-384, which no distribution uses by default, and which adds milliseconds to
+/// each side of a handshake.
+fn new_key() -> rcgen::KeyPair {
+    rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key")
+}
+
 /// Far beyond what any step needs. It ends a failing test, and times nothing.
 pub fn patience() -> Duration {
     let seconds = std::env::var("LAB_PATIENCE")

@@ -18,7 +18,7 @@ use crate::services::http::{Handler, Reply, Request, serve_tcp};
 use crate::services::zones::{Route53, Set};
 use crate::services::{auth, ec2, proxy, route53};
 use crate::world::{Route, RouteTable, Shared, World};
-use crate::{API_INTERNAL, API_PUBLIC, CONTROLLER, PLACEHOLDER, ZONE, eventually};
+use crate::{API_INTERNAL, API_PUBLIC, CONTROLLER, PLACEHOLDER, ZONE, eventually, new_key};
 
 const ROUTE53_PORT: u16 = 18_053;
 const EC2_PORT: u16 = 18_002;
@@ -324,7 +324,7 @@ impl Lab {
                 .and_then(|names| names.self_signed(key))
                 .expect("a certificate")
         };
-        let mut key = rcgen::KeyPair::generate().expect("a key");
+        let mut key = new_key();
         if !key_file.exists() {
             std::fs::write(&key_file, key.serialize_pem())
                 .and_then(|()| std::fs::write(self.ca_bundle(), certify(&key).pem()))
@@ -332,10 +332,10 @@ impl Lab {
         }
         key = if trusted {
             rcgen::KeyPair::from_pem(&std::fs::read_to_string(key_file).expect("the key"))
+                .expect("a key")
         } else {
-            rcgen::KeyPair::generate()
-        }
-        .expect("a key");
+            new_key()
+        };
         #[allow(deprecated, reason = "ring is the only provider in the build")]
         let config = ServerConfig::builder()
             .with_no_client_auth()
